@@ -1,0 +1,1 @@
+from .errors import ArdaskError as ArdaskError

@@ -1,0 +1,1 @@
+"""What an archive holds, and what is wrong with it."""

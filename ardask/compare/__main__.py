@@ -1,0 +1,3 @@
+from ardask.cli import main
+
+main("compare")

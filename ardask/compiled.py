@@ -1,0 +1,17 @@
+"""numba compilation with a cache that also works in a read-only install."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """``numba.njit`` without the GIL, cached beside the source or else in the user's cache folder."""
+    try:
+        return cast(Function, numba.njit(function, cache=True, nogil=True))
+    except RuntimeError:
+        # numba raises at import when neither folder is writable; each process then compiles for itself.
+        return cast(Function, numba.njit(function, nogil=True))

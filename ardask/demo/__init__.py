@@ -1,0 +1,1 @@
+"""From the embedded sample to a catalogue."""

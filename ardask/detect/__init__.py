@@ -1,0 +1,1 @@
+"""From water vapour and a model to a catalogue."""

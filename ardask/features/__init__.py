@@ -1,0 +1,1 @@
+"""From water vapour to a feature store."""

@@ -1,0 +1,1 @@
+"""Gap filling for sensor tables and gridded archives."""

@@ -1,0 +1,1 @@
+"""From gridded catalogues to one label a step."""

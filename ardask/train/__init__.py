@@ -1,0 +1,1 @@
+"""From a feature store and labels to a model."""
