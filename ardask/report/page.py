@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import jinja2
 import pandas as pd
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 
 from ardask.files import PathLike, replacing
 
-Block = pd.DataFrame | Figure
+Block: TypeAlias = pd.DataFrame | Figure
 
 _DOTS_PER_INCH = 160
 _CSS_PIXELS_PER_INCH = 96

@@ -1,0 +1,22 @@
+"""Score the published methods and baselines on the same folds, rank them, and write a report."""
+
+import argparse
+
+from ardask.commands.train import add_training_arguments, training_options
+from ardask.train.options import METHODS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_training_arguments(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where the tables and report go")
+    parser.add_argument(
+        "--methods", nargs="+", choices=METHODS, default=METHODS, metavar="METHOD", help="of %(choices)s (default: all)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ardask.compare.presentation import summarise
+    from ardask.compare.runner import FOLDS, REPORT, SCORES, compare_methods
+
+    print(summarise(compare_methods(methods=args.methods, **training_options(args))))
+    print(f"Wrote {SCORES}, {FOLDS} and {REPORT} in {args.output}")

@@ -1,0 +1,58 @@
+"""Train a detector on a feature store and labels, and score it on held-out periods."""
+
+import argparse
+from typing import Any
+
+from ardask.train.options import DEFAULT_METHOD, GAP, HOMOLOGIES, METHODS, PROTOCOLS, SVM_STEPS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_training_arguments(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
+    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
+    parser.add_argument(
+        "--homology", choices=HOMOLOGIES, default="both", help="the persistence images to use (default: %(default)s)"
+    )
+
+
+def add_training_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments that train and compare share."""
+    parser.add_argument("features", metavar="FEATURES.zarr", help="a store from ardask features")
+    parser.add_argument(
+        "--labels", required=True, nargs="+", metavar="PATH", help="a CSV file with columns time and ar, or tag files"
+    )
+    parser.add_argument(
+        "--rule",
+        choices=("both", "linked", "landfall"),
+        help="what makes a step of the tag files an AR (default: both); with a CSV file it is only recorded",
+    )
+    parser.add_argument(
+        "--protocol",
+        choices=PROTOCOLS,
+        default="blocked",
+        help="published adds the thesis's balanced random split beside the blocked scores (default: %(default)s)",
+    )
+    parser.add_argument("--every", metavar="24h", help="use only the first step of each such interval")
+    parser.add_argument(
+        "--gap", default=GAP, help="the time kept out of training around a held-out period (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--svm-steps",
+        type=int,
+        default=SVM_STEPS,
+        metavar="N",
+        help="the most steps that an SVM learns from (default: %(default)s)",
+    )
+
+
+def training_options(args: argparse.Namespace) -> dict[str, Any]:
+    names = ("features", "labels", "output", "rule", "protocol", "every", "gap", "svm_steps")
+    return {name: getattr(args, name) for name in names}
+
+
+def run(args: argparse.Namespace) -> None:
+    from ardask.train.summary import summarise
+    from ardask.train.trainer import train_model
+
+    print(summarise(train_model(method=args.method, homology=args.homology, **training_options(args))))
+    print(f"Wrote {args.output}")

@@ -1,0 +1,102 @@
+"""The steps to learn from: a feature store joined to its labels by time stamp."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+from ardask.errors import ArdaskError
+from ardask.features.store import open_features
+from ardask.files import PathLike
+from ardask.timeline import HOUR, Timeline
+from ardask.train.label_sources import Labels, LabelSource, read_labels
+from ardask.train.scorers import SEASON, Array, input_matrix
+
+FeatureSource = PathLike | xr.Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The valid, labelled steps in time order. ``positions`` are their places in ``features``."""
+
+    features: xr.Dataset
+    positions: Array
+    timeline: Timeline
+    y: Array
+    labels: Labels
+    every: str | None
+    notes: list[str]  # what was used and what was left out, as sentences for the user
+    _loaded: dict[str, Array] = field(default_factory=dict)
+
+    def matrix(self, inputs: Sequence[str]) -> Array:
+        """One row a step. Each variable is read once, however many methods use it."""
+        unread = [name for name in inputs if name != SEASON and name not in self._loaded]
+        if absent := [name for name in unread if name not in self.features]:
+            raise ArdaskError(f"the features lack {', '.join(absent)}, which this method reads; make them again")
+        for name, variable in self.features[unread].compute().items():
+            values = variable.to_numpy()[self.positions]
+            if not np.isfinite(values).all():
+                raise ArdaskError(f"{name} has missing values at valid steps; make the features again")
+            self._loaded[str(name)] = values
+        return input_matrix(inputs, self._loaded, self.timeline)
+
+
+def load_examples(
+    features: FeatureSource, labels: LabelSource, *, rule: str | None = None, every: str | None = None
+) -> Examples:
+    store, name = (
+        (features, "the features") if isinstance(features, xr.Dataset) else (open_features(features), features)
+    )
+    if "valid" not in store or "parameters" not in store.attrs:
+        raise ArdaskError(f"{name} were not made by ardask; pass a store's path or the result of extract_features")
+    steps = Timeline.from_dates(store["time"])
+    known = read_labels(labels, region=store.attrs["parameters"]["region"], calendar=steps.calendar, rule=rule)
+
+    label_of, pairing_notes = _pair(steps, known.timeline)
+    in_order = np.argsort(steps.seconds, kind="stable")
+    wanted = in_order[steps[in_order].select(every=every)]
+    labelled = wanted[label_of[wanted] >= 0]
+    if not len(labelled):
+        raise ArdaskError(
+            f"no time stamp is in both {name} ({steps[wanted].period}) and {known.name} ({known.timeline.period}); "
+            "labels are joined to steps by time, so both must cover the same dates and hours"
+        )
+    positions = labelled[store["valid"].to_numpy()[labelled]]
+    if not len(positions):
+        raise ArdaskError(f"none of the {len(labelled):,} labelled steps of {name} is valid; see ardask check")
+    y = known.is_ar[label_of[positions]]
+    if y.all() or not y.any():
+        raise ArdaskError(
+            f"{known.name}: all {len(y):,} steps that match {name} are labelled {int(y[0])}, and training needs both "
+            "classes; use a longer period or another --rule"
+        )
+
+    left_out = {
+        "Steps with no label": steps[np.setdiff1d(wanted, labelled)],
+        "Invalid steps": steps[np.setdiff1d(labelled, positions)],
+        "Labels with no step": known.timeline[np.setdiff1d(np.arange(len(known.is_ar)), label_of)],
+    }
+    notes = [
+        f"Used {len(y):,} steps{f', one every {every}' if every else ''}, {steps[positions].period}, of which "
+        f"{y.sum():,} ({y.mean():.1%}) are ARs{f' by the rule {known.rule}' if known.rule else ''}.",
+        *pairing_notes,
+        *(f"{what}, left out: {len(times):,} ({times.period})." for what, times in left_out.items() if len(times)),
+    ]
+    return Examples(store, positions, steps[positions], y, known, every, notes)
+
+
+def _pair(steps: Timeline, labels: Timeline) -> tuple[Array, list[str]]:
+    """For each step, the position of its label or -1; and notes on any pairing that is not of equal stamps."""
+    notes = []
+    past_the_hour = sorted(np.unique(timeline.seconds % HOUR).tolist() for timeline in (steps, labels))
+    if past_the_hour == [[0], [HOUR // 2]]:
+        steps, labels = (Timeline(line.seconds // HOUR * HOUR, line.calendar) for line in (steps, labels))
+        notes.append("Half-hour stamps were taken as hourly means, and paired with the hour's start: 00:30 with 00:00.")
+    step_keys: Array = steps.seconds
+    label_keys: Array = labels.seconds
+    if steps.calendar != labels.calendar:
+        step_keys, label_keys = steps.iso(), labels.iso()
+        notes.append(f"The steps' calendar is {steps.calendar} and the labels' {labels.calendar}; equal dates pair.")
+    nearest = np.searchsorted(label_keys, step_keys).clip(max=len(labels) - 1)
+    return np.where(label_keys[nearest] == step_keys, nearest, -1), notes

@@ -1,0 +1,73 @@
+"""Labels from wherever the user has them: CSV files, tag files, or an array in memory."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ardask.errors import ArdaskError
+from ardask.files import PathLike
+from ardask.timeline import Timeline
+from ardask.train.label_table import read_label_table
+from ardask.train.scorers import Array
+
+LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | pd.Series
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The known labels, sorted by time, each time once."""
+
+    timeline: Timeline
+    is_ar: Array
+    name: str
+    rule: str | None
+    tag_paths: tuple[PathLike, ...] = ()  # the gridded tags, if the labels were made from any
+
+
+def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, rule: str | None = None) -> Labels:
+    """``region`` is that of the features, for tag files, and ``calendar`` theirs, for CSV files."""
+    if isinstance(source, xr.DataArray | pd.Series):
+        name = "the labels"
+        return Labels(*_known(*_from_array(source), name), name, rule or source.attrs.get("rule"))
+    paths = (source,) if isinstance(source, str | os.PathLike) else tuple(source)
+    if not paths:
+        raise ArdaskError("no label files were given")
+    name = str(paths[0]) + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+    if all(Path(path).suffix.lower() in _TABLE_SUFFIXES for path in paths):
+        timelines, values = zip(*(read_label_table(path, calendar) for path in paths), strict=True)
+        timeline = Timeline(np.concatenate([part.seconds for part in timelines]), calendar)
+        return Labels(*_known(timeline, np.concatenate(values), name), name, rule)
+
+    # Only tag files need the archive reader, which is slow to import.
+    from ardask.labels.extract import make_labels
+    from ardask.regions import Region
+
+    rule = rule or "both"
+    tags = make_labels(list(paths), region=Region.from_dict(region), rule=rule)
+    return Labels(*_known(*_from_array(tags), name), name, rule, paths)
+
+
+def _from_array(labels: xr.DataArray | pd.Series) -> tuple[Timeline, Array]:
+    series = labels.to_series() if isinstance(labels, xr.DataArray) else labels
+    if not isinstance(series.index, pd.DatetimeIndex | xr.CFTimeIndex) or not series.dropna().isin((0, 1)).all():
+        raise ArdaskError("the labels must be indexed by time alone, and hold only 0, 1 or NaN")
+    return Timeline.from_dates(series.index.values), series.to_numpy(np.float64, na_value=np.nan)
+
+
+def _known(timeline: Timeline, values: Array, name: str) -> tuple[Timeline, Array]:
+    ar, other = timeline.seconds[values == 1], timeline.seconds[values == 0]
+    conflicts = Timeline(np.intersect1d(ar, other), timeline.calendar)
+    if len(conflicts):
+        raise ArdaskError(f"{name}: {conflicts[0].iso()[0]} is labelled both 0 and 1; keep one label for each time")
+    seconds = np.union1d(ar, other)
+    if not len(seconds):
+        raise ArdaskError(f"{name}: every label is missing")
+    return Timeline(seconds, timeline.calendar), np.isin(seconds, ar)

@@ -1,0 +1,96 @@
+"""Scores of held-out predictions, with block-bootstrap intervals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ardask.timeline import DAY, Timeline
+from ardask.train.scorers import Array
+
+SCORE_TITLES = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "csi": "CSI",
+    "frequency_bias": "frequency bias",
+    "brier": "Brier score",
+    "average_precision": "average precision",
+}
+BLOCK_DAYS = 14
+RESAMPLES = 1000
+_FEWEST_BLOCKS = 10
+_RESAMPLES_AT_ONCE = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What was true and what was said, for steps that the model had not seen."""
+
+    timeline: Timeline
+    y: Array
+    probability: Array
+    decision: Array
+
+    def __getitem__(self, which: Array) -> Self:
+        return type(self)(self.timeline[which], self.y[which], self.probability[which], self.decision[which])
+
+
+def point_scores(predictions: Predictions) -> pd.Series:
+    """Each score, or NaN where it is undefined, as precision is with no detection."""
+    return _scoring(predictions, np.zeros(len(predictions.y), int))(np.ones((1, 1))).iloc[0]
+
+
+def interval_scores(predictions: Predictions) -> pd.DataFrame:
+    """A row for each score: its ``value``, and the ``low`` and ``high`` ends of a 95 % interval.
+
+    Whole fortnights are resampled, because steps of one storm are not independent and would give narrow intervals.
+    """
+    seconds = predictions.timeline.seconds - predictions.timeline.seconds.min()
+    width = min(BLOCK_DAYS * DAY, seconds.max() // _FEWEST_BLOCKS + 1)
+    blocks, block_of = np.unique(seconds // width, return_inverse=True)
+    draws = np.random.default_rng(0).multinomial(len(blocks), np.full(len(blocks), 1 / len(blocks)), RESAMPLES)
+    score = _scoring(predictions, block_of)
+    resampled = pd.concat(score(part.T) for part in np.split(draws, RESAMPLES // _RESAMPLES_AT_ONCE))
+    return pd.DataFrame(
+        {"value": point_scores(predictions), "low": resampled.quantile(0.025), "high": resampled.quantile(0.975)}
+    )
+
+
+def format_interval(value: float, low: float, high: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
+
+
+def _scoring(predictions: Predictions, block_of: Array) -> Callable[[Array], pd.DataFrame]:
+    """Sum the steps by block once. The result scores (block, resample) counts, with no further pass over steps."""
+    y, said, probability = predictions.y, predictions.decision, predictions.probability
+    outcomes = (y & said, y & ~said, ~y & said, ~y & ~said, (probability - y) ** 2)
+    totals = np.array([np.bincount(block_of, outcome) for outcome in outcomes])
+    # Precision matters only at the probabilities of ARs. A step counts from the highest of those that it reaches.
+    levels = np.unique(-probability[y])
+    level_of = np.searchsorted(levels, -probability)
+    shape = (len(levels) + 1, totals.shape[1])
+    ars, steps = (sparse.csr_array((count, (level_of, block_of)), shape)[:-1] for count in (1.0 * y, np.ones(len(y))))
+
+    def score(draws: Array) -> pd.DataFrame:
+        hits, misses, false_alarms, rejections, squared_error = totals @ draws
+        count = hits + misses + false_alarms + rejections
+        found = ars @ draws
+        precisions = found.cumsum(axis=0) / np.maximum((steps @ draws).cumsum(axis=0), 1)
+        ratios = {
+            "accuracy": (hits + rejections, count),
+            "precision": (hits, hits + false_alarms),
+            "sensitivity": (hits, hits + misses),
+            "specificity": (rejections, rejections + false_alarms),
+            "csi": (hits, hits + misses + false_alarms),
+            "frequency_bias": (hits + false_alarms, hits + misses),
+            "brier": (squared_error, count),
+            "average_precision": ((found * precisions).sum(axis=0), hits + misses),
+        }
+        return pd.DataFrame({name: top / np.where(base > 0, base, np.nan) for name, (top, base) in ratios.items()})
+
+    return score

@@ -1,0 +1,37 @@
+"""What a model is and how well it did, as text for a terminal."""
+
+import textwrap
+
+import pandas as pd
+
+from ardask.train.model import Model
+from ardask.train.scores import SCORE_TITLES, format_interval
+
+
+def score_table(model: Model) -> pd.DataFrame:
+    """Each held-out score with its interval, with a column for each protocol."""
+    columns = {
+        protocol: pd.DataFrame(scores, dtype=float).apply(lambda score: format_interval(**score))
+        for protocol, scores in model.training.scores.items()
+    }
+    return pd.DataFrame(columns).rename(index=SCORE_TITLES)
+
+
+def summarise(model: Model) -> str:
+    training = model.training
+    settings = "".join(f", {name} = {value}" for name, value in model.settings.items())
+    verdict = f"Always saying yes scores a blocked CSI of {training.prevalence:.3f}."
+    if (training.scores["blocked"]["csi"]["low"] or 0) <= training.prevalence:
+        verdict += " This model is not clearly better than that."
+    lines = [
+        f"Method {model.method} on {', '.join(model.inputs)}{settings}.",
+        f"A step is an AR at a probability of {model.threshold:.3f} or more.",
+        "",
+        *(textwrap.fill(note, 100, subsequent_indent="  ") for note in training.notes),
+        "",
+        "Held-out scores, with 95 % block-bootstrap intervals:",
+        score_table(model).to_string(col_space=25),
+        "",
+        verdict,
+    ]
+    return "\n".join(lines)
