@@ -3,3 +3,10 @@
 
 class ArdaskError(Exception):
     """Input or a request that cannot be served. The message names the file, the cause and the remedy."""
+
+
+def listing(problems: list[str], most: int = 20) -> str:
+    """One problem a line, without repeats, cut short where a whole archive has the same fault."""
+    distinct = list(dict.fromkeys(problems))
+    rest = [f"... and {len(distinct) - most:,} more; `ardask check` lists them all"] if len(distinct) > most else []
+    return "\n".join(distinct[:most] + rest)

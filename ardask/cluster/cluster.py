@@ -1,0 +1,170 @@
+"""One way to run a function over blocks: in this process, on a LocalCluster, on a scheduler or in batch jobs."""
+
+import logging
+import os
+import queue
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, Self, TypeVar
+
+from tqdm import tqdm
+
+from ardask.cluster.jobqueue import Jobs
+from ardask.cluster.settings import DASK_CONFIG, LOOPBACK
+from ardask.cluster.tasks import apply_to_block, object_blocks
+from ardask.errors import ArdaskError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_WORKERS = 10_000
+_WAVE = 256  # blocks sent to the scheduler at a time, so that its memory does not grow with the record
+
+
+class Cluster:
+    """Starts on first need and stops when its ``with`` block ends. With no argument, one block runs in-process."""
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        jobs: Jobs | None = None,
+        *,
+        wait: float = 3600,
+        progress: bool = False,
+    ) -> None:
+        if workers is not None and not 0 < workers <= MOST_WORKERS:
+            raise ArdaskError(f"the number of workers must be between 1 and {MOST_WORKERS:,}")
+        self._workers, self._scheduler, self._jobs = workers, scheduler, jobs
+        self._wait, self._progress = wait, progress
+        self._client: Any = None
+        self._in_threads = False
+        self._stack = ExitStack()
+
+    @classmethod
+    def ambient(cls) -> Self:
+        """The default in Python, as for any dask collection: the active Client, or else threads."""
+        cluster = cls()
+        if distributed := sys.modules.get("distributed"):
+            try:
+                cluster._client = distributed.default_client()
+            except ValueError:
+                pass
+        cluster._in_threads = cluster._client is None
+        return cluster
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+        self._client = None
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+        """Results in the order of the items."""
+        asked = self._workers or self._scheduler or self._jobs
+        results: Iterator[Result]
+        if not items or (len(items) == 1 and (label == "indexing" or not asked)):
+            results = map(function, items)
+        elif self._in_threads:
+            results = _in_threads(function, items)
+        else:
+            results = self._on_workers(function, items)
+        quiet = not self._progress or (label == "indexing" and len(items) == 1) or not items
+        # A log file needs a line now and then, not ten a second.
+        interval = 0.2 if sys.stderr.isatty() else 10
+        yield from tqdm(results, label, len(items), unit="block", disable=quiet, mininterval=interval)
+
+    def _on_workers(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        import numpy as np
+        from distributed import KilledWorker, futures_of
+
+        client = self._client or self._start(len(items))
+        pending: deque[Any] = deque()
+        sent = 0
+        try:
+            while pending or sent < len(items):
+                if sent < len(items) and len(pending) < max(_WAVE // 2, 2 * self._worker_count(len(pending))):
+                    wave = object_blocks(items[sent : sent + _WAVE])
+                    results = wave.map_blocks(apply_to_block, function=function, meta=np.empty(0, object))
+                    pending += sorted(futures_of(client.persist(results, priority=-sent)), key=lambda one: one.key[1])
+                    sent += len(wave)
+                    del results
+                    continue
+                yield self._await(pending.popleft())[0]
+        except KilledWorker:
+            raise ArdaskError("one block killed every worker that tried it; give the workers more memory") from None
+        except CancelledError:
+            raise ArdaskError("the scheduler was lost; run the same command again to go on") from None
+        finally:
+            if pending and client.status == "running":
+                client.cancel(list(pending))
+
+    def _worker_count(self, pending: int) -> int:
+        return len(self._client.nthreads()) if pending % 32 == 0 else 0
+
+    def _await(self, future: Any) -> Any:
+        """dask waits for ever when there is no worker."""
+        alone_since, warned = time.monotonic(), False
+        while True:
+            try:
+                return future.result(timeout=1)
+            except TimeoutError:
+                pass
+            if self._jobs:
+                self._keeper.top_up()
+            waited = time.monotonic() - alone_since
+            if self._client.nthreads():
+                alone_since = time.monotonic()
+            elif waited > self._wait:
+                raise ArdaskError(
+                    f"no worker started in {waited:.0f} s; check the queue, account and walltime, or raise --wait"
+                )
+            elif waited > 10 and not warned:
+                warned = True
+                tqdm.write(f"waiting up to {self._wait:.0f} s for a worker to start", sys.stderr)
+
+    def _start(self, blocks: int) -> Any:
+        import dask
+        from dask.system import CPU_COUNT
+        from distributed import Client, LocalCluster
+
+        self._stack.enter_context(dask.config.set(DASK_CONFIG))
+        address: Any
+        if self._scheduler:
+            address = self._scheduler
+        elif self._jobs:
+            address = self._jobs.start(self._stack)
+        else:
+            address = self._stack.enter_context(
+                LocalCluster(
+                    n_workers=self._workers or CPU_COUNT,
+                    threads_per_worker=1,
+                    host=LOOPBACK,
+                    dashboard_address=f"{LOOPBACK}:0",
+                    worker_dashboard_address=f"{LOOPBACK}:0",
+                    scheduler_kwargs={"dashboard": False},
+                    # Without TLS, any user of this machine could run code through the scheduler.
+                    security=True,
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            self._client = self._stack.enter_context(Client(address, set_as_default=False, timeout=10))
+        except (OSError, ValueError) as error:
+            raise ArdaskError(f"no Dask scheduler answers at {address}: {error}") from None
+        return self._client
+
+
+def _in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    from dask.system import CPU_COUNT
+
+    pool = ThreadPoolExecutor(CPU_COUNT)
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,29 @@
+"""Dask settings that suit long, single-threaded, memory-bounded tasks."""
+
+from typing import Any
+
+LOOPBACK = "127.0.0.1"
+
+# Read when a library loads, so they must be in a worker's environment from its start.
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+    "HDF5_USE_FILE_LOCKING": "FALSE",
+    # distributed's default hands memory back after every 64 kB, and each block then pays to fault it in again.
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+}
+
+DASK_CONFIG: dict[str, Any] = {
+    "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT | {"PYTHONHASHSEED": "6640"},
+    # With no routes, the HTTP servers that dask always starts show nothing to other users of the machine.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    # A block may be running on each of several jobs in turn as they reach their walltime.
+    "distributed.scheduler.allowed-failures": 10,
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+}

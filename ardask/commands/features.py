@@ -1,0 +1,23 @@
+"""Compute persistence images, evolution curves and working fields into a Zarr store."""
+
+from argparse import ArgumentParser, Namespace
+
+from ardask.commands import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_inputs(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FEATURES.zarr", help="created, resumed or extended")
+    options.add_region(parser)
+    options.add_step(parser)
+    parser.add_argument("--resolution", type=float, metavar="DEGREES", help="first average the input to this grid")
+    options.add_block(parser)
+    options.add_cluster(parser)
+
+
+def run(args: Namespace) -> None:
+    from ardask.features.extract import write_features
+
+    settings = {"step": args.step, "resolution": args.resolution, "block": args.block, **options.selection(args)}
+    with options.cluster(args) as cluster:
+        print(write_features(args.inputs, args.output, args.region, cluster=cluster, **settings))

@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from ardask.errors import ArdaskError
+
+if TYPE_CHECKING:
+    from ardask.cluster import Cluster
+
+
+def add_inputs(parser: ArgumentParser, metavar: str = "INPUT", *, period: bool = True) -> None:
+    parser.add_argument("inputs", nargs="+", metavar=metavar, help="files, folders, quoted globs or Zarr stores")
+    parser.add_argument("--var", metavar="NAME", help="the variable to read (default: found in each file)")
+    if period:
+        parser.add_argument("--start", metavar="T", help="the first time, inclusive, such as 1996 or 1996-12-31T18:00")
+        parser.add_argument("--end", metavar="T", help="the last time, inclusive")
+        parser.add_argument("--every", metavar="3h", help="keep the first step of each such bin from midnight")
+
+
+def selection(args: Namespace) -> dict[str, Any]:
+    """The keywords of ``index_archive`` that ``add_inputs`` asked for."""
+    return {name: getattr(args, name) for name in ("var", "start", "end", "every")}
+
+
+def add_region(parser: ArgumentParser) -> None:
+    presets = "ne-pacific (the default), western-europe, chile, south-africa, new-zealand"
+    parser.add_argument("--region", default="ne-pacific", metavar="NAME|FILE.toml", help=f"{presets}, or your own")
+
+
+def add_step(parser: ArgumentParser) -> None:
+    parser.add_argument("--step", type=float, default=0.25, help="between the filter's levels (default: 0.25 kg m-2)")
+
+
+def add_block(parser: ArgumentParser) -> None:
+    parser.add_argument("--block", type=int, metavar="STEPS", help="steps to a block in a new output (default: 512)")
+
+
+def add_cluster(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("where the work runs")
+    where = group.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="processes on this machine (default: one a core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler that is already running")
+    where.add_argument("--cluster", choices=("slurm", "pbs", "lsf", "sge"), type=str.lower, help="submit batch jobs")
+    group.add_argument("--jobs", type=int, metavar="N", help="batch jobs to keep running (default: 4)")
+    group.add_argument("--queue", help="the queue or partition (default: from jobqueue.yaml)")
+    group.add_argument("--account", help="the account or project (default: from jobqueue.yaml)")
+    group.add_argument("--walltime", help="of each job, such as 01:00:00 (default: from jobqueue.yaml)")
+    group.add_argument("--wait", type=float, default=3600, metavar="S", help="give up after so long with no worker")
+    group.add_argument("--dry-run", action="store_true", help="print the job script, and stop")
+
+
+def cluster(args: Namespace) -> "Cluster":
+    """For a ``with`` block. On --dry-run it prints the job script and exits."""
+    from ardask.cluster import Cluster, Jobs
+
+    batch = {"count": args.jobs, "queue": args.queue, "account": args.account, "walltime": args.walltime}
+    given = {name: value for name, value in batch.items() if value is not None}
+    if not args.cluster and (given or args.dry_run):
+        raise ArdaskError("--jobs, --queue, --account, --walltime and --dry-run need --cluster")
+    jobs = Jobs(args.cluster, **given) if args.cluster else None
+    if jobs and args.dry_run:
+        print(jobs.script())
+        sys.exit(0)
+    return Cluster(args.workers, args.scheduler, jobs, wait=args.wait, progress=True)

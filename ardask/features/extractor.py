@@ -1,0 +1,97 @@
+"""The features of a block of fields, and their names."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.blocks.job import Output
+from ardask.errors import ArdaskError
+from ardask.regions import Grid, Region
+from ardask.topology.flood import TOP, evolution_curves, level_count, region_filter
+from ardask.topology.persistence import PIXEL_WIDTHS, diagrams, images
+
+WORKING_SPACING = 1.0  # degrees
+_CELLS_A_BATCH = 300_000  # so that the float64 fields between the kernels stay in the processor's cache
+
+OUTPUTS = {
+    "image_h0": Output(("birth_h0", "persistence_h0"), np.float32, {"long_name": "persistence image, components"}),
+    "image_h1": Output(("birth_h1", "persistence_h1"), np.float32, {"long_name": "persistence image, holes"}),
+    "evolution": Output(("level",), np.float32, {"long_name": "share of the box that links source and coast"}),
+    "iwv": Output(("work_lat", "work_lon"), np.float16, {"long_name": "IWV on the working grid", "units": "kg m-2"}),
+    "valid": Output((), np.bool_, {"long_name": "the step has no missing cell"}),
+}
+
+
+def working_grid(region: Region, grid: Grid) -> Grid:
+    """About 1 degree whatever the input's grid, unless that is much coarser."""
+    coarsest = max(grid.spacing)
+    return region.box.grid(WORKING_SPACING if coarsest <= 1.5 * WORKING_SPACING else coarsest)
+
+
+@dataclass(frozen=True)
+class Extractor:
+    input_grid: Grid
+    grid: Grid  # on which the topology is computed
+    working_grid: Grid
+    source: NDArray[np.bool_]
+    coast: NDArray[np.bool_]
+    step: float
+    domain: NDArray[np.bool_] | None
+
+    @classmethod
+    def of(
+        cls, region: Region, input_grid: Grid, step: float, domain: NDArray[np.bool_] | None, grid: Grid | None = None
+    ) -> Self:
+        level_count(step)
+        grid = grid or input_grid
+        return cls(input_grid, grid, working_grid(region, grid), *region.masks(grid), step, domain)
+
+    def coords(self) -> dict[str, Any]:
+        coords = {"level": ("level", np.arange(1, TOP + 1), {"units": "kg m-2"})}
+        for dimension, width in enumerate(PIXEL_WIDTHS):
+            for axis in (f"birth_h{dimension}", f"persistence_h{dimension}"):
+                coords[axis] = (axis, np.arange(width / 2, TOP, width), {"units": "kg m-2"})
+        return coords | self.grid.coords() | self.working_grid.coords("work_")
+
+    def valid(self, fields: NDArray[np.float32]) -> NDArray[np.bool_]:
+        inside = fields.reshape(len(fields), -1) if self.domain is None else fields[:, self.domain]
+        return np.isfinite(inside.sum(axis=1)) & (inside.shape[1] > 0)
+
+    def working_fields(self, fields: NDArray[np.float32]) -> NDArray[np.float16]:
+        """NaN outside the domain."""
+        return self.input_grid.convert(fields, self.working_grid).astype(np.float16)
+
+    def walled(self, fields: NDArray[np.float32]) -> NDArray[np.float32]:
+        """On ``grid``, with the cells outside the domain dry, so that no path of moisture crosses them."""
+        fields = self.input_grid.convert(fields, self.grid)
+        return fields if self.domain is None else np.nan_to_num(fields)
+
+    def __call__(self, fields: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+        sizes = {name: len(coord[1]) for name, coord in self.coords().items()}
+        features = {
+            name: np.full((len(fields), *(sizes[dim] for dim in output.dims)), np.nan, output.dtype)
+            for name, output in OUTPUTS.items()
+            if name != "valid"
+        }
+        valid = self.valid(fields)
+        steps = np.flatnonzero(valid)
+        length = max(1, _CELLS_A_BATCH // fields[0].size)
+        for batch in (steps[start : start + length] for start in range(0, len(steps), length)):
+            values = fields[batch]
+            features["iwv"][batch] = self.working_fields(values)
+            values = self.walled(values)
+            features["evolution"][batch] = evolution_curves(values, self.source, self.coast)
+            bars = diagrams(region_filter(values, self.source | self.coast, self.step))
+            for dimension, width in enumerate(PIXEL_WIDTHS):
+                features[f"image_h{dimension}"][batch] = images(bars[dimension], width)
+        return features | {"valid": valid}
+
+
+def coarsened_grid(region: Region, grid: Grid, resolution: float | None) -> Grid:
+    if resolution is None:
+        return grid
+    if not min(grid.spacing) <= resolution <= 10:
+        raise ArdaskError(f"--resolution must lie between the input's {min(grid.spacing):g} degrees and 10")
+    return region.box.grid(resolution)

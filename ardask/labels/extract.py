@@ -1,0 +1,48 @@
+"""One label a step from a gridded AR catalogue."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ardask.archive import TAGS, Archive, Inputs, index_archive, read_fields
+from ardask.cluster import Cluster
+from ardask.errors import ArdaskError, listing
+from ardask.labels.rules import apply_rule, require_rule
+from ardask.regions import DEFAULT_REGION, RegionLike
+
+
+def index_tags(inputs: Inputs, region: RegionLike, cluster: Cluster, **selection: Any) -> Archive:
+    archive = index_archive(inputs, region, quantity=TAGS, cluster=cluster, **selection)
+    if archive.problems:
+        raise ArdaskError(listing(archive.problems))
+    return archive
+
+
+def make_labels(
+    inputs: Inputs,
+    region: RegionLike = DEFAULT_REGION,
+    rule: str = "both",
+    *,
+    cluster: Cluster | None = None,
+    **selection: str | None,
+) -> xr.DataArray:
+    """1 where a step is an AR under the rule, 0 where it is not, and NaN where missing tags leave that open."""
+    require_rule(rule)
+    cluster = cluster or Cluster.ambient()
+    archive = index_tags(inputs, region, cluster, **selection)
+    source, coast = archive.region.masks(archive.grid)
+    label = partial(_label, source=source, coast=coast, rule=rule)
+    labels = np.concatenate(list(cluster.map(label, archive.blocks(), "labels")))
+    return xr.DataArray(labels, {"time": archive.timeline.dates()}, "time", "ar", {"rule": rule})
+
+
+def _label(archive: Archive, source: NDArray[np.bool_], coast: NDArray[np.bool_], rule: str) -> NDArray[np.float32]:
+    tags = read_fields(archive).checked()
+    labels = apply_rule(tags > 0, source, coast, rule).astype(np.float32)
+    doubtful = np.flatnonzero((labels == 0) & np.isnan(tags.sum(axis=(1, 2))))
+    # A "no" stands only if it would also stand were every missing cell tagged.
+    labels[doubtful[apply_rule(tags[doubtful] != 0, source, coast, rule)]] = np.nan
+    return labels

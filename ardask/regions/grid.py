@@ -1,0 +1,73 @@
+"""A latitude-longitude grid, and moving fields between two of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Axis = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cell centres, both ascending. Longitudes run on past 180 or below 0 where the box does."""
+
+    lat: Axis
+    lon: Axis
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.lat), len(self.lon)
+
+    @property
+    def spacing(self) -> tuple[float, float]:
+        return float(np.diff(self.lat).mean()), float(np.diff(self.lon).mean())
+
+    def __str__(self) -> str:
+        cells = "{} x {} cells of {:.4g} x {:.4g} degrees".format(*self.shape, *self.spacing)
+        return f"{cells} from ({self.lat[0]:.3f}, {self.lon[0]:.3f})"
+
+    def coords(self, prefix: str = "") -> dict[str, Any]:
+        """As CF coordinates for xarray."""
+        axes = (("lat", self.lat, "latitude", "north"), ("lon", self.lon, "longitude", "east"))
+        return {
+            prefix + name: (prefix + name, values, {"standard_name": standard_name, "units": f"degrees_{towards}"})
+            for name, values, standard_name, towards in axes
+        }
+
+    def matches(self, other: "Grid") -> bool:
+        """The same cells, give or take the rounding of float32 coordinates."""
+        return self is other or (
+            self.shape == other.shape
+            and bool(max(np.abs(self.lat - other.lat).max(), np.abs(self.lon - other.lon).max()) < 2e-3)
+        )
+
+    def convert(self, fields: NDArray[Any], target: "Grid") -> NDArray[np.float32]:
+        """Fields of (time, lat, lon) on another grid of the same box: averaged to a coarser, interpolated to a finer.
+
+        Missing cells are left out of the average; a cell that is more than half missing stays missing.
+        """
+        values = np.asarray(fields, np.float32)
+        if self.matches(target):
+            return values
+        along_lat, along_lon = _weights(self.lat, target.lat), _weights(self.lon, target.lon).T
+        converted = along_lat @ values @ along_lon
+        # One NaN spreads over its whole step in a matrix product, which makes such steps cheap to find.
+        holed = np.isnan(converted[:, 0, 0])
+        if holed.any():
+            known = ~np.isnan(values[holed])
+            share = along_lat @ known.astype(np.float32) @ along_lon
+            total = along_lat @ np.where(known, values[holed], np.float32(0)) @ along_lon
+            converted[holed] = total / np.where(share >= 0.5, share, np.float32(np.nan))
+        return converted
+
+
+def _weights(source: Axis, target: Axis) -> NDArray[np.float32]:
+    """Overlaps of cells, with the target's at least as wide as the source's: at that width this is linear."""
+    source_half = np.gradient(source) / 2
+    half = np.maximum(np.gradient(target) / 2, source_half.mean())[:, None]
+    centre = target.clip(source[0], source[-1])[:, None]
+    overlap = np.minimum(source + source_half, centre + half) - np.maximum(source - source_half, centre - half)
+    overlap = overlap.clip(0)
+    return (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)

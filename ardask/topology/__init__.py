@@ -1,0 +1,1 @@
+"""The kernels: NumPy in, NumPy out."""
