@@ -6,19 +6,22 @@ For timing only: the copies leak across any split, so scores on the result mean 
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from ardask.tables import write_csv
 from ardask.train.examples import Examples, load_examples
 
 ARTMIP_STEPS = 109_568
 NOISE = 0.05
-CHUNK_STEPS = 1024
+CHUNK_STEPS = 512
+DOTTED_KEYS = {"name": "default", "separator": "."}
 
 
 def tiled(examples: Examples, steps: int) -> tuple[xr.Dataset, pd.DataFrame]:
@@ -43,7 +46,10 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=ARTMIP_STEPS)
     args = parser.parse_args()
     store, labels = tiled(load_examples(args.features, args.labels), args.steps)
-    store.to_zarr(args.output / "features.zarr", mode="w-", consolidated=False)
+    layout = {"compressors": [ZstdCodec(level=1), Crc32cCodec()], "chunk_key_encoding": DOTTED_KEYS}
+    encoding = {name: dict(layout) for name in store.variables}
+    with warnings.catch_warnings(action="ignore"):  # that consolidated metadata is not yet in the Zarr 3 standard
+        store.to_zarr(args.output / "features.zarr", mode="w-", encoding=encoding, write_empty_chunks=True)
     write_csv(labels, args.output / "labels.csv")
 
 

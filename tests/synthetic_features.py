@@ -1,10 +1,14 @@
 """Small feature stores with a known amount of information about their labels."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.ndimage import gaussian_filter1d
+from zarr.codecs import Crc32cCodec
 
+from ardask.stores import FEATURES, KIND
 from ardask.timeline import Timeline
 
 PARAMETERS = {"region": {"name": "test"}, "step": 0.25, "every": None, "resolution": 1.0}
@@ -30,7 +34,7 @@ def synthetic(steps=800, signal=2.0, *, start="2001-01-01", freq="3h", calendar=
             "valid": ("time", np.ones(steps, bool)),
         },
         {"time": xr.date_range(start, periods=steps, freq=freq, calendar=calendar), "lat": [20.0, 21], "lon": [-150.0]},
-        {"format_version": 1, "complete": True, "parameters": PARAMETERS},
+        {KIND: FEATURES, "format_version": 1, "complete": True, "parameters": PARAMETERS},
     )
     return features, xr.DataArray(y.astype(float), {"time": features["time"]}, "time")
 
@@ -41,7 +45,9 @@ def timeline_of(data):
 
 def write_inputs(folder, features, labels):
     """The two files that a user would have."""
-    features.to_zarr(folder / "features.zarr", consolidated=False)
+    layout = {"compressors": [Crc32cCodec()], "chunk_key_encoding": {"name": "default", "separator": "."}}
+    with warnings.catch_warnings(action="ignore"):  # that consolidated metadata is not yet in the Zarr 3 standard
+        features.to_zarr(folder / "features.zarr", encoding={name: dict(layout) for name in features.variables})
     table = pd.DataFrame({"time": timeline_of(labels).iso(), "ar": labels.to_numpy().astype(int)})
     table.to_csv(folder / "labels.csv", index=False)
     return folder / "features.zarr", folder / "labels.csv"

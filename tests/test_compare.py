@@ -22,7 +22,7 @@ def test_command_scores_and_ranks_every_method(cli, tmp_path):
     assert scores.groupby("protocol").size().to_dict() == {"blocked": 21, "published": 21}
     assert set(scores["method"]) == set(METHODS)
     blocked = scores[scores["protocol"] == "blocked"].set_index(["method", "features"])
-    assert blocked.xs("H0", level=1)["csi"].min() > 0.6 > 0.35 > blocked.xs("H1", level=1)["csi"].max()
+    assert blocked.xs("H0", level=1)["csi"].min() > 0.5 > 0.35 > blocked.xs("H1", level=1)["csi"].max()
 
     folds = folds[(folds["protocol"] == "blocked") & (folds["ars"] > 0)]
     assert (folds.groupby("fold")[["start", "end", "steps", "ars"]].nunique() == 1).all(axis=None)

@@ -135,5 +135,5 @@ def test_command_refuses_an_unfinished_store(cli, tmp_path):
     features, labels = synthetic(100)
     store, table = write_inputs(tmp_path, features.assign_attrs(complete=False), labels)
     result = cli("train", store, "--labels", table, "-o", tmp_path / "model", ok=False)
-    assert "features.zarr" in result.stderr
+    assert "features.zarr: is unfinished" in result.stderr
     assert not (tmp_path / "model").exists()

@@ -63,8 +63,8 @@ def test_a_fold_is_predicted_without_its_labels_or_its_other_steps(name):
 
 @pytest.mark.parametrize("calendar", ["standard", "360_day"])
 def test_a_long_record_is_cut_into_whole_years_and_validated_on_the_next_fold(calendar):
-    features, labels = synthetic(38 * 36 + 20, start="1979-12-01", freq="10D", calendar=calendar)
-    timeline, y = timeline_of(features), labels.to_numpy() > 0
+    timeline = timeline_of(synthetic(38 * 36 + 20, start="1979-12-01", freq="10D", calendar=calendar)[0])
+    y = np.arange(len(timeline)) % 5 == 0
     folds = blocked_folds(timeline, y)
     assert (len(folds), folds.gap) == (10, 5 * DAY)
     assert len(set(zip(timeline.field("year"), folds.fold, strict=True))) == len(set(timeline.field("year")))

@@ -45,11 +45,7 @@ class Examples:
 def load_examples(
     features: FeatureSource, labels: LabelSource, *, rule: str | None = None, every: str | None = None
 ) -> Examples:
-    store, name = (
-        (features, "the features") if isinstance(features, xr.Dataset) else (open_features(features), features)
-    )
-    if "valid" not in store or "parameters" not in store.attrs:
-        raise ArdaskError(f"{name} were not made by ardask; pass a store's path or the result of extract_features")
+    store, name = _open(features)
     steps = Timeline.from_dates(store["time"])
     known = read_labels(labels, region=store.attrs["parameters"]["region"], calendar=steps.calendar, rule=rule)
 
@@ -84,6 +80,16 @@ def load_examples(
         *(f"{what}, left out: {len(times):,} ({times.period})." for what, times in left_out.items() if len(times)),
     ]
     return Examples(store, positions, steps[positions], y, known, every, notes)
+
+
+def _open(features: FeatureSource) -> tuple[xr.Dataset, str]:
+    """The features, and what to call them in a message."""
+    if not isinstance(features, xr.Dataset):
+        return open_features(features), str(features)
+    if "valid" not in features or "parameters" not in features.attrs or not features.attrs.get("complete"):
+        raise ArdaskError("the Dataset is neither a finished feature store nor the result of extract_features")
+    # Read one variable at a time, lazy features would run the kernels again for each.
+    return features.compute(), "the features"
 
 
 def _pair(steps: Timeline, labels: Timeline) -> tuple[Array, list[str]]:

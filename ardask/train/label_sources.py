@@ -12,6 +12,7 @@ import xarray as xr
 
 from ardask.errors import ArdaskError
 from ardask.files import PathLike
+from ardask.labels.rules import require_rule
 from ardask.timeline import Timeline
 from ardask.train.label_table import read_label_table
 from ardask.train.scorers import Array
@@ -34,6 +35,8 @@ class Labels:
 
 def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, rule: str | None = None) -> Labels:
     """``region`` is that of the features, for tag files, and ``calendar`` theirs, for CSV files."""
+    if rule is not None:
+        require_rule(rule)
     if isinstance(source, xr.DataArray | pd.Series):
         name = "the labels"
         return Labels(*_known(*_from_array(source), name), name, rule or source.attrs.get("rule"))
