@@ -1,4 +1,5 @@
 from .archive.lazy import open_archive as open_archive
+from .check.inspection import check_archive as check_archive
 from .cluster import Cluster as Cluster
 from .cluster import Jobs as Jobs
 from .errors import ArdaskError as ArdaskError
@@ -6,4 +7,5 @@ from .features.extract import extract_features as extract_features
 from .features.extract import write_features as write_features
 from .features.store import open_features as open_features
 from .labels.extract import make_labels as make_labels
+from .plot.picture import plot_step as plot_step
 from .regions import load_region as load_region

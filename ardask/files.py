@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ardask.errors import ArdaskError
+
 PathLike = str | os.PathLike[str]
 
 
@@ -19,3 +21,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def require_replaceable(path: PathLike, start: bytes, what: str) -> None:
+    """Refuse, before any work, an output path that holds anything but an earlier output of the same kind."""
+    target = Path(path)
+    if target.is_file():
+        with target.open("rb") as file:
+            if file.read(len(start)) in (start, b""):
+                return
+    if target.exists():
+        raise ArdaskError(f"{target}: exists and is not {what}; choose another output")

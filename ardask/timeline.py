@@ -100,16 +100,25 @@ class Timeline:
         """Positions, in a sorted timeline, within inclusive bounds and first in their ``every`` bin from midnight."""
         positions = np.arange(len(self))
         if start or end:
-            dates = self.dates()
-            index = pd.DatetimeIndex(dates) if self.calendar == GREGORIAN else xr.CFTimeIndex(dates)
             try:
-                positions = positions[index.slice_indexer(start, end)]
+                positions = positions[self._between(start and str(start), end and str(end))]
             except (ValueError, TypeError, KeyError):
                 bounds = " or ".join(repr(bound) for bound in (start, end) if bound)
                 raise ArdaskError(f"{bounds} is not a date; write it like 1996-12-31T18:00, 1996-12 or 1996") from None
         if every:
             positions = positions[self.first_in_bins(parse_duration(every), positions)]
         return positions
+
+    def _between(self, start: str | None, end: str | None) -> slice:
+        if any(bound and not re.match(r"\d{4}", bound) for bound in (start, end)):
+            raise ValueError("only a date that starts with its year is beyond doubt")
+        if self.calendar != GREGORIAN:
+            return xr.CFTimeIndex(self.dates()).slice_indexer(start, end)
+        # A DatetimeIndex cannot be sliced by a partial date after 2262; periods have no such limit.
+        return slice(
+            np.searchsorted(self.seconds, pd.Period(start).asfreq("s", "start").ordinal) if start else None,
+            np.searchsorted(self.seconds, pd.Period(end).asfreq("s", "end").ordinal, "right") if end else None,
+        )
 
     def first_in_bins(self, width: int, positions: Any = slice(None)) -> NDArray[np.intp]:
         seconds = self.seconds[positions]

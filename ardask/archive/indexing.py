@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,14 @@ MOST_STEPS = 20_000_000
 _FILES_A_TASK = 256
 _NAMES_A_TASK = 16_384
 _MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
+
+
+class NothingFoundError(ArdaskError):
+    """Not one file could be read."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(listing(problems))
+        self.problems = problems
 
 
 @dataclass(frozen=True)
@@ -54,9 +63,9 @@ def index_archive(
     named = artmip_stamps(paths)
     cost = np.cumsum(np.where(np.isnat(named), 1 / _FILES_A_TASK, 1 / _NAMES_A_TASK))
     edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
-    tasks = [(first, paths[first:last], named[first:last]) for first, last in zip(edges, edges[1:], strict=False)]
+    tasks = [(first, paths[first:last], named[first:last]) for first, last in pairwise(edges)]
     scan = partial(_scan, quantity=quantity, var=var, box=region.box)
-    scans = list((cluster or Cluster.ambient()).map(scan, tasks, "indexing"))
+    scans = list((cluster or Cluster.ambient()).map(scan, tasks, "indexing") if len(tasks) > 1 else map(scan, tasks))
     copies = np.concatenate([one.copies for one in scans])
     problems = [problem for one in scans for problem in one.problems]
     kinds = {file: kind for one in scans for file, kind in one.kinds.items()}
@@ -72,7 +81,9 @@ def index_archive(
         try:
             reference.require_grid(grid)
             if own_calendar != calendar:
-                raise ArdaskError(f"its calendar is {own_calendar}, but {reference.path} has {calendar}; run them apart")
+                raise ArdaskError(
+                    f"its calendar is {own_calendar}, but {reference.path} has {calendar}; run them apart"
+                )
         except ArdaskError as error:
             problems.append(f"{paths[file]}: {error}")
             refused.append(file)
@@ -89,9 +100,7 @@ def index_archive(
     return replace(archive, problems=problems, superseded=int((~current).sum()))
 
 
-def _scan(
-    task: tuple[int, list[str], NDArray[np.datetime64]], quantity: Quantity, var: str | None, box: Box
-) -> _Scan:
+def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], quantity: Quantity, var: str | None, box: Box) -> _Scan:
     first, paths, named = task
     signatures = np.array([signature(path) for path in paths], np.uint64)
     times, files = [named[~np.isnat(named)].astype(np.int64)], [np.flatnonzero(~np.isnat(named))]
@@ -154,7 +163,7 @@ def _first_readable(
         # When every file fails alike, as with a wrong --var, trying them all would take minutes.
         if len(failures) > 1000:
             break
-    raise ArdaskError(listing([*problems, *failures.values()]) or f"no input holds {quantity.title}")
+    raise NothingFoundError([*problems, *failures.values()] or [f"no input holds {quantity.title}"])
 
 
 def _newest_stream(copies: NDArray[np.void], paths: list[str]) -> NDArray[np.bool_]:

@@ -14,9 +14,9 @@ from ardask.archive.paths import Inputs
 from ardask.archive.quantities import IWV
 from ardask.archive.reading import filled_shares, read_fields
 from ardask.archive.source import Source
+from ardask.cluster.tasks import object_blocks
 from ardask.errors import ArdaskError, listing
 from ardask.regions import DEFAULT_REGION, Grid, Region, RegionLike, load_region
-from ardask.cluster.tasks import object_blocks
 from ardask.timeline import Timeline
 
 
@@ -74,7 +74,9 @@ def normalise(array: xr.DataArray, region: RegionLike | None = None) -> xr.DataA
         raise ArdaskError(f"the array {array.name or ''}: {error}") from None
     roles = dict(zip(source.layout.roles, array.dims, strict=True))
     single = {dim: 0 for dim, role in zip(array.dims, source.layout.roles, strict=True) if role == "single"}
-    box = array.isel(single).isel({roles["latitude"]: _as_index(source.window.rows), roles["longitude"]: _as_index(source.window.columns)})
+    box = array.isel(single).isel(
+        {roles["latitude"]: _as_index(source.window.rows), roles["longitude"]: _as_index(source.window.columns)}
+    )
     time = array[source.layout.time].to_numpy().ravel() if source.layout.time else None
     if time is not None and (time.dtype.kind == "M" or hasattr(time[0], "calendar")):
         time = Timeline.from_dates(time).dates()

@@ -81,7 +81,10 @@ class Decoder:
         low, high = self._numbers("valid_range") if len(self._numbers("valid_range")) == 2 else (None, None)
         self._bounds = [
             (bound, beyond)
-            for bounds, beyond in (([low, *self._numbers("valid_min")], np.less), ([high, *self._numbers("valid_max")], np.greater))
+            for bounds, beyond in (
+                ([low, *self._numbers("valid_min")], np.less),
+                ([high, *self._numbers("valid_max")], np.greater),
+            )
             for bound in bounds
             if bound is not None and abs(bound) < _ANY_FILL
         ]
@@ -94,7 +97,7 @@ class Decoder:
         return float(next(iter(self._numbers(name)), default))
 
     def merged(self, raw: NDArray[Any]) -> NDArray[np.float32]:
-        """Decode (time, lat, lon, expver): ERA5's final and preliminary halves are each missing where the other is not."""
+        """Decode (time, lat, lon, expver): ERA5's final and preliminary halves complement each other."""
         values = self(raw[..., 0])
         for version in range(1, raw.shape[-1]):
             np.copyto(values, self(raw[..., version]), where=np.isnan(values))

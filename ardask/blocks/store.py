@@ -88,8 +88,8 @@ def _require_compatible(path: Path, identity: Mapping[str, Any]) -> None:
         return
     if found["format_version"] != identity["format_version"]:
         raise ArdaskError(f"{path}: has format {found['format_version']}, from another release; choose another output")
-    old, new = ({"grid": one["grid"], "calendar": one["calendar"], **one["parameters"]} for one in (found, identity))
-    for name in sorted(old.keys() | new.keys()):
+    old, new = (one["parameters"] | {"grid": one["grid"], "calendar": one["calendar"]} for one in (found, identity))
+    for name in old | new:
         if old.get(name) != new.get(name):
             values = "" if isinstance(new.get(name), dict) else f" ({old.get(name)}, not {new.get(name)})"
             raise ArdaskError(
@@ -176,7 +176,12 @@ class Store:
         for name, output in self._job.outputs.items():
             rest = tuple(constants.sizes[dim] for dim in output.dims)
             arrays[name] = create(
-                name, ["time", *output.dims], (len(timeline), *rest), (self.chunk, *rest), output.dtype, output.attributes
+                name,
+                ["time", *output.dims],
+                (len(timeline), *rest),
+                (self.chunk, *rest),
+                output.dtype,
+                output.attributes,
             )
         return arrays
 

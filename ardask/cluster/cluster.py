@@ -1,19 +1,17 @@
 """One way to run a function over blocks: in this process, on a LocalCluster, on a scheduler or in batch jobs."""
 
 import logging
-import os
-import queue
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
 from typing import Any, Self, TypeVar
 
 from tqdm import tqdm
 
-from ardask.cluster.jobqueue import Jobs
+from ardask.cluster.jobqueue import JobPool, Jobs
 from ardask.cluster.settings import DASK_CONFIG, LOOPBACK
 from ardask.cluster.tasks import apply_to_block, object_blocks
 from ardask.errors import ArdaskError
@@ -42,7 +40,9 @@ class Cluster:
         self._workers, self._scheduler, self._jobs = workers, scheduler, jobs
         self._wait, self._progress = wait, progress
         self._client: Any = None
+        self._pool: JobPool | None = None
         self._in_threads = False
+        self._fetcher = ThreadPoolExecutor(1)
         self._stack = ExitStack()
 
     @classmethod
@@ -50,10 +50,8 @@ class Cluster:
         """The default in Python, as for any dask collection: the active Client, or else threads."""
         cluster = cls()
         if distributed := sys.modules.get("distributed"):
-            try:
+            with suppress(ValueError):
                 cluster._client = distributed.default_client()
-            except ValueError:
-                pass
         cluster._in_threads = cluster._client is None
         return cluster
 
@@ -62,40 +60,39 @@ class Cluster:
 
     def __exit__(self, *error: object) -> None:
         self._stack.close()
-        self._client = None
+        self._client = self._pool = None
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         """Results in the order of the items."""
-        asked = self._workers or self._scheduler or self._jobs
         results: Iterator[Result]
-        if not items or (len(items) == 1 and (label == "indexing" or not asked)):
+        if not items or (len(items) == 1 and not (self._workers or self._scheduler or self._jobs)):
             results = map(function, items)
         elif self._in_threads:
             results = _in_threads(function, items)
         else:
             results = self._on_workers(function, items)
-        quiet = not self._progress or (label == "indexing" and len(items) == 1) or not items
-        # A log file needs a line now and then, not ten a second.
+        # A log file needs a line now and then, not five a second.
         interval = 0.2 if sys.stderr.isatty() else 10
+        quiet = not (self._progress and items)
         yield from tqdm(results, label, len(items), unit="block", disable=quiet, mininterval=interval)
 
     def _on_workers(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         import numpy as np
         from distributed import KilledWorker, futures_of
 
-        client = self._client or self._start(len(items))
+        client = self._client or self._start()
         pending: deque[Any] = deque()
-        sent = 0
         try:
-            while pending or sent < len(items):
-                if sent < len(items) and len(pending) < max(_WAVE // 2, 2 * self._worker_count(len(pending))):
-                    wave = object_blocks(items[sent : sent + _WAVE])
-                    results = wave.map_blocks(apply_to_block, function=function, meta=np.empty(0, object))
-                    pending += sorted(futures_of(client.persist(results, priority=-sent)), key=lambda one: one.key[1])
-                    sent += len(wave)
-                    del results
-                    continue
-                yield self._await(pending.popleft())[0]
+            for start in range(0, len(items), _WAVE):
+                wave = object_blocks(items[start : start + _WAVE])
+                results = wave.map_blocks(apply_to_block, function=function, meta=np.empty(0, object))
+                pending += sorted(futures_of(client.persist(results, priority=-start)), key=lambda one: one.key[1])
+                del wave, results
+                ahead = max(_WAVE // 2, 2 * sum(client.nthreads().values())) if start + _WAVE < len(items) else 0
+                while len(pending) > ahead:
+                    result = self._await(pending[0])[0]
+                    pending.popleft()
+                    yield result
         except KilledWorker:
             raise ArdaskError("one block killed every worker that tried it; give the workers more memory") from None
         except CancelledError:
@@ -104,31 +101,30 @@ class Cluster:
             if pending and client.status == "running":
                 client.cancel(list(pending))
 
-    def _worker_count(self, pending: int) -> int:
-        return len(self._client.nthreads()) if pending % 32 == 0 else 0
-
     def _await(self, future: Any) -> Any:
-        """dask waits for ever when there is no worker."""
+        """On its own, dask waits for ever when there is no worker."""
+        # Not result(timeout=...), which now and then fails inside distributed when the time runs out mid-transfer.
+        fetching = self._fetcher.submit(future.result)
         alone_since, warned = time.monotonic(), False
         while True:
-            try:
-                return future.result(timeout=1)
-            except TimeoutError:
-                pass
-            if self._jobs:
-                self._keeper.top_up()
+            if self._pool:
+                self._pool.top_up()
+            if wait([fetching], timeout=0.5).done:
+                return fetching.result()
             waited = time.monotonic() - alone_since
             if self._client.nthreads():
                 alone_since = time.monotonic()
             elif waited > self._wait:
+                log = self._pool and self._pool.last_words()
                 raise ArdaskError(
-                    f"no worker started in {waited:.0f} s; check the queue, account and walltime, or raise --wait"
+                    f"no worker started in {self._wait:g} s; check the queue, account and walltime, or raise --wait"
+                    + (f"\nThe newest job's log ends:\n{log}" if log else "")
                 )
             elif waited > 10 and not warned:
                 warned = True
-                tqdm.write(f"waiting up to {self._wait:.0f} s for a worker to start", sys.stderr)
+                tqdm.write(f"no worker has started yet; waiting up to {self._wait:g} s (--wait)", sys.stderr)
 
-    def _start(self, blocks: int) -> Any:
+    def _start(self) -> Any:
         import dask
         from dask.system import CPU_COUNT
         from distributed import Client, LocalCluster
@@ -138,7 +134,8 @@ class Cluster:
         if self._scheduler:
             address = self._scheduler
         elif self._jobs:
-            address = self._jobs.start(self._stack)
+            self._pool = self._stack.enter_context(closing(JobPool(self._jobs)))
+            address = self._pool.cluster
         else:
             address = self._stack.enter_context(
                 LocalCluster(

@@ -25,5 +25,7 @@ DASK_CONFIG: dict[str, Any] = {
     "distributed.worker.profile.enabled": False,
     # A block may be running on each of several jobs in turn as they reach their walltime.
     "distributed.scheduler.allowed-failures": 10,
+    # JobPool replaces lost jobs; dask's own timer would later cancel a queued replacement of the same name.
+    "distributed.deploy.lost-worker-timeout": "10000h",
     "distributed.admin.large-graph-warning-threshold": "1GB",
 }

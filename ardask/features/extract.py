@@ -11,29 +11,38 @@ from ardask.archive import Inputs, index_archive, normalise
 from ardask.archive.reading import filled_shares
 from ardask.blocks import Block, Job, Output, Summary, run_job
 from ardask.cluster import Cluster
-from ardask.features.extractor import OUTPUTS, Extractor, coarsened_grid
+from ardask.features.extractor import DEFAULT_STEP, OUTPUTS, Extractor, coarsened_grid
 from ardask.features.store import FORMAT_VERSION
 from ardask.files import PathLike
 from ardask.regions import DEFAULT_REGION, Grid, RegionLike
 from ardask.stores import FEATURES
 from ardask.topology.flood import level_count
 
-DEFAULT_STEP = 0.25
 FILLED_SHARE = Output((), np.float32, {"long_name": "share of the step's cells that gap filling supplied"})
 
 
 def extract_features(
-    array: xr.DataArray, region: RegionLike | None = None, *, step: float = DEFAULT_STEP, resolution: float | None = None
+    array: xr.DataArray,
+    region: RegionLike | None = None,
+    *,
+    step: float = DEFAULT_STEP,
+    resolution: float | None = None,
 ) -> xr.Dataset:
     """The features of any water-vapour DataArray, lazily. The region defaults to ``open_archive``'s."""
     fields = normalise(array, region)
     region, grid = fields.encoding["region"], Grid(fields["lat"].to_numpy(), fields["lon"].to_numpy())
     domain = fields["domain"].to_numpy() if "domain" in fields.coords else None
     extractor = Extractor.of(region, grid, step, domain, coarsened_grid(region, grid, resolution))
-    dataset = xr.Dataset(coords=extractor.coords() | {name: fields[name].variable for name in fields.indexes if name == "time"})
+    dataset = xr.Dataset(
+        coords=extractor.coords() | {name: fields[name].variable for name in fields.indexes if name == "time"}
+    )
     # One record a step, so that the kernels run once however many variables are asked for.
-    record = np.dtype([(name, one.dtype, tuple(dataset.sizes[dim] for dim in one.dims)) for name, one in OUTPUTS.items()])
-    records = fields.data.map_blocks(_as_records, extractor=extractor, record=record, drop_axis=(1, 2), meta=np.empty(0, record))
+    record = np.dtype(
+        [(name, one.dtype, tuple(dataset.sizes[dim] for dim in one.dims)) for name, one in OUTPUTS.items()]
+    )
+    records = fields.data.map_blocks(
+        _as_records, extractor=extractor, record=record, drop_axis=(1, 2), meta=np.empty(0, record)
+    )
     for name, output in OUTPUTS.items():
         dataset[name] = (("time", *output.dims), records[name], dict(output.attributes))
     shares = fields["filled_share"].data if "filled_share" in fields.coords else np.zeros(len(fields), np.float32)

@@ -12,6 +12,7 @@ from ardask.regions import Grid, Region
 from ardask.topology.flood import TOP, evolution_curves, level_count, region_filter
 from ardask.topology.persistence import PIXEL_WIDTHS, diagrams, images
 
+DEFAULT_STEP = 0.25
 WORKING_SPACING = 1.0  # degrees
 _CELLS_A_BATCH = 300_000  # so that the float64 fields between the kernels stay in the processor's cache
 

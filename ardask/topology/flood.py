@@ -110,9 +110,7 @@ def _region_filter(fields: NDArray[np.float32], anchors: Cells, count: int) -> N
 
 
 @compiled
-def _evolution_curves(
-    fields: NDArray[np.float32], source: Cells, coast: Cells
-) -> NDArray[np.float32]:
+def _evolution_curves(fields: NDArray[np.float32], source: Cells, coast: Cells) -> NDArray[np.float32]:
     steps, rows, columns = fields.shape
     curves = np.zeros((steps, TOP), np.float32)
     heads = np.zeros(TOP + 1, np.uint32)

@@ -1,0 +1,23 @@
+"""Read a whole archive, and list what it holds and every fault in it."""
+
+from argparse import ArgumentParser, Namespace
+
+from ardask.commands import options
+from ardask.errors import ArdaskError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_inputs(parser)
+    options.add_region(parser)
+    options.add_cluster(parser)
+
+
+def run(args: Namespace) -> None:
+    from ardask.check.inspection import check_archive
+
+    with options.cluster(args) as cluster:
+        findings = check_archive(args.inputs, args.region, cluster=cluster, **options.selection(args))
+    print(findings, flush=True)
+    if findings.faults:
+        raise ArdaskError(f"{len(findings.faults):,} fault(s)")
+    print("no faults")

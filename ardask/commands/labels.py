@@ -1,0 +1,28 @@
+"""Turn gridded AR catalogues in ARTMIP's format into one label a step."""
+
+from argparse import ArgumentParser, Namespace
+
+from ardask.commands import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_inputs(parser, "TAGS")
+    parser.add_argument("-o", "--output", required=True, metavar="LABELS.csv")
+    options.add_region(parser)
+    parser.add_argument(
+        "--rule",
+        choices=("both", "linked", "landfall"),
+        type=str.lower,
+        default="both",
+        help="tags in the source and on the coast (the default), one object that touches both, or tags on the coast",
+    )
+    options.add_cluster(parser)
+
+
+def run(args: Namespace) -> None:
+    from ardask.labels.table import write_labels
+
+    with options.cluster(args) as cluster:
+        print(
+            write_labels(args.inputs, args.output, args.region, args.rule, cluster=cluster, **options.selection(args))
+        )

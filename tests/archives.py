@@ -1,0 +1,46 @@
+"""Made-up water vapour, and files of it in the forms that users bring."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.ndimage import gaussian_filter
+
+LAT, LON = np.arange(-90, 90.1, 2.0), np.arange(-180, 180, 2.5)
+BOX = {"lat": slice(19, 56), "lon": slice(-179, -109)}
+
+
+def weather(steps=4, start="1980-01-01", freq="3h", seed=0, lat=LAT, lon=LON):
+    """Multiples of 5/16, which every packing and unit in these tests holds exactly."""
+    noise = gaussian_filter(np.random.default_rng(seed).normal(size=(steps, len(lat), len(lon))), (0, 1, 1))
+    values = np.round((30 + 45 * noise).clip(1, 70) * 3.2) / 3.2
+    coords = {
+        "time": pd.date_range(start, periods=steps, freq=freq, unit="ns"),
+        "lat": ("lat", lat, {"units": "degrees_north"}),
+        "lon": ("lon", lon, {"units": "degrees_east"}),
+    }
+    return xr.DataArray(values.astype(np.float32), coords, ("time", "lat", "lon"), "TQV", {"units": "kg m-2"})
+
+
+def save(data, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    data.to_netcdf(path, **options)
+    return path
+
+
+def save_artmip(data, folder, **options):
+    paths = []
+    for step in data:
+        path = folder / step.time.dt.strftime("%Y/ARTMIP_MERRA_2D_%Y%m%d_%H.nc").item()
+        iwv = step.drop_vars("time")
+        ivt = (iwv * 10).assign_attrs(units="kg m-1 s-1")
+        paths.append(save(xr.Dataset({"IVT": ivt, "IWV": iwv}), path, **options))
+    return paths
+
+
+def like_era5(data):
+    turned = data.assign_coords(lon=data.lon % 360).sortby("lon").sortby("lat", ascending=False)
+    return turned.rename("tcwv").rename(lat="latitude", lon="longitude").assign_attrs(units="kg m**-2")
+
+
+def packed(name, scale=1 / 16, offset=0.0):
+    return {name: {"dtype": "int16", "scale_factor": scale, "add_offset": offset, "_FillValue": -32767}}

@@ -1,0 +1,99 @@
+import numpy as np
+import oracles
+import pytest
+from archives import save, weather
+from matplotlib.image import imread
+from scipy import ndimage
+
+import ardask
+from ardask import ArdaskError
+from ardask.regions import Grid, load_region, preset_names
+from ardask.regions.coastline import coastline
+
+FIJI = """
+source = [[170, -14], [-170, -14], [-170, -10], [170, -10]]
+coast = [[[176, -19], [179, -19], [179, -16], [176, -16]], [[-176, -22], [-174, -22], [-174, -20], [-176, -20]]]
+[box]
+south = -30
+north = -10
+west = 170
+east = -170
+"""
+
+
+def global_grid(region, dlat, dlon):
+    return region.box.cut(np.arange(-90, 90.01, dlat).astype("f4"), np.arange(0, 360, dlon).astype("f4"))[2]
+
+
+@pytest.mark.parametrize("spacing", [(0.5, 0.625), (0.25, 0.25), (0.1, 0.1), (1, 1), (2.5, 2.5)])
+def test_ne_pacific_is_the_definition_cell_for_cell(spacing):
+    region = load_region("ne-pacific")
+    grid = global_grid(region, *spacing)
+    np.testing.assert_array_equal(region.masks(grid), oracles.pacific_masks(grid.lat, grid.lon))
+
+
+@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("spacing", [0.25, 1, 1.875, 2.5])
+def test_presets_keep_their_shape_on_any_grid(name, spacing):
+    region = load_region(name)
+    fine = region.masks(global_grid(region, 0.1, 0.1))
+    for mask, reference in zip(region.masks(global_grid(region, spacing, spacing)), fine, strict=True):
+        assert ndimage.label(mask, np.ones((3, 3)))[1] == 1
+        assert 0.55 < mask.mean() / reference.mean() < 1.45
+
+
+def test_a_region_file_across_180_degrees(tmp_path):
+    (tmp_path / "fiji.toml").write_text("\ufeff" + FIJI)
+    region = load_region(tmp_path / "fiji.toml")
+    source, coast = region.masks(grid := global_grid(region, 1, 1))
+    assert (region.name, grid.shape, source.sum(), coast.sum()) == ("fiji", (21, 21), 4 * 21, 9 + 4)
+    assert region.from_dict(region.to_dict()) == region
+    lon, lat = coastline(region.box)
+    assert ((np.abs(lon - 178) < 1) & (np.abs(lat + 17.8) < 1)).any()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (FIJI.replace("north", "top"), "'north' is missing"),
+        (FIJI.replace("-30", "0"), "south < north"),
+        (FIJI.replace("[170, -14]", "[-14, 170]"), r"\[longitude, latitude\]"),
+        (FIJI.replace("-14", "-18"), "overlap"),
+        (FIJI.replace("-14]", "-5]"), "holds no cell"),
+        ("box = ", "not a usable region file"),
+    ],
+)
+def test_bad_region_files(text, cause, tmp_path):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(ArdaskError, match=cause):
+        ardask.extract_features(weather(lat=np.arange(-40.0, 0)), tmp_path / "r.toml")
+
+
+@pytest.mark.parametrize("spacing", [0.25, 1.125, 2.5])
+def test_converting_grids_keeps_a_plane_and_its_holes(spacing):
+    box = load_region("ne-pacific").box
+    source, target = box.grid(spacing), box.grid(1)
+
+    def plane(grid: Grid):
+        return np.tile(grid.lat[:, None] + 0.3 * grid.lon, (2, 1, 1))
+
+    fields = plane(source)
+    fields[1, source.lat > 45] = np.nan
+    converted = source.convert(fields, target)
+    np.testing.assert_allclose(converted[0, 1:-1, 1:-1], plane(target)[0, 1:-1, 1:-1], atol=0.02)
+    assert np.isnan(converted[1, target.lat > 47]).all()
+    np.testing.assert_allclose(converted[1, target.lat < 42], converted[0, target.lat < 42], atol=1e-4)
+
+
+def test_plot_draws_the_asked_step_and_spares_other_files(cli, tmp_path):
+    data = weather()
+    data[0] = data[0].where(data.lat != -40)
+    path = save(data, tmp_path / "a.nc")
+    assert "chile, 1980-01-01T03" in cli("plot", path, "--region", "Chile", "-o", tmp_path / "a.png").stdout
+    assert imread(tmp_path / "a.png").std() > 0.1
+    holed = ardask.plot_step(path, region="chile", time="1980-01-01T00")
+    assert "missing cells" in holed.axes[1].texts[0].get_text()
+    with pytest.raises(ArdaskError, match="no step lies at 1999"):
+        ardask.plot_step(path, time="1999")
+    with pytest.raises(ArdaskError, match="exists and is not a picture"):
+        ardask.plot_step(path, path.rename(tmp_path / "data.png"))
