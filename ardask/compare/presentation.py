@@ -21,11 +21,13 @@ def report_sections(comparison: Comparison) -> list[Section]:
         Section("Summary", _verdict(comparison), [_overview(comparison)]),
         Section("Data and folds", "\n\n".join(_notes(comparison)), [_folds(blocked)]),
     ]
-    best_of_each = _best_first(blocked).drop_duplicates("method").index
+    best_of_each = _best_first(blocked, "average_precision").drop_duplicates("method").index
     sections.append(
         Section(
             "Curves",
-            "Blocked predictions of each method, on its best features. A reliability point is a tenth of the steps.",
+            "Blocked predictions of each method, on the features that give it the highest average precision. A "
+            "reliability point is a tenth of the steps. A method with no skill can fall below the no-skill line, "
+            "because a fold rich in ARs is calibrated on poorer ones.",
             [skill_curves({title: blocked.predictions[title] for title in best_of_each}, comparison.prevalence)],
         )
     )
@@ -51,8 +53,8 @@ def _notes(comparison: Comparison) -> list[str]:
     return [*comparison.notes, *(each.protocol.description for each in comparison.standings.values())]
 
 
-def _best_first(standings: Standings) -> pd.DataFrame:
-    return standings.scores.sort_values("csi", ascending=False, kind="stable")
+def _best_first(standings: Standings, score: str = "csi") -> pd.DataFrame:
+    return standings.scores.sort_values(score, ascending=False, kind="stable")
 
 
 def _verdict(comparison: Comparison) -> str:
