@@ -150,10 +150,10 @@ def _parse_days(days: NDArray[np.object_], calendar: str) -> NDArray[np.float64]
     return np.asarray(cftime.date2num(dates, UNITS, calendar), np.float64)
 
 
-def _year_month_day(text: str, day_first: bool) -> tuple[int, ...]:
+def _year_month_day(text: str, day_first: bool) -> tuple[int, int, int]:
     # These two are read by hand because pandas knows no 30 February.
     if match := _YEAR_FIRST.fullmatch(text):
-        return tuple(map(int, match.group(1, 3, 4)))
+        return int(match[1]), int(match[3]), int(match[4])
     if (match := _YEAR_LAST.fullmatch(text)) and text[-4:].isdigit():
         return int(text[-4:]), int(match[3 if day_first else 1]), int(match[1 if day_first else 3])
     date = pd.to_datetime(text, dayfirst=day_first) if match else pd.Timestamp(text)

@@ -1,0 +1,54 @@
+"""Fill the gaps in sensor tables (CSV) or in gridded water vapour."""
+
+from argparse import ArgumentParser, Namespace
+
+from ardask.commands import options
+from ardask.errors import ArdaskError
+from ardask.fill import METHODS
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_inputs(parser)
+    parser.add_argument(
+        "-o", "--output", required=True, help="a CSV file for one table, a folder for several, a Zarr store for maps"
+    )
+    parser.add_argument("--method", choices=METHODS, type=str.lower, help="(default: auto)")
+    parser.add_argument(
+        "--evaluate",
+        action="store_true",
+        help="also hide known values and rank the methods on them: all, or the quick ones and --method",
+    )
+    tables = parser.add_argument_group("sensor tables")
+    tables.add_argument(
+        "--missing", action="append", default=[], metavar="VALUE", help="also marks a gap, such as 0; may be repeated"
+    )
+    tables.add_argument("--sites", metavar="CSV", help="each sensor's latitude and longitude; dmf3 and dmf4 need it")
+    options.add_region(parser)
+    options.add_block(parser)
+    options.add_cluster(parser)
+
+
+def run(args: Namespace) -> None:
+    from ardask.fill.inputs import find_tables
+
+    method, selection = args.method or "auto", options.selection(args)
+    if tables := find_tables(args.inputs, args.output, args.sites):
+        from ardask.fill.table import evaluate_table, fill_table
+
+        if any(selection.values()):
+            raise ArdaskError("--var, --start, --end and --every are for maps; a table is filled whole")
+        for table, output in tables.items():
+            print(fill_table(table, output, method, missing=args.missing, sites=args.sites), flush=True)
+            if args.evaluate:
+                print(evaluate_table(table, output, args.method, missing=args.missing, sites=args.sites))
+        return
+
+    from ardask.fill.archive import evaluate_archive, fill_archive
+
+    if args.missing or args.sites:
+        raise ArdaskError(f"{args.inputs[0]}: is no .csv, .tsv or .txt table, and --missing and --sites are for tables")
+    with options.cluster(args) as cluster:
+        settings = {"region": args.region, "cluster": cluster, **selection}
+        print(fill_archive(args.inputs, args.output, method=method, block=args.block, **settings), flush=True)
+        if args.evaluate:
+            print(evaluate_archive(args.inputs, args.output, method=args.method, **settings))

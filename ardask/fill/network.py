@@ -1,0 +1,29 @@
+"""What every method fills: a matrix of steps by sensors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """``values`` is (step, sensor) with NaN in the gaps, ``seconds`` rises, and ``sites`` is (sensor, lat and lon)."""
+
+    values: Floats
+    seconds: NDArray[np.int64]
+    sites: Floats | None = None
+
+    @property
+    def observed(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    def hiding(self, hidden: Mask) -> Self:
+        return replace(self, values=np.where(hidden, np.nan, self.values))
+
+    def part(self, sensors: Mask) -> Self:
+        return type(self)(self.values[:, sensors], self.seconds, None if self.sites is None else self.sites[sensors])
