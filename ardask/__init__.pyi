@@ -2,6 +2,9 @@ from .archive.lazy import open_archive as open_archive
 from .check.inspection import check_archive as check_archive
 from .cluster import Cluster as Cluster
 from .cluster import Jobs as Jobs
+from .compare.runner import compare_methods as compare_methods
+from .demo.tour import run_demo as run_demo
+from .detect.catalogue import detect_rivers as detect_rivers
 from .errors import ArdaskError as ArdaskError
 from .features.extract import extract_features as extract_features
 from .features.extract import write_features as write_features
@@ -9,3 +12,5 @@ from .features.store import open_features as open_features
 from .labels.extract import make_labels as make_labels
 from .plot.picture import plot_step as plot_step
 from .regions import load_region as load_region
+from .train.model_file import load_model as load_model
+from .train.trainer import train_model as train_model

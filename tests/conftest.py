@@ -1,8 +1,10 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -30,3 +32,14 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(cli, tmp_path_factory):
+    """The folder that ``ardask demo`` writes, made once however many processes run the tests."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "demo"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "output.txt").exists():
+            (folder / "output.txt").write_text(cli("demo", "-o", folder).stdout)
+    return folder

@@ -19,7 +19,7 @@ _BARE_ROLES = {"y": "latitude", "x": "longitude", "t": "time"}
 _CLUES = ("standard_name", "units", "axis")
 
 # Files of one product have the same variables, and working a layout out takes as long as ten steps' features.
-_variables: dict[Any, str] = {}
+_variables: dict[Any, list[str]] = {}
 _layouts: dict[Any, "Layout"] = {}
 
 
@@ -39,10 +39,8 @@ class Layout:
 def find_layout(container: Container, quantity: Quantity, var: str | None) -> tuple[Layout, Variable]:
     key = (container.names, quantity, var)
     if key not in _variables:
-        _variables[key] = var or _find_variable(container, quantity)
-    name = _variables[key]
-    if name not in container.names:
-        raise AbsentError(f"has no variable {name!r}; it holds {', '.join(container.names)}")
+        _variables[key] = [var] if var else _candidates(container, quantity)
+    name = _only(_variables[key], container, quantity)
     variable = container[name]
     sizes = [size for size in variable.shape if size > 1]
     # Where two axes are equally long, the shape does not show their order.
@@ -52,19 +50,24 @@ def find_layout(container: Container, quantity: Quantity, var: str | None) -> tu
     return _layouts[shape_key], variable
 
 
-def _find_variable(container: Container, quantity: Quantity) -> str:
-    candidates = [
+def _candidates(container: Container, quantity: Quantity) -> list[str]:
+    return [
         name
         for name in container.names
         if name.lower() in quantity.names
         or container[name].attributes(["standard_name"]).get("standard_name") in quantity.standard_names
     ]
+
+
+def _only(candidates: list[str], container: Container, quantity: Quantity) -> str:
     if len(candidates) > 1:
         raise ArdaskError(f"{' and '.join(candidates)} could each be its {quantity.title}; choose one with --var")
     if not candidates:
         raise AbsentError(
             f"none of its variables ({', '.join(container.names)}) is known as {quantity.title}; name one with --var"
         )
+    if candidates[0] not in container.names:
+        raise AbsentError(f"has no variable {candidates[0]!r}; it holds {', '.join(container.names)}")
     return candidates[0]
 
 

@@ -3,16 +3,17 @@
 import argparse
 from typing import Any
 
-from ardask.train.options import DEFAULT_METHOD, GAP, HOMOLOGIES, METHODS, PROTOCOLS, SVM_STEPS
+from ardask.train.options import AUTO, GAP, HOMOLOGIES, METHODS, PROTOCOLS, SVM_STEPS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_arguments(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
-    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
+    parser.add_argument("--method", choices=(AUTO, *METHODS), default=AUTO, help="default: %(default)s")
     parser.add_argument(
         "--homology", choices=HOMOLOGIES, default="both", help="the persistence images to use (default: %(default)s)"
     )
+    parser.add_argument("--effort", type=float, default=1, help="scales how long auto trains (default: %(default)s)")
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,5 +55,6 @@ def run(args: argparse.Namespace) -> None:
     from ardask.train.summary import summarise
     from ardask.train.trainer import train_model
 
-    print(summarise(train_model(method=args.method, homology=args.homology, **training_options(args))))
+    choices = {"method": args.method, "homology": args.homology, "effort": args.effort}
+    print(summarise(train_model(**choices, **training_options(args), progress=True)))
     print(f"Wrote {args.output}")

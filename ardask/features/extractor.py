@@ -1,5 +1,6 @@
 """The features of a block of fields, and their names."""
 
+from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -60,34 +61,39 @@ class Extractor:
         inside = fields.reshape(len(fields), -1) if self.domain is None else fields[:, self.domain]
         return np.isfinite(inside.sum(axis=1)) & (inside.shape[1] > 0)
 
-    def working_fields(self, fields: NDArray[np.float32]) -> NDArray[np.float16]:
-        """NaN outside the domain."""
-        return self.input_grid.convert(fields, self.working_grid).astype(np.float16)
-
     def walled(self, fields: NDArray[np.float32]) -> NDArray[np.float32]:
         """On ``grid``, with the cells outside the domain dry, so that no path of moisture crosses them."""
         fields = self.input_grid.convert(fields, self.grid)
         return fields if self.domain is None else np.nan_to_num(fields)
 
-    def __call__(self, fields: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+    def __call__(self, fields: NDArray[np.float32], wanted: Collection[str] = OUTPUTS) -> dict[str, NDArray[Any]]:
+        """The ``wanted`` features, NaN at invalid steps, and always ``valid``."""
         sizes = {name: len(coord[1]) for name, coord in self.coords().items()}
         features = {
             name: np.full((len(fields), *(sizes[dim] for dim in output.dims)), np.nan, output.dtype)
             for name, output in OUTPUTS.items()
-            if name != "valid"
+            if name in wanted and name != "valid"
         }
         valid = self.valid(fields)
         steps = np.flatnonzero(valid)
         length = max(1, _CELLS_A_BATCH // fields[0].size)
         for batch in (steps[start : start + length] for start in range(0, len(steps), length)):
-            values = fields[batch]
-            features["iwv"][batch] = self.working_fields(values)
-            values = self.walled(values)
-            features["evolution"][batch] = evolution_curves(values, self.source, self.coast)
-            bars = diagrams(region_filter(values, self.source | self.coast, self.step))
-            for dimension, width in enumerate(PIXEL_WIDTHS):
-                features[f"image_h{dimension}"][batch] = images(bars[dimension], width)
+            for name, values in self._of_valid(fields[batch], features.keys()):
+                features[name][batch] = values
         return features | {"valid": valid}
+
+    def _of_valid(self, fields: NDArray[np.float32], wanted: Set[str]) -> Iterator[tuple[str, NDArray[Any]]]:
+        if "iwv" in wanted:
+            yield "iwv", self.input_grid.convert(fields, self.working_grid)
+        if wanted - {"iwv"}:
+            fields = self.walled(fields)
+        if "evolution" in wanted:
+            yield "evolution", evolution_curves(fields, self.source, self.coast)
+        if wanted & {"image_h0", "image_h1"}:
+            bars = diagrams(region_filter(fields, self.source | self.coast, self.step))
+            for dimension, width in enumerate(PIXEL_WIDTHS):
+                if (name := f"image_h{dimension}") in wanted:
+                    yield name, images(bars[dimension], width)
 
 
 def coarsened_grid(region: Region, grid: Grid, resolution: float | None) -> Grid:

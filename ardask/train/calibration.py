@@ -20,7 +20,7 @@ class Calibration:
 
 
 def _sigmoid(log_odds: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -log_odds))
+    return 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
 
 
 def fit_calibration(scores: Array, y: Array) -> Calibration:

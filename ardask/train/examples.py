@@ -25,6 +25,7 @@ class Examples:
     timeline: Timeline
     y: Array
     labels: Labels
+    label_seconds: Array  # the stamp of each step's label, which may differ from its own
     every: str | None
     notes: list[str]  # what was used and what was left out, as sentences for the user
     _loaded: dict[str, Array] = field(default_factory=dict)
@@ -79,7 +80,9 @@ def load_examples(
         *pairing_notes,
         *(f"{what}, left out: {len(times):,} ({times.period})." for what, times in left_out.items() if len(times)),
     ]
-    return Examples(store, positions, steps[positions], y, known, every, notes)
+    return Examples(
+        store, positions, steps[positions], y, known, known.timeline.seconds[label_of[positions]], every, notes
+    )
 
 
 def _open(features: FeatureSource) -> tuple[xr.Dataset, str]:

@@ -1,16 +1,21 @@
 """A trained detector, and the record of what it was trained on."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ardask.regions import Grid, Region
+from ardask.timeline import DAY, Timeline, parse_duration
 from ardask.train.calibration import Calibration
-from ardask.train.scorers import Array, Scorer, input_matrix
+from ardask.train.scorers import NETWORK, Array, Scorer, input_matrix
 
-if TYPE_CHECKING:
-    from ardask.timeline import Timeline
+
+def cadence_of(store_cadence: int | None, every: str | None) -> int:
+    """The seconds between the steps that a model learns from."""
+    return max(store_cadence or DAY, parse_duration(every) if every else 0)
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class TrainingRecord:
     parameters: dict[str, Any]  # of the features: region, step, every and resolution
     lat: list[float]  # the box's cells on the input grid
     lon: list[float]
+    work_lat: list[float]
+    work_lon: list[float]
     cadence: int | None  # seconds between the store's steps
     every: str | None  # the thinning asked for at training
     rule: str | None  # None if the labels did not say
@@ -41,6 +48,7 @@ class Model:
     scorer: Scorer
     calibration: Calibration
     training: TrainingRecord
+    footprint: Calibration | None = None  # of a cell's probability, if the model learnt from gridded tags
 
     def __repr__(self) -> str:
         return f"<Model {self.method} on {', '.join(self.inputs)}, {self.training.start} to {self.training.end}>"
@@ -50,12 +58,68 @@ class Model:
         """A step is an AR when its probability is at least this."""
         return self.calibration.threshold
 
-    def probability(self, features: Mapping[str, Any], timeline: "Timeline") -> Array:
+    @property
+    def region(self) -> Region:
+        return Region.from_dict(self.training.parameters["region"])
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(np.array(self.training.lat), np.array(self.training.lon))
+
+    @property
+    def working_grid(self) -> Grid:
+        return Grid(np.array(self.training.work_lat), np.array(self.training.work_lon))
+
+    @property
+    def cadence(self) -> int:
+        return cadence_of(self.training.cadence, self.training.every)
+
+    @property
+    def reach(self) -> int:
+        """How many steps on either side bear on a step's answer."""
+        if self.scorer.kind != NETWORK:
+            return 0
+        from ardask.network.maps import REACH
+
+        return REACH
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two models only if they give the same answers."""
+        digest = hashlib.sha256(repr((self.scorer.kind, self.calibration, self.footprint, self.cadence)).encode())
+        for name in sorted(self.scorer.arrays):
+            digest.update(np.asarray(self.scorer.arrays[name]).tobytes())
+        return digest.hexdigest()[:16]
+
+    def probability(self, features: Mapping[str, Any], timeline: Timeline) -> Array:
         """The calibrated probability of an AR at each step; NaN where features are missing or not ``valid``."""
-        result = np.full(len(timeline), np.nan)
-        if len(timeline):
-            rows = input_matrix(self.inputs, features, timeline)
-            usable = np.isfinite(rows).all(axis=1) & np.asarray(features.get("valid", True))
+        return self.predict(features, timeline, np.arange(len(timeline)))[0]
+
+    def predict(self, features: Mapping[str, Any], timeline: Timeline, steps: Array) -> tuple[Array, Array | None]:
+        """The probabilities of some steps of a sorted record, and of their working cells if there is a footprint."""
+        valid = np.broadcast_to(np.asarray(features.get("valid", True)), len(timeline))
+        if self.scorer.kind == NETWORK:
+            return self._by_network(np.asarray(features["iwv"]), valid, timeline, steps)
+        result = np.full(len(steps), np.nan)
+        if len(steps):
+            rows = input_matrix(self.inputs, features, timeline)[steps]
+            usable = np.isfinite(rows).all(axis=1) & valid[steps]
             # In float32, BLAS rounds differently for each block size, enough to swap two neighbours.
             result[usable] = self.calibration.probability(self.scorer(rows[usable].astype(np.float64))[:, 0])
-        return result
+        return result, None
+
+    def _by_network(self, fields: Array, valid: Array, timeline: Timeline, steps: Array) -> tuple[Array, Array | None]:
+        from ardask.network.ensemble import Ensemble
+        from ardask.network.maps import Context
+
+        usable = valid[steps]
+        context = Context.of(timeline.seconds, valid, self.cadence)
+        of_steps, of_cells = Ensemble.from_arrays(self.scorer.arrays).log_odds(fields, context, steps[usable])
+        result = np.full(len(steps), np.nan)
+        result[usable] = self.calibration.probability(of_steps)
+        if not self.footprint:
+            return result, None
+        cells = np.full((len(steps), *fields.shape[1:]), np.nan, np.float32)
+        cells[usable] = self.footprint.probability(of_cells)
+        cells[np.isnan(fields[steps])] = np.nan
+        return result, cells

@@ -14,7 +14,7 @@ from ardask.errors import ArdaskError
 from ardask.files import PathLike, replacing
 from ardask.train.calibration import Calibration
 from ardask.train.model import Model, TrainingRecord
-from ardask.train.scorers import KINDS, Scorer
+from ardask.train.scorers import KINDS, NETWORK, Scorer
 
 FORMAT = "ardask model"
 FORMAT_VERSION = 1
@@ -43,6 +43,7 @@ def save_model(model: Model, path: PathLike) -> None:
         "kind": model.scorer.kind,
         "arrays": list(model.scorer.arrays),
         "calibration": asdict(model.calibration),
+        "footprint": model.footprint and asdict(model.footprint),
         "training": asdict(model.training),
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -59,7 +60,7 @@ def load_model(path: PathLike) -> Model:
     try:
         with zipfile.ZipFile(path) as archive:
             metadata = _metadata(archive)
-            if metadata["format_version"] > FORMAT_VERSION or metadata["kind"] not in KINDS:
+            if metadata["format_version"] > FORMAT_VERSION or metadata["kind"] not in (*KINDS, NETWORK):
                 raise ArdaskError(f"{path} was made by a newer ardask; upgrade, or train the model again")
             arrays = {name: np.load(archive.open(f"{name}.npy"), allow_pickle=False) for name in metadata["arrays"]}
         return Model(
@@ -68,6 +69,7 @@ def load_model(path: PathLike) -> Model:
             settings=metadata["settings"],
             scorer=Scorer(metadata["kind"], arrays),
             calibration=Calibration(**metadata["calibration"]),
+            footprint=metadata["footprint"] and Calibration(**metadata["footprint"]),
             training=TrainingRecord(
                 **{field.name: metadata["training"][field.name] for field in fields(TrainingRecord)}
             ),

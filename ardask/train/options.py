@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ardask.errors import ArdaskError
 
 METHODS = ("knn", "svm", "svm-linear", "svm-poly", "svm-sigmoid", "logistic", "muszynski", "boosting", "climatology")
-DEFAULT_METHOD = "boosting"
+AUTO = "auto"
 HOMOLOGIES = ("0", "1", "both")
 PROTOCOLS = ("blocked", "published")
 GAP = "5D"  # an atmospheric river lasts a day or two, and the weather that steers it under a week

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 
+NETWORK = "network"  # the kind of ``auto``, whose arrays ardask.network evaluates
 SEASON = "season"  # the one input that comes from the time stamps and not from the store
 SEASON_DAYS = 12 * 31  # twelve months of 31 days hold the dates of every calendar
 

@@ -1,20 +1,18 @@
 """Score a method on held-out periods, then fit it to the whole record."""
 
-import json
-from collections.abc import Mapping, Sequence
-from importlib.metadata import version
+from collections.abc import Collection
 
+from ardask.errors import ArdaskError
 from ardask.files import PathLike
-from ardask.timeline import Timeline
 from ardask.train.examples import Examples, FeatureSource, load_examples
 from ardask.train.folds import blocked_folds
 from ardask.train.label_sources import LabelSource
-from ardask.train.methods import make_method, thinning_notes
-from ardask.train.model import Model, TrainingRecord
+from ardask.train.methods import Method, make_method, thinning_notes
+from ardask.train.model import Model
 from ardask.train.model_file import check_destination, save_model
-from ardask.train.options import DEFAULT_METHOD, GAP, SVM_STEPS
+from ardask.train.options import AUTO, GAP, METHODS, SVM_STEPS, require_choice
 from ardask.train.protocols import make_protocols
-from ardask.train.scores import Predictions, interval_scores
+from ardask.train.record import record_training
 from ardask.train.validation import evaluate, grid_scores, tune
 
 
@@ -23,23 +21,43 @@ def train_model(
     labels: LabelSource,
     output: PathLike | None = None,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str = AUTO,
     homology: str | int = "both",
     protocol: str = "blocked",
     rule: str | None = None,
     every: str | None = None,
     gap: str = GAP,
     svm_steps: int = SVM_STEPS,
+    effort: float = 1,
+    without: Collection[str] = (),
+    progress: bool = False,
 ) -> Model:
     """Train a detector, and save it if ``output`` is given.
 
     ``features`` is a store's path or the Dataset from ``extract_features``. ``labels`` is a CSV file, tag files, or a
     DataArray or Series over time. ``protocol="published"`` adds the thesis's scores, and does not change the model.
+    For ``auto``, ``effort`` scales the training time, and ``without`` names groups of inputs to leave out.
     """
-    chosen = make_method(method, homology, svm_steps)
+    require_choice("method", method, (AUTO, *METHODS))
+    classical = None if method == AUTO else make_method(method, homology, svm_steps)
+    if not classical and str(homology) != "both":
+        raise ArdaskError("--homology chooses persistence images, which --method auto does not read; name a method")
     if output is not None:
         check_destination(output)
     examples = load_examples(features, labels, rule=rule, every=every)
+    if classical:
+        model = _train_classical(classical, examples, protocol, gap)
+    else:
+        # JAX takes a second to import.
+        from ardask.train.auto import train_auto
+
+        model = train_auto(examples, protocol, gap, effort, without, progress)
+    if output is not None:
+        save_model(model, output)
+    return model
+
+
+def _train_classical(chosen: Method, examples: Examples, protocol: str, gap: str) -> Model:
     y = examples.y
     folds = blocked_folds(examples.timeline, y, gap)
     protocols = make_protocols(protocol, folds, y)
@@ -49,37 +67,11 @@ def train_model(
     splits = folds.splits()
     tuning = tune(chosen, y, splits, grid_scores(chosen, X, y, splits))
     notes = [*thinning_notes([chosen], len(y)), *(each.description for each in protocols)]
-    model = Model(
-        method=method,
+    return Model(
+        method=chosen.name,
         inputs=chosen.inputs,
         settings={chosen.estimator.tuned: tuning.setting},
         scorer=chosen.fit(X, y, folds.clear_of([]), [tuning.setting]),
         calibration=tuning.calibration,
         training=record_training(examples, held_out, notes),
-    )
-    if output is not None:
-        save_model(model, output)
-    return model
-
-
-def record_training(examples: Examples, held_out: Mapping[str, Predictions], notes: Sequence[str]) -> TrainingRecord:
-    """``held_out`` has the predictions of each protocol, by name."""
-    store = examples.features
-    start, end = examples.timeline[[0, -1]].iso().tolist()
-    return TrainingRecord(
-        parameters=store.attrs["parameters"],
-        lat=store["lat"].to_numpy().tolist(),
-        lon=store["lon"].to_numpy().tolist(),
-        cadence=Timeline.from_dates(store["time"]).cadence,
-        every=examples.every,
-        rule=examples.labels.rule,
-        calendar=examples.timeline.calendar,
-        start=start,
-        end=end,
-        steps=len(examples.y),
-        prevalence=float(examples.y.mean()),
-        # By way of JSON, an undefined score becomes None.
-        scores={name: json.loads(interval_scores(each).to_json(orient="index")) for name, each in held_out.items()},
-        notes=[*examples.notes, *notes],
-        ardask_version=version("ardask"),
     )

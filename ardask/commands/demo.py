@@ -1,0 +1,18 @@
+"""Go from an embedded, simulated sample through features and training to a catalogue, offline."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from ardask.commands import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", default="ardask-demo", metavar="FOLDER", help="default: %(default)s")
+    options.add_cluster(parser)
+
+
+def run(args: Namespace) -> None:
+    from ardask.demo.tour import run_demo
+
+    with options.cluster(args) as cluster:
+        run_demo(args.output, cluster=cluster, say=partial(print, flush=True))

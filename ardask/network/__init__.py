@@ -1,0 +1,1 @@
+"""The convolutional detector behind ``--method auto``: NumPy in, NumPy out, with JAX."""

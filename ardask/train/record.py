@@ -1,0 +1,35 @@
+"""The record that a model keeps of its training."""
+
+import json
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+from ardask.timeline import Timeline
+from ardask.train.examples import Examples
+from ardask.train.model import TrainingRecord
+from ardask.train.scores import Predictions, interval_scores
+
+
+def record_training(examples: Examples, held_out: Mapping[str, Predictions], notes: Sequence[str]) -> TrainingRecord:
+    """``held_out`` has the predictions of each protocol, by name."""
+    store = examples.features
+    start, end = examples.timeline[[0, -1]].iso().tolist()
+    return TrainingRecord(
+        parameters=store.attrs["parameters"],
+        lat=store["lat"].to_numpy().tolist(),
+        lon=store["lon"].to_numpy().tolist(),
+        work_lat=store["work_lat"].to_numpy().tolist(),
+        work_lon=store["work_lon"].to_numpy().tolist(),
+        cadence=Timeline.from_dates(store["time"]).cadence,
+        every=examples.every,
+        rule=examples.labels.rule,
+        calendar=examples.timeline.calendar,
+        start=start,
+        end=end,
+        steps=len(examples.y),
+        prevalence=float(examples.y.mean()),
+        # By way of JSON, an undefined score becomes None.
+        scores={name: json.loads(interval_scores(each).to_json(orient="index")) for name, each in held_out.items()},
+        notes=[*examples.notes, *notes],
+        ardask_version=version("ardask"),
+    )

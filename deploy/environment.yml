@@ -1,0 +1,11 @@
+# From the top of the checkout:   conda env create -f deploy/environment.yml
+# conda supplies Python; pip installs ardask with the dependencies that pyproject.toml lists.
+name: ardask
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - ..

@@ -1,0 +1,207 @@
+import re
+
+import netCDF4
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from archives import like_era5, save
+from matplotlib.image import imread
+
+import ardask
+from ardask import ArdaskError
+from ardask.demo.tour import SAMPLE
+from ardask.detect.events import ar_scale, spells
+from ardask.detect.landfall import shape
+from ardask.network.maps import ABSENT, LAGS, Context
+from ardask.regions import Grid
+
+HOUR = 3600
+
+
+@pytest.fixture(scope="module")
+def model(demo):
+    return ardask.load_model(demo / "model.ardask")
+
+
+@pytest.fixture(scope="module")
+def month():
+    return xr.load_dataset(SAMPLE / "unseen/SIMULATED.iwv.nc4").drop_encoding()
+
+
+@pytest.fixture
+def detect(model, tmp_path):
+    def run(data, name="a", model=model, **options):
+        return ardask.detect_rivers(save(data, tmp_path / name / "in.nc"), model, tmp_path / name / "out", **options)
+
+    return run
+
+
+def tags_of(catalogue):
+    return xr.concat([xr.load_dataset(path).ar_binary_tag for path in catalogue.masks if "ar_tag" in path.name], "time")
+
+
+def test_the_demo_has_skill_on_an_unseen_run(demo):
+    steps = pd.read_csv(demo / "catalogue/steps.csv")
+    truth = ardask.make_labels(SAMPLE / "unseen", rule="landfall").to_numpy() > 0
+    said = steps.ar == 1
+    assert (said & truth).sum() / (said | truth).sum() > truth.mean() + 0.1
+    assert np.mean((steps.probability - truth) ** 2) < truth.var()
+    (path,) = (demo / "catalogue").glob("*.nc4")
+    ours = xr.load_dataset(path)
+    theirs = xr.load_dataset(SAMPLE / "unseen/SIMULATED.tags.nc4").ar_binary_tag * ours.ar_binary_mask > 0
+    assert ((ours.ar_binary_tag == 1) & theirs).sum() / ((ours.ar_binary_tag == 1) | theirs).sum() > 0.45
+    assert "simulated" in (demo / "output.txt").read_text()
+    assert imread(demo / "strongest.png").std() > 0.1
+
+
+def test_events_partition_the_ar_steps(demo, month):
+    steps, events = (pd.read_csv(demo / "catalogue" / name) for name in ("steps.csv", "events.csv"))
+    inside = [steps.time.between(event.start, event.end) for event in events.itertuples()]
+    np.testing.assert_array_equal(np.sum(inside, axis=0), steps.ar)
+    assert len(events) == (steps.ar.diff().fillna(steps.ar) == 1).sum()
+    np.testing.assert_array_equal(events.duration_hours, 3 * np.sum(inside, axis=1))
+    for event in events.itertuples():
+        cell = month.sel(time=event.peak_time, lat=event.landfall_lat, lon=event.landfall_lon, method="nearest")
+        assert pytest.approx(event.peak_iwv, abs=0.06) == cell.IWV
+    assert events.ar_scale.between(0, 5).all()
+    assert events.ar_scale.max() >= 1
+    assert (events.length_km >= events.width_km).all()
+
+
+def test_the_report_is_self_contained(demo):
+    page = (demo / "catalogue/report.html").read_text()
+    assert page.count('src="data:image/png') == 3
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert all(heading in page for heading in ("Frequency", "Seasonal cycle", "Yearly counts", "Strongest events"))
+
+
+def test_blocks_and_extension_change_nothing(detect, month, model, tmp_path):
+    data = month.isel(time=slice(60)).drop_isel(time=[20, 21, 33])
+    whole, pieces = detect(data, "whole"), detect(data, "pieces", block=7)
+    save(data.isel(time=slice(30, None)), tmp_path / "grown/late.nc")
+    ardask.detect_rivers(tmp_path / "grown", model, tmp_path / "grown/out", block=16)
+    save(data.isel(time=slice(30)), tmp_path / "grown/early.nc")
+    grown = ardask.detect_rivers(tmp_path / "grown", model, tmp_path / "grown/out")
+    assert grown.summary.computed == 30 + model.reach
+    for other in (pieces, grown):
+        pd.testing.assert_frame_equal(other.steps, whole.steps)
+        pd.testing.assert_frame_equal(other.events, whole.events)
+        xr.testing.assert_equal(tags_of(other), tags_of(whole))
+
+
+def test_an_invalid_step_is_missing_everywhere_and_a_gap_to_its_neighbours(detect, month, cli, tmp_path):
+    data = month.isel(time=slice(24)).copy(deep=True)
+    data.IWV[10, 15, 30] = np.nan
+    holed, gapped = detect(data, "holed"), detect(data.drop_isel(time=10), "gapped")
+    assert (holed.folder / "steps.csv").read_text().splitlines()[11].startswith("2002-01-02T06:00:00,,,")
+    np.testing.assert_array_equal(holed.steps.probability.dropna(), gapped.steps.probability)
+    assert tags_of(holed).isnull().all(["lat", "lon"]).values.tolist() == [step == 10 for step in range(24)]
+    labels = ardask.make_labels(holed.folder, rule="landfall")
+    assert np.isnan(labels[10])
+    assert (labels.to_series().to_numpy() == holed.steps.ar.astype(float)).mean() > 0.7
+
+
+def test_masks_keep_the_inputs_grid_order_and_calendar(detect, month):
+    data = month.IWV[:16]
+    dates = xr.date_range("2299-12-30", periods=16, freq="3h", calendar="360_day", use_cftime=True)
+    foreign = like_era5(data).assign_coords(time=dates)
+    catalogue = detect(foreign, probabilities=True, name="CESM")
+    assert [path.name for path in catalogue.masks][::2] == [
+        f"CESM.ar_tag.ardask_v1.3hourly.{y}.nc4" for y in (2299, 2300)
+    ]
+    tags = tags_of(catalogue)
+    for ours, theirs in zip(tags.dims, foreign.dims, strict=True):
+        np.testing.assert_array_equal(tags[ours], foreign[theirs])
+    np.testing.assert_array_equal(tags[:, ::-1], tags_of(detect(data, "plain")))
+    with netCDF4.Dataset(catalogue.masks[0]) as file:
+        variable = file["ar_binary_tag"]
+        assert (variable.dtype, variable.filters()["complevel"], variable.scheme) == (np.int8, 4, "ardask")
+        assert file.dimensions["time"].isunlimited()
+    cells = xr.load_dataarray(catalogue.masks[1])
+    np.testing.assert_array_equal(
+        cells >= cells.threshold, tags[:8].sortby("lat").sel(lat=slice(19, 56), lon=slice(181, 251))
+    )
+
+
+def test_finer_input_is_converted_and_much_coarser_is_refused(detect, month):
+    data = month.IWV[:40]
+    hours = pd.date_range(data.time.values[0], data.time.values[-1], freq="h")
+    finer = data.interp(time=hours).interp(lat=np.arange(19, 56.1, 0.5), lon=np.arange(-179, -108.9, 0.5))
+    plain, converted = detect(data).steps, detect(finer, "finer").steps
+    assert converted.time.tolist() == plain.time.tolist()
+    assert np.abs(converted.probability - plain.probability).mean() < 0.06
+    with pytest.raises(ArdaskError, match=r"features --resolution 2\.25"):
+        detect(data[:, ::2, ::2], "coarse")
+    with pytest.raises(ArdaskError, match="--every 6h"):
+        detect(data[::2], "sparse")
+
+
+def test_the_remedy_for_coarse_input_works_from_step_labels_alone(detect, month, tmp_path):
+    ardask.write_features(SAMPLE / "training", tmp_path / "f.zarr", resolution=2.25)
+    labels = ardask.make_labels(SAMPLE / "training", rule="landfall")
+    coarse = ardask.train_model(
+        tmp_path / "f.zarr", labels, tmp_path / "m", every="6h", effort=0.5, protocol="published"
+    )
+    scores = coarse.training.scores
+    assert scores["blocked"]["average_precision"]["value"] > coarse.training.prevalence + 0.1
+    assert "published" in scores
+    catalogue = detect(month.IWV[::2, ::2, ::2], model=tmp_path / "m")
+    assert (catalogue.masks, catalogue.steps.probability.notna().sum()) == ([], 124)
+    assert not {"length_km", "ar_scale"} & set(catalogue.events)
+
+
+@pytest.mark.parametrize("method", ["knn", "muszynski", "climatology"])
+def test_any_method_gives_what_it_gives_on_stored_features(method, demo, detect, month):
+    classical = ardask.train_model(demo / "features.zarr", SAMPLE / "training", method=method, rule="landfall")
+    features = ardask.extract_features(month.IWV[:30]).compute()
+    expected = classical.probability(features, ardask.timeline.Timeline.from_dates(features.time))
+    np.testing.assert_allclose(detect(month.IWV[:30], model=classical, block=8).steps.probability, expected, atol=1e-5)
+
+
+def test_other_files_and_other_models_are_refused(demo, detect, month, tmp_path):
+    first = detect(month.IWV[:8])
+    other = ardask.train_model(demo / "features.zarr", SAMPLE / "training", method="climatology", rule="landfall")
+    with pytest.raises(ArdaskError, match="another model"):
+        detect(month.IWV[:8], model=other)
+    assert (first.folder / "steps.csv").exists()
+    save(month, tmp_path / "b/out/events.csv")
+    with pytest.raises(ArdaskError, match="choose another output"):
+        detect(month.IWV[:8], "b")
+
+
+def test_a_record_with_no_valid_step_gives_an_empty_catalogue(detect, month):
+    catalogue = detect(month.IWV[:4].where(month.lat < 50))
+    assert catalogue.steps.ar.isna().all()
+    assert pd.read_csv(catalogue.folder / "events.csv").empty
+
+
+def test_neighbours_are_found_by_time():
+    seconds = np.array([0, 3, 6, 12, 15, 19]) * HOUR
+    context = Context.of(seconds, np.array([1, 0, 1, 1, 1, 1], bool), 3 * HOUR)
+    assert LAGS[:2] == (-1, 1)
+    assert context.rows[:, :2].tolist() == [[ABSENT] * 2, [0, 2], [ABSENT] * 2, [ABSENT, 4], [3, 5], [4, ABSENT]]
+    assert context.distances[4, 1] == pytest.approx(4 / 3)
+
+
+def test_spells_end_at_gaps():
+    active = np.array([1, 1, 0, 1, 1, 1, 1], bool)
+    assert spells(active, np.array([0, 1, 2, 3, 4, 9, 10]), 1).tolist() == [[0, 1], [3, 4], [5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("peak", "hours", "rank"),
+    [(249, 30, 0), (250, 21, 0), (250, 24, 1), (499, 48, 2), (500, 21, 1), (750, 45, 3), (1250, 21, 4), (1600, 60, 5)],
+)
+def test_the_ar_scale(peak, hours, rank):
+    ivt = np.r_[2000, 0, peak, np.full(hours // 3 - 1, min(peak, 250)), 0]
+    assert ar_scale(ivt, np.arange(len(ivt)) * 3 * HOUR, 3 * HOUR, 3, 4) == rank
+
+
+@pytest.mark.parametrize("bearing", [20, 90, 135])
+def test_the_shape_of_a_known_bar(bearing):
+    grid = Grid(np.arange(25, 55, 0.1), np.arange(-20, 20, 0.1))
+    north, angle = (grid.lat[:, None] - 40) * 111.2, np.radians(bearing)
+    east = grid.lon * np.cos(np.radians(grid.lat))[:, None] * 111.2
+    along, across = east * np.sin(angle) + north * np.cos(angle), east * np.cos(angle) - north * np.sin(angle)
+    assert shape((abs(along) < 1000) & (abs(across) < 200), grid) == pytest.approx((2000, 400, bearing), rel=0.04)
