@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import cftime
-import charset_normalizer
+import chardet
 import clevercsv
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ from ardask.timeline import DAY, GREGORIAN, UNITS, Timeline, canonical_calendar
 MAX_BYTES = 500_000_000
 MAX_CELLS = 100_000_000
 _SAMPLE_CHARACTERS = 8192
+# A table has too few words to choose among all encodings.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "iso-8859-1", "cp1251", "gb18030")
 
 _CLOCK_START = re.compile(r"(?<=\d)T(?=\d)|[\s,_]+(?=\d{1,2}:\d\d)")
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d{1,2})\2(\d{1,2})")
@@ -48,10 +50,12 @@ def read_rows(path: PathLike) -> pd.DataFrame:
     """Every row that is not empty, as stripped strings, padded to the widest and indexed by line number."""
     if Path(path).stat().st_size > MAX_BYTES:
         raise ArdaskError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table; split it by time")
-    decoded = charset_normalizer.from_path(path).best()
-    if decoded is None:
+    content = Path(path).read_bytes()
+    found = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None)
+    encoding = found["encoding"]
+    if encoding is None or "\0" in (text := content.decode(encoding, "replace")):
         raise ArdaskError(f"{path} is not text; save it as CSV")
-    stream = io.StringIO(str(decoded), newline="")
+    stream = io.StringIO(text, newline="")
     sample = stream.readlines(_SAMPLE_CHARACTERS)
     dialect = clevercsv.Detector().detect("".join(sample), delimiters=",;\t|")
     stream.seek(0)
@@ -70,12 +74,7 @@ def read_rows(path: PathLike) -> pd.DataFrame:
         raise ArdaskError(f"{path} is over the limit of {MAX_CELLS:,} cells for a table; split it by time")
     padded = np.array([row + ("",) * (width - len(row)) for row in rows.values()], object)
     frame = pd.DataFrame(padded, index=list(rows), dtype=object)
-    encoding = "utf-8" if decoded.encoding == "ascii" else decoded.encoding
-    frame.attrs["layout"] = Layout(
-        "utf-8-sig" if decoded.bom and encoding == "utf_8" else encoding,
-        reader.dialect.delimiter,
-        "\r\n" if sample[0].endswith("\r\n") else "\n",
-    )
+    frame.attrs["layout"] = Layout(encoding, reader.dialect.delimiter, "\r\n" if sample[0].endswith("\r\n") else "\n")
     return frame
 
 
@@ -98,6 +97,7 @@ def _write(frame: pd.DataFrame, path: PathLike, layout: Layout, header: list[str
             header=header,
             sep=layout.separator,
             encoding=layout.encoding,
+            errors="replace",
             lineterminator=layout.line_end,
         )
 

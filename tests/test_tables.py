@@ -43,6 +43,11 @@ def test_a_windows_code_page_survives(tmp_path):
     assert (tmp_path / "out.csv").read_bytes() == source.read_bytes()
 
 
+def test_a_few_accents_in_utf8_are_read_as_they_are(tmp_path):
+    rows = [["", "2018-01-01 00:00"], ["Raë födî-daçsâmâ", "1.5"]]
+    assert read_rows(save(tmp_path / "in.csv", rows)).to_numpy().tolist() == rows
+
+
 def test_titles_are_padded_and_empty_rows_dropped(tmp_path):
     rows = read_rows(save(tmp_path / "in.csv", [["Report"], [], ["", "", ""], *ROWS, ["  "]], delimiter=";"))
     assert rows.index.tolist() == [1, 4, 5, 6, 7]
@@ -51,7 +56,13 @@ def test_titles_are_padded_and_empty_rows_dropped(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "empty"), (b"\n,,\n", "empty"), (bytes(range(256)) * 9, "not text"), (b'a,b\n"1,2\n3,4\n', "quotation")],
+    [
+        (b"", "empty"),
+        (b"a,b\n" * 50 + b"1,\0\n", "not text"),
+        (b"\n,,\n", "empty"),
+        (bytes(range(256)) * 9, "not text"),
+        (b'a,b\n"1,2\n3,4\n', "quotation"),
+    ],
 )
 def test_unreadable_files_are_named(tmp_path, content, cause):
     (tmp_path / "bad.csv").write_bytes(content)

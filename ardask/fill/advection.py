@@ -7,6 +7,7 @@ from ardask.compiled import compiled
 
 Array = NDArray[np.float32]
 UNKNOWN_AGE = 1000.0  # hours
+_SEAM_KEEP, _SEAM_DOUBT = 0.3, 0.05
 
 
 @compiled
@@ -125,6 +126,9 @@ def sweep(
                 known[row, column] = is_known
                 errors[row, column] = seen[row, column] - value[row, column] if is_known else 0
         correction = _smear(errors, *keep) / (_smear(known, *keep) + np.float32(doubt))
+        # What that leaves at the very edge would show as a seam, and so as false bars in a persistence diagram.
+        leftover = _smear((errors - correction) * known, _SEAM_KEEP, _SEAM_KEEP)
+        correction += leftover / (_smear(known, _SEAM_KEEP, _SEAM_KEEP) + np.float32(_SEAM_DOUBT))
         for row in range(rows):
             for column in range(columns):
                 if known[row, column]:

@@ -16,7 +16,7 @@ from ardask.files import PathLike
 from ardask.fill.domain import find_domain
 from ardask.fill.hiding import swaths
 from ardask.fill.methods import fill_maps, require_method
-from ardask.fill.network import Mask
+from ardask.fill.network import Mask, ever
 from ardask.regions import DEFAULT_REGION, RegionLike
 from ardask.stores import FILLED
 
@@ -101,7 +101,7 @@ def evaluate_archive(
     archive = _index(inputs, region, output, cluster or Cluster.ambient(), selection)[:TRIAL_STEPS]
     fields, seconds, grid = read_fields(archive).checked(), archive.timeline.seconds, archive.grid
     observed = ~np.isnan(fields)
-    domain = observed.any(axis=0)
+    domain = ever(observed)
     hidden = swaths(seconds, grid.lat, grid.lon, TRIAL_SHARE) & observed
     rest = np.where(hidden, np.nan, fields)
     trial = Trial(

@@ -13,7 +13,7 @@ from ardask.timeline import DAY, HOUR
 
 HIDDEN_SHARE = 0.15
 MIN_EXAMPLES, ENOUGH_EXAMPLES, MAX_EXAMPLES = 500, 40_000, 300_000
-MAX_ROUNDS = 8
+MIN_ROUNDS, MAX_ROUNDS = 4, 8
 MIN_STEPS = 12
 # Kriging and the search for echoes cost the square of the number of sensors that are filled together.
 MAX_GROUP = 256
@@ -88,7 +88,8 @@ def _examples(values: Floats, hours: NDArray[np.int64], rng: np.random.Generator
         guess, features = _describe(np.where(hidden, np.nan, values), hours, cells, rng)
         examples.append(features)
         errors.append(values[cells] - guess)
-        if sum(map(len, errors)) >= ENOUGH_EXAMPLES:
+        # The cells of one long outage teach little more than one of them, so a large table needs rounds too.
+        if sum(map(len, errors)) >= (ENOUGH_EXAMPLES if len(errors) >= MIN_ROUNDS else 0.9 * MAX_EXAMPLES):
             break
     return np.concatenate(examples), np.concatenate(errors)
 

@@ -8,7 +8,7 @@ from ardask.archive import Archive, read_fields
 from ardask.blocks.store import LEDGER, open_array
 from ardask.cluster import Cluster
 from ardask.errors import ArdaskError
-from ardask.fill.network import Mask
+from ardask.fill.network import Mask, ever
 from ardask.stores import FILLED, kind_of
 
 _GLANCE = 32  # steps
@@ -33,7 +33,7 @@ def find_domain(archive: Archive, output: Path, cluster: Cluster) -> Mask:
 
 
 def _observed(archive: Archive) -> Mask:
-    return ~np.isnan(read_fields(archive).values).all(axis=0)
+    return ever(~np.isnan(read_fields(archive).values))
 
 
 def _domain_of_other_steps(output: Path, archive: Archive) -> Mask | None:

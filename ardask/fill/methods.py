@@ -31,7 +31,7 @@ def fill_network(network: Network, method: str = "auto") -> Floats:
         return network.values.copy()
     if not observed.any():
         raise ArdaskError("there is no observed value to fill from")
-    reporting = observed.any(axis=0)
+    reporting = network.reporting
     part = network.part(reporting)
     estimates = part.values if part.observed.all() else _estimate(part, method)
     estimates = np.where(part.observed, part.values, estimates.clip(np.nanmin(part.values), np.nanmax(part.values)))

@@ -10,6 +10,11 @@ Floats = NDArray[np.floating]
 Mask = NDArray[np.bool_]
 
 
+def ever(mask: Mask) -> Mask:
+    """Where a mask is true at some step."""
+    return np.asarray(mask.any(axis=0))
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """``values`` is (step, sensor) with NaN in the gaps, ``seconds`` rises, and ``sites`` is (sensor, lat and lon)."""
@@ -21,6 +26,11 @@ class Network:
     @property
     def observed(self) -> Mask:
         return ~np.isnan(self.values)
+
+    @property
+    def reporting(self) -> Mask:
+        """The sensors that are observed at least once."""
+        return ever(self.observed)
 
     def hiding(self, hidden: Mask) -> Self:
         return replace(self, values=np.where(hidden, np.nan, self.values))

@@ -54,7 +54,7 @@ def fill_table(
     write_rows(sheet.with_values(filled), output)
 
     notes = [f"{place} is not a time, so its values were copied as they are" for place in sheet.passed_over[:5]]
-    if silent := [name for name, reports in zip(sheet.names, network.observed.any(axis=0), strict=True) if not reports]:
+    if silent := [name for name, reports in zip(sheet.names, network.reporting, strict=True) if not reports]:
         source = "the nearest sensors" if sites else "the network's median"
         names = ", ".join(silent[:10]) + (f" and {len(silent) - 10:,} more" if silent[10:] else "")
         notes.append(f"never observed, and so taken from {source}: {names}")

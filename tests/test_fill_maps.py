@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ardask import Cluster, open_archive
+from ardask.errors import ArdaskError
+from ardask.fill.archive import evaluate_archive, fill_archive
+from ardask.fill.hiding import swaths
+from ardask.fill.methods import fill_maps
+from ardask.fill.motion import fill_motion
+from ardask.regions import Grid
+
+GRID = Grid(np.arange(19, 56.1, 1.0), np.arange(-179, -108.9, 1.0))
+THREE_HOURS = 10800
+
+
+def drifting(steps, grid=GRID):
+    """Waves that cross 1.2 degrees of longitude and 0.4 of latitude at each step."""
+    step = np.arange(steps)[:, None, None]
+    y, x = grid.lat[:, None] - 0.4 * step, grid.lon - 1.2 * step
+    return (28 + 8 * np.sin(x / 3 + y / 5) + 6 * np.cos(x / 7 - y / 2.5)).astype(np.float32)
+
+
+def with_swaths(fields, grid=GRID):
+    seconds = np.arange(len(fields)) * THREE_HOURS
+    return np.where(swaths(seconds, grid.lat, grid.lon, 0.3), np.nan, fields), seconds
+
+
+def save(path, fields, start="2001-01-01"):
+    time = pd.date_range(start, periods=len(fields), freq="3h")
+    array = xr.DataArray(fields, {"time": time, **GRID.coords()}, ("time", "lat", "lon"), "IWV", {"units": "kg m-2"})
+    array.to_netcdf(path)
+    return path
+
+
+@pytest.mark.parametrize("grid", [GRID, Grid(np.arange(19, 56.1, 0.5), np.arange(-179, -109, 0.625))])
+def test_auto_follows_the_motion(grid):
+    truth = drifting(30, grid)
+    gapped, seconds = with_swaths(truth, grid)
+    domain = np.ones(grid.shape, bool)
+    auto, linear = (np.abs(fill_maps(gapped, seconds, grid, domain, one) - truth).mean() for one in ("auto", "linear"))
+    assert auto < 0.25 * linear
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=40)
+@given(
+    shape=st.tuples(st.integers(1, 6), st.integers(2, 12), st.integers(2, 12)),
+    spacing=st.sampled_from([0.1, 0.25, 1.0, 2.5]),
+    share=st.sampled_from([0.1, 0.6, 0.99]),
+    seed=st.integers(0, 99),
+)
+def test_motion_fills_everything_within_range_and_changes_nothing_else(shape, spacing, share, seed):
+    rng = np.random.default_rng(seed)
+    fields = rng.uniform(0, 70, shape).astype(np.float32)
+    fields.reshape(-1)[1:][rng.random(fields.size - 1) < share] = np.nan
+    filled = fill_motion(fields, np.cumsum(rng.choice([60, THREE_HOURS, 10**8], shape[0])), (spacing, spacing))
+    np.testing.assert_array_equal(filled[~np.isnan(fields)], fields[~np.isnan(fields)])
+    assert np.nanmin(fields) <= filled.min() <= filled.max() <= np.nanmax(fields)
+
+
+@pytest.mark.parametrize("method", ["auto", "linear", "mf", "dmf3"])
+def test_the_store(tmp_path, method):
+    truth = drifting(8)
+    gapped, _ = with_swaths(truth)
+    gapped[:, 30:, 60:] = np.nan
+    gapped[3, 5:] = np.nan
+    summary = fill_archive(save(tmp_path / "in.nc", gapped), tmp_path / "out.zarr", method=method)
+    store = xr.open_zarr(tmp_path / "out.zarr").load()
+    domain, valid = ~np.isnan(gapped).all(0), np.arange(8) != 3
+    filled = np.isnan(gapped) & domain & valid[:, None, None]
+    assert summary.invalid == 1
+    np.testing.assert_array_equal(store["domain"], domain)
+    np.testing.assert_array_equal(store["valid"], valid)
+    np.testing.assert_array_equal(store["filled"], filled)
+    np.testing.assert_array_equal(store["IWV"].to_numpy()[~filled], gapped[~filled])
+    assert np.abs(store["IWV"].to_numpy() - truth)[filled].mean() < 0.8 * np.abs(truth - truth.mean()).mean()
+    shares = open_archive(tmp_path / "out.zarr")["filled_share"]
+    np.testing.assert_allclose(shares, filled.sum((1, 2)) / domain.sum(), atol=1e-6)
+
+
+def test_blocks_on_workers_see_past_their_edges_and_resume(tmp_path):
+    gapped, seconds = with_swaths(drifting(60))
+    gapped[:50, 0, 0] = np.nan
+    source = save(tmp_path / "in.nc", gapped)
+    with Cluster(1) as cluster:
+        assert fill_archive(source, tmp_path / "out.zarr", block=20, cluster=cluster).computed == 60
+    store = xr.open_zarr(tmp_path / "out.zarr").load()
+    assert store["domain"].all()
+    in_blocks, whole = store["IWV"].to_numpy(), fill_motion(gapped, seconds, GRID.spacing)
+    edges = [19, 20, 39, 40]
+    assert np.abs(in_blocks - drifting(60))[edges].mean() < 1.2 * np.abs(whole - drifting(60))[edges].mean()
+    assert fill_archive(source, tmp_path / "out.zarr").computed == 0
+
+
+def test_a_store_grows_only_within_its_domain(tmp_path):
+    fields, output = drifting(4), tmp_path / "out.zarr"
+    fields[:, 0, 0] = np.nan
+    fill_archive(save(tmp_path / "first.nc", fields), output)
+    fields[:, 9, 9] = np.nan
+    assert fill_archive(save(tmp_path / "second.nc", fields, "2002"), output).kept == 4
+    assert xr.open_zarr(output)["filled"].sum(["lat", "lon"]).to_numpy().tolist() == [0] * 4 + [1] * 4
+    with pytest.raises(ArdaskError, match="observes 1 cells that the steps already there lack"):
+        fill_archive(save(tmp_path / "third.nc", drifting(4), "2003"), output)
+
+
+def test_refusals(tmp_path):
+    with pytest.raises(ArdaskError, match=r"empty\.nc: no cell of the region is ever observed"):
+        fill_archive(save(tmp_path / "empty.nc", drifting(2) * np.nan), tmp_path / "out.zarr")
+    fill_archive(save(tmp_path / "in.nc", drifting(2)), tmp_path / "out.zarr")
+    with pytest.raises(ArdaskError, match="already filled"):
+        fill_archive(tmp_path / "out.zarr", tmp_path / "out.zarr")
+    with pytest.raises(ArdaskError, match="another method"):
+        fill_archive(tmp_path / "in.nc", tmp_path / "out.zarr", method="mf")
+
+
+def test_evaluation_on_maps(tmp_path):
+    evaluation = evaluate_archive(save(tmp_path / "in.nc", drifting(16)), tmp_path / "out.zarr", method="linear")
+    assert evaluation.means.index[0] == "auto"
+    assert len(pd.read_csv(tmp_path / "out.scores.csv")) == 3 * np.prod(GRID.shape)
+    assert "moving swaths" in (tmp_path / "out.evaluation.html").read_text()
+
+
+def test_the_real_satellite_file_reaches_features_and_plot(cli, shared, tmp_path):
+    cli("fill", shared / "data/real/ssmis", "-o", tmp_path / "filled.zarr")
+    cli("features", tmp_path / "filled.zarr", "-o", tmp_path / "features.zarr")
+    cli("plot", tmp_path / "filled.zarr", "-o", tmp_path / "step.png")
+    domain = xr.open_zarr(tmp_path / "filled.zarr")["domain"]
+    assert not domain.sel(lat=45, lon=-115, method="nearest")
+    assert domain.sel(lat=45, lon=-140, method="nearest")
+    features = xr.open_zarr(tmp_path / "features.zarr").load()
+    assert features["valid"].all()
+    assert (features["filled_share"] > 0.05).all()
