@@ -9,6 +9,10 @@ from .errors import ArdaskError as ArdaskError
 from .features.extract import extract_features as extract_features
 from .features.extract import write_features as write_features
 from .features.store import open_features as open_features
+from .fill.archive import evaluate_archive as evaluate_archive
+from .fill.archive import fill_archive as fill_archive
+from .fill.table import evaluate_table as evaluate_table
+from .fill.table import fill_table as fill_table
 from .labels.extract import make_labels as make_labels
 from .plot.picture import plot_step as plot_step
 from .regions import load_region as load_region

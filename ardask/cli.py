@@ -16,10 +16,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ardask", description="Find atmospheric rivers in water-vapour maps.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in COMMANDS:
-        try:
-            module = import_module(f"ardask.commands.{name}")
-        except ModuleNotFoundError:
-            continue
+        module = import_module(f"ardask.commands.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

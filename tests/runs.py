@@ -13,7 +13,7 @@ import xarray as xr
 from ardask.stores import read_attributes
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=100):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -60,6 +60,6 @@ class Run:
 
 
 def finish(process):
-    out, error = process.communicate(timeout=240)
+    out, error = process.communicate(timeout=100)
     assert "Traceback" not in error, error
     return process.returncode, out + error

@@ -1,4 +1,4 @@
-"""Batch systems. The tests marked slurm need the one-node SLURM that .ci/run starts."""
+"""Batch systems. The tests decorated with slurm need the one-node SLURM that .ci/run starts."""
 
 import os
 import re
@@ -22,7 +22,7 @@ SLURM = ["--cluster", "slurm", "--jobs", "1", "--queue", "debug", "--walltime", 
 def slurm(test):
     # SLURM_CONF, and not sbatch alone: on a real site these tests would submit to its queues.
     ours = "ClusterName=test" in Path(os.environ.get("SLURM_CONF", os.devnull)).read_text()
-    return pytest.mark.slurm(pytest.mark.skipif(not ours, reason="needs the one-node test SLURM")(test))
+    return pytest.mark.xdist_group("slurm")(pytest.mark.skipif(not ours, reason="needs the one-node test SLURM")(test))
 
 
 @pytest.fixture
@@ -133,5 +133,5 @@ def test_queues_that_never_start_or_refuse_say_so(run, site, cli):
 @slurm
 def test_the_shipped_driver_script(run, clean, tmp_path):
     command = ["sbatch", "--wait", "--mem=2G", DEPLOY / "driver.sbatch", *run.arguments("--jobs", "1")]
-    subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, timeout=240)
+    subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, timeout=100)
     run.assert_equals(clean)

@@ -31,8 +31,8 @@ def month():
 
 @pytest.fixture
 def detect(model, tmp_path):
-    def run(data, name="a", model=model, **options):
-        return ardask.detect_rivers(save(data, tmp_path / name / "in.nc"), model, tmp_path / name / "out", **options)
+    def run(data, place="a", model=model, **options):
+        return ardask.detect_rivers(save(data, tmp_path / place / "in.nc"), model, tmp_path / place / "out", **options)
 
     return run
 

@@ -27,7 +27,9 @@ def scheduler():
         yield ["--scheduler", cluster.scheduler_address]
 
 
-@pytest.fixture(scope="module", params=["features", "detect"])
+@pytest.fixture(
+    scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("features", "detect")]
+)
 def clean(request, cli, scheduler, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     save_artmip(xr.load_dataset(SAMPLE / "unseen/SIMULATED.iwv.nc4").IWV[:96].drop_encoding(), folder / "in")

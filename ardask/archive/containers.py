@@ -241,7 +241,7 @@ class _ZarrGroup:
         elif kind:
             raise ArdaskError(f"is a store of {kind}, not of water vapour; give the files that it was made from")
         self._dataset = xr.open_dataset(
-            path, engine="zarr", decode_cf=False, consolidated=False, create_default_indexes=False, cache=False
+            path, engine="zarr", decode_cf=False, consolidated=kind == FILLED, create_default_indexes=False, cache=False
         )
         self.names = tuple(map(str, self._dataset.variables))
 

@@ -52,8 +52,8 @@ def _runs(positions: NDArray[np.intp]) -> list[slice]:
 
 @lru_cache(maxsize=32)
 def _window(box: Box, lat: bytes, lat_type: np.dtype[Any], lon: bytes, lon_type: np.dtype[Any]) -> Window:
-    axes = np.frombuffer(lat, lat_type), np.frombuffer(lon, lon_type)
-    return Window(*axes, *box.cut(*axes))
+    lats, lons = np.frombuffer(lat, lat_type), np.frombuffer(lon, lon_type)
+    return Window(lats, lons, *box.cut(lats, lons))
 
 
 class Source:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,15 +28,15 @@ class Findings:
 
 
 def check_archive(
-    inputs: Inputs, region: RegionLike = DEFAULT_REGION, *, cluster: Cluster | None = None, **selection: str | None
+    inputs: Inputs, region: RegionLike = DEFAULT_REGION, *, cluster: Cluster | None = None, **selection: Any
 ) -> Findings:
     """Check water vapour, or AR tags if the input has none."""
     cluster = cluster or Cluster.ambient()
     try:
-        archive = index_archive(inputs, region, quantity=IWV, cluster=cluster, **selection)  # type: ignore[arg-type]
+        archive = index_archive(inputs, region, quantity=IWV, cluster=cluster, **selection)
     except NothingFoundError as error:
         try:
-            archive = index_archive(inputs, region, quantity=TAGS, cluster=cluster, **selection)  # type: ignore[arg-type]
+            archive = index_archive(inputs, region, quantity=TAGS, cluster=cluster, **selection)
         except NothingFoundError:
             return Findings({}, [], error.problems)
     results = list(cluster.map(_read, archive.blocks(), "checking"))

@@ -5,9 +5,11 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +52,8 @@ class JobPool:
 
     def __init__(self, jobs: Jobs) -> None:
         import dask
-        import dask_jobqueue
 
+        cluster_class = _cluster_class(jobs.system)
         self._count = jobs.count
         self._connected: set[str] = set()
         site = dask.config.get(f"jobqueue.{jobs.system}")
@@ -71,7 +73,7 @@ class JobPool:
                 raise ArdaskError(f"a job script cannot name {shared!r}; set shared-temp-directory in jobqueue.yaml")
             self.logs = Path(site.get("log-directory") or private).expanduser()
             cores = site.get("cores") or 1
-            self.cluster = getattr(dask_jobqueue, _CLASSES[jobs.system])(
+            self.cluster = cluster_class(
                 **{name: value for name, value in given.items() if value},
                 job_name=site.get("job-name") or "ardask",
                 cores=cores,
@@ -106,8 +108,9 @@ class JobPool:
             raise ArdaskError(f"{submit} was not found; use --cluster on a node that can submit jobs")
         try:
             self.cluster.sync(self.cluster.scale_down, lost)
-            self.cluster.scale(jobs=self._count)
-            # scale() returns at once and would only log a refusal; this waits for the submissions.
+            # Not scale(), which submits in the background and only logs a refusal.
+            while len(self.cluster.worker_spec) < self._count:
+                self.cluster.worker_spec.update(self.cluster.new_worker_spec())
             self.cluster.sync(self.cluster.scale_down, [])
         except RuntimeError as error:
             raise ArdaskError(f"{submit} refused the job: {str(error).rpartition('stderr:')[2].strip()}") from None
@@ -117,6 +120,26 @@ class JobPool:
         logs = [file for file in self.logs.glob("[!.]*") if file.is_file() and file.stat().st_size]
         newest = max(logs, key=os.path.getmtime, default=None)
         return "".join(newest.read_text(errors="replace").splitlines(keepends=True)[-3:]) if newest else ""
+
+
+def _cluster_class(system: str) -> Any:
+    from distributed import Status
+
+    # Importing dask-jobqueue makes Ctrl-C exit with status 0, as if the run had finished.
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    import dask_jobqueue
+
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:
+        signal.signal(signal.SIGINT, on_interrupt)
+    base = getattr(dask_jobqueue, _CLASSES[system])
+
+    class Job(base.job_cls):  # type: ignore[name-defined]
+        async def close(self) -> None:
+            await super().close()
+            # Without this, closing the cluster fails an assertion whenever an error still refers to a job.
+            self.status = Status.closed
+
+    return partial(base, job_cls=Job)
 
 
 def _throwaway_keys(folder: Path) -> Any:

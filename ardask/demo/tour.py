@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -57,7 +58,8 @@ def _draw_strongest(catalogue: Catalogue, unseen: Path, path: Path) -> None:
     axes = figure.add_subplot(title=f"The strongest event of an unseen simulated month, {time[:-3]}")
     draw_map(axes, read_fields(iwv).checked()[0], iwv.grid, iwv.region, "water vapour (kg m$^{-2}$)", vmax=60)
     keys = []
-    for label, files, style in (("found by ardask", catalogue.masks, "solid"), ("tagged from IVT", [unseen], "dotted")):
+    lines: Any = (("found by ardask", catalogue.masks, "solid"), ("tagged from IVT", [unseen], "dotted"))
+    for label, files, style in lines:
         tags = read_fields(index_archive(files, quantity=TAGS, start=time, end=time)).checked()[0]
         outline(axes, tags > 0, iwv.grid, "black", linestyles=style, linewidths=1.8)
         keys.append(Line2D([], [], color="black", linestyle=style, label=label))

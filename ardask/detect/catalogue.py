@@ -54,7 +54,7 @@ def detect_rivers(
     name: str | None = None,
     block: int | None = None,
     cluster: Cluster | None = None,
-    **selection: str | None,
+    **selection: Any,
 ) -> Catalogue:
     """Create, resume or extend a catalogue. ``selection`` is ``var``, ``start``, ``end`` and ``every``."""
     started = time.perf_counter()
@@ -66,7 +66,7 @@ def detect_rivers(
     folder = Path(output)
     _require_ours(folder)
     cluster = cluster or Cluster.ambient()
-    archive = index_archive(inputs, model.region, cluster=cluster, exclude=folder / STORE, **selection)  # type: ignore[arg-type]
+    archive = index_archive(inputs, model.region, cluster=cluster, exclude=folder / STORE, **selection)
     archive = _at_model_resolution(archive, model)
     domain = archive.reference.domain
     extractor = Extractor.of(model.region, archive.grid, model.training.parameters["step"], domain, model.grid)

@@ -79,8 +79,8 @@ class MaskWriter:
             {"description": "binary indicator of atmospheric river", "scheme": SCHEME, "version": SCHEME_VERSION}
         )
         coverage = np.zeros(tags.shape[1:], np.int8)
-        box = np.ix_(window.rows, window.columns)
-        coverage[box] = 1
+        rows, columns = np.ix_(window.rows, window.columns)
+        coverage[rows, columns] = 1
         mask = file.createVariable("ar_binary_mask", np.int8, ("lat", "lon"), zlib=True, complevel=4)
         mask.description = "1 where the scheme looks for atmospheric rivers"
         mask[:] = coverage
@@ -89,7 +89,7 @@ class MaskWriter:
         for start, cells in self._cells(year, length):
             unseen = np.isnan(cells)
             invalid = np.flatnonzero(unseen.all(axis=(1, 2)))
-            whole[(slice(len(cells)), *box)] = np.where(unseen, np.int8(MISSING), cells >= self.threshold)
+            whole[: len(cells), rows, columns] = np.where(unseen, np.int8(MISSING), cells >= self.threshold)
             whole[invalid] = MISSING
             tags[start : start + len(cells)] = whole[: len(cells)]
             whole[invalid] = 0

@@ -34,6 +34,7 @@ def write_summary(path: Path, arrays: Any, timeline: Timeline, events: pd.DataFr
         columns=["end", "peak_time", "peak_probability", "cut_short"]
     )
     strongest = strongest.round(1).astype(object).fillna("").astype(str)
+    strongest["start"] = [start[:-3].replace("T", " ") for start in strongest["start"]]
     sections = [
         Section("Overview", overview),
         Section("Frequency", "", [_frequency_map(arrays, events, model, grid)]),

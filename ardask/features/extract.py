@@ -67,12 +67,12 @@ def write_features(
     resolution: float | None = None,
     block: int | None = None,
     cluster: Cluster | None = None,
-    **selection: str | None,
+    **selection: Any,
 ) -> Summary:
     """Create, resume or extend a feature store. ``selection`` is ``var``, ``start``, ``end`` and ``every``."""
     level_count(step)
     cluster = cluster or Cluster.ambient()
-    archive = index_archive(inputs, region, cluster=cluster, **selection)  # type: ignore[arg-type]
+    archive = index_archive(inputs, region, cluster=cluster, **selection)
     grid = coarsened_grid(archive.region, archive.grid, resolution)
     extractor = Extractor.of(archive.region, archive.grid, step, archive.reference.domain, grid)
     job = Job(

@@ -51,7 +51,7 @@ class Extractor:
         return cls(input_grid, grid, working_grid(region, grid), *region.masks(grid), step, domain)
 
     def coords(self) -> dict[str, Any]:
-        coords = {"level": ("level", np.arange(1, TOP + 1), {"units": "kg m-2"})}
+        coords: dict[str, Any] = {"level": ("level", np.arange(1, TOP + 1), {"units": "kg m-2"})}
         for dimension, width in enumerate(PIXEL_WIDTHS):
             for axis in (f"birth_h{dimension}", f"persistence_h{dimension}"):
                 coords[axis] = (axis, np.arange(width / 2, TOP, width), {"units": "kg m-2"})

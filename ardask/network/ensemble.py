@@ -45,7 +45,7 @@ class Ensemble:
         Each step's answer is blended with its two neighbours': an AR outlasts a step, and the errors do not.
         """
         trios = np.column_stack([steps, context.rows[steps, :2]])
-        shares = np.float32([2, 1, 1]) * (trios != ABSENT)
+        shares = np.array([2, 1, 1], np.float32) * (trios != ABSENT)
         needed, places = np.unique(np.where(trios == ABSENT, steps[:, None], trios), return_inverse=True)
         of_steps, of_cells = np.empty(len(needed), np.float32), np.empty((len(needed), *fields.shape[1:]), np.float32)
         members = jax.device_put(self.members)

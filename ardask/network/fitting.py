@@ -94,13 +94,11 @@ class Fitter:
 
 def _moved(maps: Array, shift: NDArray[np.int64], outside: Any) -> Array:
     moved = np.full_like(maps, outside)
-    source, target = (
-        tuple(
-            slice(max(sign * by, 0), size + min(sign * by, 0)) for by, size in zip(shift, maps.shape[-2:], strict=True)
-        )
-        for sign in (1, -1)
+    (from_rows, to_rows), (from_columns, to_columns) = (
+        (slice(max(by, 0), size + min(by, 0)), slice(max(-by, 0), size + min(-by, 0)))
+        for by, size in zip(shift, maps.shape[-2:], strict=True)
     )
-    moved[..., *target] = maps[..., *source]
+    moved[..., to_rows, to_columns] = maps[..., from_rows, from_columns]
     return moved
 
 

@@ -54,7 +54,7 @@ def _draw(archive: Archive, extractor: Extractor) -> Figure:
     fields = read_fields(archive).checked()
     figure = Figure(figsize=(14, 8.2), layout="constrained")
     figure.suptitle(f"{archive.region.name}, {archive.timeline.iso()[0]}", parse_math=False)
-    upper, lower = figure.subfigures(2, height_ratios=(5, 4))
+    upper, lower = np.ravel(figure.subfigures(2, height_ratios=(5, 4), squeeze=False))
     field_axes, filtered_axes = upper.subplots(1, 2)
     draw_map(field_axes, fields[0], archive.grid, archive.region, _UNITS, vmax=TOP)
     field_axes.set_title("Integrated water vapour")

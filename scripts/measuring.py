@@ -1,0 +1,52 @@
+"""Time and peak memory of a process and its children, for the benchmarks."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    driver_gb: float
+    worker_gb: float
+
+    @property
+    def peak_gb(self) -> float:
+        return max(self.driver_gb, self.worker_gb)
+
+
+def measure(*arguments: object, cwd: Path | None = None) -> Cost:
+    """Run this Python with these arguments. Memory is the highest resident size of any one process."""
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log, cwd=cwd)
+        peaks = {process.pid: 0}
+        while True:
+            with suppress(psutil.Error):
+                for one in (process, *process.children(recursive=True)):
+                    peaks[one.pid] = max(peaks.get(one.pid, 0), one.memory_info().rss)
+            with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
+                code = process.wait(0.25)
+                break
+        seconds = time.perf_counter() - start
+        if code:
+            log.seek(0)
+            sys.exit(f"{arguments} failed:\n{log.read()[-2000:]}")
+    return Cost(seconds, peaks.pop(process.pid) / 1e9, max(peaks.values(), default=0) / 1e9)
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")

@@ -1,0 +1,84 @@
+"""Every `ardask` line and every Python example in the README and the docs runs, on small stand-in data.
+
+They run in this process, in threads and with the briefest training: the other tests cover clusters and skill.
+"""
+
+import re
+import shlex
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from archives import save
+
+import ardask
+from ardask import cli
+from ardask.commands import options
+from ardask.demo.tour import SAMPLE
+from ardask.labels.table import write_labels
+from ardask.train import auto
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def stand_ins(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs")
+    part = {"time": slice(400, 640)}
+    iwv = xr.load_dataset(SAMPLE / "training/SIMULATED.iwv.nc4").IWV.isel(part).drop_encoding()
+    tags = xr.load_dataset(SAMPLE / "training/SIMULATED.tags.nc4").isel(part).drop_encoding()
+    # So short a record has too few ARs that reach the source to learn the rule "both" from.
+    tags.ar_binary_tag[::2, 2, 30] = 1
+    moved = {"time": pd.date_range("1996-12-15", periods=240, freq="3h")}
+    for name in ("merra2", "simulated/ne-pacific/iwv"):
+        save(iwv.assign_coords(moved).rename("TQV"), folder / name / "1996.nc4")
+    for name in ("tags", "simulated/ne-pacific/tags"):
+        save(tags.assign_coords(moved), folder / name / "1996.nc4")
+    save(iwv[:6].where(np.sin(iwv.lon / 4 + iwv.time.dt.hour)[:, :6] < 0.7), folder / "satellite/passes.nc")
+    rng, hours = np.random.default_rng(0), pd.date_range("2018", periods=200, freq="h", name="time")
+    readings = (20 + 5 * np.sin(np.arange(200) / 4)[:, None] + rng.normal(size=(200, 5))) * (rng.random((200, 5)) > 0.1)
+    pd.DataFrame(readings.round(1), hours, list("abcde")).to_csv(folder / "readings.csv")
+    pd.DataFrame({"sensor": list("abcde"), "lat": range(5), "lon": range(5)}).to_csv(folder / "sites.csv", index=False)
+    ardask.write_features(folder / "merra2", folder / "features.zarr")
+    write_labels(folder / "tags", folder / "labels.csv", rule="landfall")
+    shutil.copy(demo / "model.ardask", folder / "model")
+    shutil.copytree(demo, folder / "ardask-demo")
+    return folder
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = page.read_text()
+    targets = re.findall(r"\]\((?!http)([^)#]+)", text)
+    named = re.findall(r"\b(?:scripts|deploy)/[\w-]+\.\w+", text)
+    missing = [one for one in targets if not (page.parent / one).exists()]
+    assert missing + [one for one in named if not (ROOT / one).exists()] == []
+
+
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if re.search("^(import )?ardask", page.read_text(), re.M)], ids=lambda one: one.name
+)
+def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
+    monkeypatch.setattr(options, "cluster", lambda args: ardask.Cluster.ambient())
+    monkeypatch.setattr(auto, "_MOST_UPDATES", 10)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    names, examples = {"__name__": "__main__"}, 0
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if language == "toml":
+            Path(re.match(r"# (\S+\.toml)", code)[1]).write_text(code)
+        elif language == "python":
+            exec(code, names)
+            examples += 1
+        for line in re.findall(r"^ardask (.*)", code, re.M) if language == "sh" else []:
+            with pytest.raises(SystemExit) as stop:
+                cli.main(argv=shlex.split(line, comments=True))
+            assert stop.value.code == 0, line
+            examples += 1
+    assert examples
