@@ -1,6 +1,7 @@
 """The ``ardask`` command: dispatch, and errors as messages and exit codes."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -36,4 +37,8 @@ def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoRet
     except KeyboardInterrupt:
         print(f"ardask {args.command}: interrupted; run the same command again to go on", file=sys.stderr)
         sys.exit(130)
+    except Exception as error:
+        if os.environ.get("ARDASK_DEBUG"):
+            raise
+        sys.exit(f"ardask {args.command}: unexpected error: {error!r}; set ARDASK_DEBUG=1 to see where")
     sys.exit(0)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import cftime
@@ -20,6 +21,13 @@ _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap",
 
 def canonical_calendar(name: str) -> str:
     return _SYNONYMS.get(name.lower(), name.lower())
+
+
+@lru_cache(maxsize=64)
+def _origin_and_unit(units: str, calendar: str) -> tuple[float, float]:
+    """In seconds. Two dates settle them, which spares cftime an object for every step."""
+    zero, one = cftime.date2num(cftime.num2date([0, 1], units, calendar), "micro" + UNITS, calendar)
+    return zero / 1e6, (one - zero) / 1e6
 
 
 def parse_duration(text: str) -> int:
@@ -47,8 +55,8 @@ class Timeline:
     @classmethod
     def from_cf(cls, values: ArrayLike, units: str, calendar: str = "standard") -> Self:
         """Decode a CF time variable, to the minute: floating-point days decode to stamps such as 00:29:59.999."""
-        zero, one = cftime.date2num(cftime.num2date([0, 1], units, calendar), "micro" + UNITS, calendar)
-        seconds = zero / 1e6 + np.asarray(values, np.float64) * ((one - zero) / 1e6)
+        origin, unit = _origin_and_unit(units, calendar)
+        seconds = origin + np.asarray(values, np.float64) * unit
         if not np.isfinite(seconds).all():
             raise ValueError("some time stamps are missing")
         return cls(np.rint(seconds / MINUTE).astype(np.int64) * MINUTE, canonical_calendar(calendar))

@@ -7,6 +7,9 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+# So that a crash shows as a traceback, and cannot pass for a refusal.
+os.environ["ARDASK_DEBUG"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -174,6 +174,13 @@ def test_stopping_before_any_rename_of_an_insertion_loses_nothing(artmip_files, 
         xr.testing.assert_equal(xr.open_zarr(store).compute(), clean)
 
 
+def test_a_lone_map_and_an_opened_arrays_region(tmp_path):
+    data = weather()
+    chile = ardask.open_archive(save(data, tmp_path / "a.nc"), "chile")
+    lone = ardask.extract_features(data[2].drop_vars("time"), "chile")
+    np.testing.assert_array_equal(ardask.extract_features(chile[2:3] + 0).image_h0, lone.image_h0)
+
+
 def test_a_later_format_is_refused(artmip_files, tmp_path):
     ardask.write_features(artmip_files, tmp_path)
     root = json.loads((tmp_path / "zarr.json").read_text())

@@ -1,5 +1,7 @@
 """Every form of input gives the clean file's fields, or is refused with its name and the cause."""
 
+import re
+
 import h5py
 import netCDF4
 import numpy as np
@@ -188,7 +190,7 @@ def test_a_yearly_concatenation_takes_its_times_from_its_name(tmp_path):
     year = weather(2928, lat=LAT[54:75], lon=LON[:30])
     path = save(year.drop_vars("time").rename(time="record").rename("IWV"), tmp_path / "ARTMIP_MERRA_2D_1980.nc")
     opened = ardask.open_archive(path)
-    assert opened.data.numblocks == (6, 1, 1)
+    assert opened.data.numblocks == (2, 1, 1)
     xr.testing.assert_equal(opened.compute(), year.sel(BOX))
     with pytest.raises(ArdaskError, match="2928 steps where a 3-hourly 1981 has 2920"):
         ardask.open_archive(path.rename(tmp_path / "ARTMIP_MERRA_2D_1981.nc"))
@@ -273,6 +275,7 @@ REFUSED = {
     "declare its missing_value": lambda path: save(LATER.where(LATER < 40, -999), path),
     "units 'K'": lambda path: save(LATER.assign_attrs(units="K"), path),
     "does not cover the box": lambda path: save(LATER.sel(lat=slice(25, 90)), path),
+    "grid .* does not cover": lambda path: save(LATER.sel(lat=slice(0, 54)), path),
     "differs from that of": lambda path: save(LATER[:, ::2, ::2], path),
     "conflicts with a duplicate": lambda path: save(CLEAN[[2]] + 1, path),
     "zero bytes": lambda path: path.touch(),
@@ -295,7 +298,7 @@ def test_refusals_name_the_file_and_the_cause(cause, tmp_path):
     REFUSED[cause](tmp_path / "bad.nc4")
     with pytest.raises(ArdaskError, match=f"bad.nc4: .*{cause}"):
         ardask.open_archive(tmp_path).compute()
-    assert any(cause in fault for fault in ardask.check_archive(tmp_path).faults)
+    assert any(re.search(cause, fault) for fault in ardask.check_archive(tmp_path).faults)
 
 
 def test_var_settles_two_candidates(tmp_path):

@@ -57,7 +57,8 @@ def _plain(value: Any) -> Any:
     values = np.ravel(value)
     if values.dtype.kind not in "SUO":
         return values
-    return " ".join(text.decode(errors="replace") if isinstance(text, bytes) else str(text) for text in values).strip()
+    texts = (text.partition(b"\0")[0].decode(errors="replace") if isinstance(text, bytes) else text for text in values)
+    return " ".join(map(str, texts)).strip()
 
 
 @contextmanager
@@ -119,7 +120,8 @@ class _Hdf5Object:
         found = {}
         for name in names:
             if name.decode() in wanted and (shape := (attribute := h5a.open(self._id, name)).shape) is not None:
-                attribute.read(value := np.empty(shape, attribute.dtype))
+                dtype = (kind := attribute.get_type()).dtype
+                attribute.read(value := np.empty(shape, dtype), None if dtype.hasobject else kind)
                 found[name.decode()] = _plain(value)
         return found
 
@@ -142,14 +144,23 @@ class _Hdf5Variable(_Hdf5Object):
         )
 
     def read(self, where: Slices | None = None) -> NDArray[Any]:
+        # Reading in the file's own type spares h5py making one, and HDF5 converting.
+        kind = self._id.get_type()
         if where is None:
-            self._id.read(h5s.ALL, h5s.ALL, values := np.empty(self.shape, self._id.dtype))
+            self._id.read(h5s.ALL, h5s.ALL, values := np.empty(self.shape, _numeric(kind)), kind)
             return values
         starts, strides = tuple(part.start for part in where), tuple(part.step or 1 for part in where)
         counts = tuple(len(range(part.start, part.stop, part.step or 1)) for part in where)
         self._space.select_hyperslab(starts, counts, strides)
-        self._id.read(h5s.create_simple(counts), self._space, values := np.empty(counts, self._id.dtype))
+        self._id.read(h5s.create_simple(counts), self._space, values := np.empty(counts, _numeric(kind)), kind)
         return values
+
+
+def _numeric(kind: Any) -> np.dtype[Any]:
+    dtype = kind.dtype
+    if dtype.kind not in "iufb" or dtype.itemsize != kind.get_size():
+        raise ArdaskError(f"holds values of type {dtype} where numbers belong; convert them")
+    return dtype
 
 
 class _Hdf5File(_Hdf5Object):

@@ -20,7 +20,8 @@ _BLOCK_BYTES = 128 * 2**20
 
 def block_length(grid: Grid) -> int:
     """Steps to a block: enough to dwarf the scheduler's cost, few enough to fit in memory on any grid."""
-    return int(np.clip(_BLOCK_BYTES // (4 * np.prod(grid.shape)), 8, 512))
+    cells = grid.lat.size * grid.lon.size
+    return 2048 if cells < 1000 else min(_BLOCK_BYTES // (4 * cells), 512)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Archives, and arrays that the user already has, as lazy (time, lat, lon) DataArrays of one box."""
 
+import json
 from collections.abc import Collection
 from typing import Any
 
@@ -18,6 +19,8 @@ from ardask.cluster.tasks import object_blocks
 from ardask.errors import ArdaskError, listing
 from ardask.regions import DEFAULT_REGION, Grid, Region, RegionLike, load_region
 from ardask.timeline import Timeline
+
+_REGION = "ardask_region"
 
 
 def open_archive(
@@ -57,17 +60,20 @@ def _read_shares(part: NDArray[np.object_]) -> NDArray[np.float32]:
 
 def _wrap(values: Any, time: Any, grid: Grid, region: Region) -> xr.DataArray:
     coords = {"time": time} if time is not None else {}
-    array = xr.DataArray(values, coords | grid.coords(), ("time", "lat", "lon"), "IWV", {"units": IWV.units})
-    # encoding, unlike attrs, is not written to a file, and a region is no netCDF type.
-    array.encoding["region"] = region
-    return array
+    attributes = {"units": IWV.units, _REGION: json.dumps(region.to_dict())}
+    return xr.DataArray(values, coords | grid.coords(), ("time", "lat", "lon"), "IWV", attributes)
+
+
+def region_of(array: xr.DataArray) -> Region:
+    """The region that ``open_archive`` cut an array for, or else the default."""
+    return Region.from_dict(json.loads(array.attrs[_REGION])) if _REGION in array.attrs else load_region(DEFAULT_REGION)
 
 
 def normalise(array: xr.DataArray, region: RegionLike | None = None) -> xr.DataArray:
     """What ``open_archive`` would give for a file that held this array. Steps keep their order."""
     if not isinstance(array, xr.DataArray):
         raise ArdaskError(f"expected an xarray.DataArray, such as dataset['TQV'], but got a {type(array).__name__}")
-    region = load_region(region or array.encoding.get("region", DEFAULT_REGION))
+    region = load_region(region) if region else region_of(array)
     try:
         source = Source(_ArrayContainer(array), IWV, _ArrayContainer.VARIABLE, region.box)
     except ArdaskError as error:

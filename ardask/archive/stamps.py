@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ardask.archive.containers import Container
 from ardask.archive.layout import Layout
 from ardask.errors import ArdaskError
-from ardask.timeline import HOUR, Timeline
+from ardask.timeline import HOUR, UNITS, Timeline
 
 _ARTMIP_NAME = re.compile(r"ARTMIP_MERRA_2D_(\d{4})(\d\d)(\d\d)_(\d\d)\.nc4?$")
 _STAMP_IN_NAME = re.compile(r"(?<!\d)(\d{4})-?(\d\d)-?(\d\d)[_T.-]?(\d\d)(?:[:_]?(\d\d)(?::?\d\d)?)?(?!\d)")
@@ -63,7 +63,8 @@ def implied_stamps(container: Container, path: str, count: int) -> Timeline:
 
 
 def _from_text(text: str) -> Timeline:
-    stamp = pd.to_datetime([text], utc=True, errors="coerce").tz_localize(None)
-    if stamp.hasnans:
-        raise ArdaskError(f"has no time axis, and {text!r} is not a date; correct it")
-    return Timeline.from_dates(stamp)
+    try:
+        # A stamp with no zone is taken as UTC.
+        return Timeline.from_cf([pd.Timestamp(text).timestamp()], UNITS)
+    except ValueError:
+        raise ArdaskError(f"has no time axis, and {text!r} is not a date; correct it") from None

@@ -22,7 +22,13 @@ DASK_CONFIG: dict[str, Any] = {
     # With no routes, the HTTP servers that dask always starts show nothing to other users of the machine.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # By default each process watches itself many times a second, which takes a tenth of a two-core machine.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1s",
     # A block may be running on each of several jobs in turn as they reach their walltime.
     "distributed.scheduler.allowed-failures": 10,
     # JobPool replaces lost jobs; dask's own timer would later cancel a queued replacement of the same name.

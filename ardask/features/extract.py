@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.archive import Inputs, index_archive, normalise
+from ardask.archive.lazy import region_of
 from ardask.archive.reading import filled_shares
 from ardask.blocks import Block, Job, Output, Summary, run_job
 from ardask.cluster import Cluster
@@ -30,7 +31,7 @@ def extract_features(
 ) -> xr.Dataset:
     """The features of any water-vapour DataArray, lazily. The region defaults to ``open_archive``'s."""
     fields = normalise(array, region)
-    region, grid = fields.encoding["region"], Grid(fields["lat"].to_numpy(), fields["lon"].to_numpy())
+    region, grid = region_of(fields), Grid(fields["lat"].to_numpy(), fields["lon"].to_numpy())
     domain = fields["domain"].to_numpy() if "domain" in fields.coords else None
     extractor = Extractor.of(region, grid, step, domain, coarsened_grid(region, grid, resolution))
     dataset = xr.Dataset(

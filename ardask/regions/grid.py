@@ -1,6 +1,7 @@
 """A latitude-longitude grid, and moving fields between two of them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Grid:
         values = np.asarray(fields, np.float32)
         if self.matches(target):
             return values
-        along_lat, along_lon = _weights(self.lat, target.lat), _weights(self.lon, target.lon).T
+        along_lat, along_lon = _both_weights(self, target)
         converted = along_lat @ values @ along_lon
         # One NaN spreads over its whole step in a matrix product, which makes such steps cheap to find.
         holed = np.isnan(converted[:, 0, 0])
@@ -61,6 +62,11 @@ class Grid:
             total = along_lat @ np.where(known, values[holed], np.float32(0)) @ along_lon
             converted[holed] = total / np.where(share >= 0.5, share, np.float32(np.nan))
         return converted
+
+
+@lru_cache(maxsize=8)
+def _both_weights(source: Grid, target: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    return _weights(source.lat, target.lat), np.ascontiguousarray(_weights(source.lon, target.lon).T)
 
 
 def _weights(source: Axis, target: Axis) -> NDArray[np.float32]:

@@ -67,8 +67,9 @@ def _covers(axis: Axis, low: float, high: float) -> bool:
         return False
     gaps = np.diff(axis)
     no_hole = gaps.max() < 1.9 * np.median(gaps)
-    # Had the file gone on, its next cell would have been outside the box. Gaussian latitudes need the 1 %.
-    return bool(no_hole and max(axis[0] - low, high - axis[-1]) < 1.01 * gaps.max())
+    # Had the file gone on, its next cells would have been outside the box.
+    margin = 2 * 10.0**-_DECIMALS
+    return bool(no_hole and axis[0] - gaps[0] < low - margin and axis[-1] + gaps[-1] > high + margin)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ from ardask.train.scores import Predictions
 MEMBERS = 4
 MOST_EFFORT = 100
 _PASSES = 4  # over its training steps by each network, within the limits below
-_FEWEST_UPDATES, _MOST_UPDATES = 200, 6000
+_FEWEST_UPDATES, _MOST_UPDATES = 200, 4000
 _CELLS_A_FOLD = 250_000  # sampled to calibrate the footprint
 _STEPS_AT_ONCE = 1024
 
