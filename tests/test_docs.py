@@ -7,6 +7,8 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +35,7 @@ def stand_ins(demo, tmp_path_factory):
     iwv = xr.load_dataset(SAMPLE / "training/SIMULATED.iwv.nc4").IWV.isel(part).drop_encoding()
     tags = xr.load_dataset(SAMPLE / "training/SIMULATED.tags.nc4").isel(part).drop_encoding()
     # So short a record has too few ARs that reach the source to learn the rule "both" from.
-    tags.ar_binary_tag[::2, 2, 30] = 1
+    tags.ar_binary_tag[::2, 2, 30] = tags.ar_binary_tag[::24, 20, 55] = 1
     moved = {"time": pd.date_range("1996-12-15", periods=240, freq="3h")}
     for name in ("merra2", "simulated/ne-pacific/iwv"):
         save(iwv.assign_coords(moved).rename("TQV"), folder / name / "1996.nc4")
@@ -82,3 +84,11 @@ def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch):
             assert stop.value.code == 0, line
             examples += 1
     assert examples
+
+
+@pytest.mark.xdist_group("docs")
+def test_the_thesis_script(stand_ins, tmp_path):
+    command = [sys.executable, ROOT / "scripts/reproduce_thesis.py", "merra2", "tags", "-o", tmp_path]
+    subprocess.run([*command, "--methods", "knn", "logistic"], cwd=stand_ins, check=True)
+    for name in ("3-hourly", "daily"):
+        assert set(pd.read_csv(tmp_path / name / "scores.csv").protocol) == {"blocked", "published"}

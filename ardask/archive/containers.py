@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from xarray.backends.locks import HDF5_LOCK
 
 from ardask.errors import ArdaskError
-from ardask.stores import FILLED, kind_of, require_finished
+from ardask.stores import FILLED, kind_of
 
 Attributes = dict[str, Any]  # text as str, numbers as 1-D arrays
 Slices = tuple[slice, ...]
@@ -247,9 +247,7 @@ class _ZarrGroup:
     """Through xarray, which knows where each Zarr version keeps dimension names and fill values."""
 
     def __init__(self, path: str) -> None:
-        if (kind := kind_of(Path(path))) == FILLED:
-            require_finished(Path(path))
-        elif kind:
+        if (kind := kind_of(Path(path))) not in (None, FILLED):
             raise ArdaskError(f"is a store of {kind}, not of water vapour; give the files that it was made from")
         self._dataset = xr.open_dataset(
             path, engine="zarr", decode_cf=False, consolidated=kind == FILLED, create_default_indexes=False, cache=False

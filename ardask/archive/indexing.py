@@ -1,9 +1,11 @@
 """Building an archive's index, opening as few files as possible and those in parallel."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ from ardask.cluster import Cluster
 from ardask.errors import ArdaskError, listing
 from ardask.files import PathLike
 from ardask.regions import DEFAULT_REGION, Box, Grid, RegionLike, load_region
+from ardask.stores import FILLED, kind_of, require_finished
 from ardask.timeline import GREGORIAN, Timeline
 
 MOST_STEPS = 20_000_000
@@ -125,6 +128,8 @@ def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], quantity: Quantit
 
 
 def _open_for_stamps(path: str, quantity: Quantity, var: str | None, box: Box) -> tuple[Timeline, Grid]:
+    if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
+        require_finished(Path(path))
     with open_container(path) as container:
         source = Source(container, quantity, var, box)
         if not 0 < source.count <= MOST_STEPS:

@@ -95,8 +95,10 @@ class _FileReader:
             if positions[0] == BY_NAME and source.count != 1:
                 raise ArdaskError(f"is named for one step but holds {source.count}; rename it")
             positions = np.maximum(positions, 0)
-            stamps = axis_stamps(container, source.layout)
-            if positions[-1] >= source.count or (stamps and (stamps.seconds[positions] != seconds).any()):
+            if positions[-1] >= source.count:
+                raise ArdaskError("has lost steps during this run; run again")
+            stamps = axis_stamps(container, source.layout, slice(positions[0], positions[-1] + 1))
+            if stamps and (stamps.seconds[positions - positions[0]] != seconds).any():
                 raise ArdaskError("its times differ from its name, or changed during this run; rename it or run again")
             if self._wants_pattern and not stamps:
                 self._pattern, self._wants_pattern = Pattern.of(path, container, source), False

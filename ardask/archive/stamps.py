@@ -26,14 +26,16 @@ def artmip_stamps(paths: Sequence[str]) -> NDArray[np.datetime64]:
     return pd.to_datetime(texts, format="%Y-%m-%dT%H", errors="coerce").to_numpy("datetime64[s]")
 
 
-def axis_stamps(container: Container, layout: Layout) -> Timeline | None:
+def axis_stamps(container: Container, layout: Layout, part: slice | None = None) -> Timeline | None:
+    """``part`` spares each block of a huge file the reading of its whole axis."""
     if layout.time is None:
         return None
     axis = container[layout.time]
     attributes = axis.attributes(("units", "calendar", "scale_factor", "add_offset"))
     if " since " not in (units := str(attributes.get("units"))):
         return None
-    values = np.ravel(axis.read()) * attributes.get("scale_factor", 1) + attributes.get("add_offset", 0)
+    raw = axis.read((part,) if part and axis.shape else None)
+    values = np.ravel(raw) * attributes.get("scale_factor", 1) + attributes.get("add_offset", 0)
     try:
         if np.abs(values).max(initial=0) > 1e30:
             raise ValueError("some stamps were never written")
