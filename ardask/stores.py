@@ -10,6 +10,7 @@ from ardask.errors import ArdaskError
 
 FEATURES, FILLED, DETECTIONS = "features", "filled water vapour", "detections"
 KIND = "ardask_store"
+LEDGER = "ledger/stamp"  # in a group of its own, which xarray does not show
 
 
 def read_attributes(store: Path) -> dict[str, Any]:
@@ -43,7 +44,9 @@ def require_finished(store: Path, *, checksums: bool = False) -> None:
     if root["attributes"].get("complete") is not True:
         raise ArdaskError(f"{store}: is unfinished; run the command that made it again")
     is_sound = is_intact if checksums else Path.exists
-    for name, array in (root.get("consolidated_metadata") or {}).get("metadata", {}).items():
+    members = (root.get("consolidated_metadata") or {}).get("metadata", {})
+    # A copy that the user saved through xarray has no ledger, and its chunks are not laid out as ours.
+    for name, array in members.items() if LEDGER in members else ():
         if array["node_type"] == "array":
             shape, length = array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"][0]
             for block in range(-(-shape[0] // length)):

@@ -33,7 +33,13 @@ def synthetic(steps=800, signal=2.0, *, start="2001-01-01", freq="3h", calendar=
             "evolution": (("time", "level"), curves.astype("f4")),
             "valid": ("time", np.ones(steps, bool)),
         },
-        {"time": xr.date_range(start, periods=steps, freq=freq, calendar=calendar), "lat": [20.0, 21], "lon": [-150.0]},
+        {
+            "time": xr.date_range(start, periods=steps, freq=freq, calendar=calendar),
+            "lat": [20.0, 21],
+            "lon": [-150.0],
+            "work_lat": [20.0, 21],
+            "work_lon": [-150.0],
+        },
         {KIND: FEATURES, "format_version": 1, "complete": True, "parameters": PARAMETERS},
     )
     return features, xr.DataArray(y.astype(float), {"time": features["time"]}, "time")

@@ -118,6 +118,7 @@ def test_masks_keep_the_inputs_grid_order_and_calendar(detect, month):
         variable = file["ar_binary_tag"]
         assert (variable.dtype, variable.filters()["complevel"], variable.scheme) == (np.int8, 4, "ardask")
         assert file.dimensions["time"].isunlimited()
+    assert len(ardask.make_labels(catalogue.folder)) == 16
     cells = xr.load_dataarray(catalogue.masks[1])
     np.testing.assert_array_equal(
         cells >= cells.threshold, tags[:8].sortby("lat").sel(lat=slice(19, 56), lon=slice(181, 251))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from archives import LAT, LON, save, save_artmip, weather
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,6 +45,18 @@ def test_real_merra2_through_python(shared, expected, block, scheduler):
         assert_matches(ardask.extract_features(fields).compute(), expected)
     masks = ardask.load_region("ne-pacific").masks(Grid(fields.lat.values, fields.lon.values))
     np.testing.assert_array_equal(masks, [expected.source, expected.coast])
+
+
+def test_real_merra2_through_the_users_own_client(shared, expected, tmp_path):
+    quiet = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+    with Client(n_workers=1, threads_per_worker=2, **quiet) as client:
+        assert_matches(
+            ardask.extract_features(ardask.open_archive(shared / "data/real/merra2", block=2)).compute(), expected
+        )
+        before = client.cluster.scheduler.n_tasks
+        ardask.write_features(shared / "data/real/merra2", tmp_path, block=2)
+        assert client.cluster.scheduler.n_tasks >= before + 3
+    assert_matches(xr.open_zarr(tmp_path), expected)
 
 
 def test_real_merra2_through_a_local_cluster(shared, expected, tmp_path):
@@ -179,6 +192,15 @@ def test_a_lone_map_and_an_opened_arrays_region(tmp_path):
     chile = ardask.open_archive(save(data, tmp_path / "a.nc"), "chile")
     lone = ardask.extract_features(data[2].drop_vars("time"), "chile")
     np.testing.assert_array_equal(ardask.extract_features(chile[2:3] + 0).image_h0, lone.image_h0)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_copy_saved_by_xarray_is_read_but_never_written(artmip_files, tmp_path):
+    ardask.write_features(artmip_files, tmp_path / "f.zarr")
+    xr.open_zarr(tmp_path / "f.zarr").isel(time=slice(5)).drop_encoding().to_zarr(tmp_path / "copy.zarr")
+    assert ardask.open_features(tmp_path / "copy.zarr").valid.sum() == 5
+    with pytest.raises(ArdaskError, match="that ardask wrote"):
+        ardask.write_features(artmip_files, tmp_path / "copy.zarr")
 
 
 def test_a_later_format_is_refused(artmip_files, tmp_path):

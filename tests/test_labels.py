@@ -47,6 +47,15 @@ def test_the_command_writes_csv_and_spares_other_files(cli, catalogue, tmp_path)
     assert "AR tags" in ardask.check_archive(catalogue).facts["variable"]
 
 
+def test_zeros_outside_a_regional_catalogue_are_no_labels(tmp_path):
+    tags = xr.zeros_like(weather()).drop_attrs(deep=False).astype("i1")
+    north = (tags[0].drop_vars("time") + (tags.lat > 23)).astype("i1")
+    path = save(xr.Dataset({"ar_binary_tag": tags, "ar_binary_mask": north}), tmp_path / "a.nc")
+    assert ardask.make_labels(path, rule="landfall").values.tolist() == [0] * 4
+    with pytest.raises(ardask.ArdaskError, match="does not cover the anchors"):
+        ardask.make_labels(path, rule="both")
+
+
 def test_check_lists_every_fault(cli, tmp_path):
     data = weather(12)
     data.loc[data.time[9], 40, -150] = np.nan

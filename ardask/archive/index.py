@@ -32,7 +32,7 @@ class Reference:
     variable: str
     units: str
     window: Window
-    domain: NDArray[np.bool_] | None  # of a gap-filled store: False where nothing was ever observed
+    domain: NDArray[np.bool_] | None  # False where a filled store never observed, or a regional catalogue never looked
 
     def require_grid(self, grid: Grid) -> None:
         if not self.window.grid.matches(grid):

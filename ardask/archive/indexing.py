@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -14,7 +15,7 @@ from ardask.archive.containers import open_container
 from ardask.archive.index import BY_NAME, COPY, Archive, Reference
 from ardask.archive.layout import AbsentError
 from ardask.archive.paths import Inputs, find_paths, signature
-from ardask.archive.quantities import DOMAIN, IWV, TAGS, Quantity
+from ardask.archive.quantities import DOMAIN, IWV, PROBABILITY, TAGS, Quantity
 from ardask.archive.source import Source
 from ardask.archive.stamps import artmip_stamps, axis_stamps, implied_stamps
 from ardask.cluster import Cluster
@@ -113,7 +114,7 @@ def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], quantity: Quantit
         try:
             timeline, grid = _open_for_stamps(paths[file], quantity, var, box)
         except ArdaskError as error:
-            if not (isinstance(error, AbsentError) and _holds(paths[file], TAGS if quantity == IWV else IWV, box)):
+            if not (isinstance(error, AbsentError) and _is_bystander(paths[file], quantity, box)):
                 problems.append(str(error))
             continue
         kinds[first + file] = timeline.calendar, grid
@@ -140,13 +141,13 @@ def _open_for_stamps(path: str, quantity: Quantity, var: str | None, box: Box) -
         return timeline, source.window.grid
 
 
-def _holds(path: str, quantity: Quantity, box: Box) -> bool:
+def _is_bystander(path: str, quantity: Quantity, box: Box) -> bool:
     """Catalogues often lie beside the water vapour that they were made from, which is no fault in either."""
-    try:
-        _open_for_stamps(path, quantity, None, box)
-    except ArdaskError:
-        return False
-    return True
+    for other in {IWV, TAGS, PROBABILITY} - {quantity}:
+        with suppress(ArdaskError):
+            _open_for_stamps(path, other, None, box)
+            return True
+    return False
 
 
 def _first_readable(
@@ -160,7 +161,7 @@ def _first_readable(
             with open_container(paths[file]) as container:
                 source = Source(container, quantity, var, box)
                 domain = None
-                if {"domain", "filled"} <= set(container.names):
+                if ({"ar_binary_mask"} if quantity == TAGS else {"domain", "filled"}) <= set(container.names):
                     domain = Source(container, DOMAIN, None, box).read(np.zeros(1, np.intp))[0] > 0
                 return file, Reference(paths[file], source.layout.variable, source.decode.units, source.window, domain)
         except ArdaskError as error:

@@ -53,7 +53,8 @@ IWV = Quantity(
 IVT = Quantity("vapour transport", ("ivt",), (), "kg m-1 s-1", {"kgm-1s-1": 1, "kgs-1m-1": 1}, limits=(0, 10_000))
 TAGS = Quantity("AR tags", ("ar_binary_tag",))
 FILLED = Quantity("gap-filling flags", ("filled",))
-DOMAIN = Quantity("a domain", ("domain",))
+DOMAIN = Quantity("a domain", ("domain", "ar_binary_mask"))
+PROBABILITY = Quantity("AR probabilities", ("ar_probability",))
 
 
 def _spelling(units: str) -> str:

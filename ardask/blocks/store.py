@@ -25,10 +25,9 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from ardask.blocks.job import Job
 from ardask.errors import ArdaskError
 from ardask.files import replacing
-from ardask.stores import KIND, chunk_path, is_intact, read_attributes
+from ardask.stores import KIND, LEDGER, chunk_path, is_intact, read_attributes
 from ardask.timeline import UNITS, Timeline
 
-LEDGER = "ledger/stamp"  # in a group of its own, which xarray does not show
 _LOCK, _OWNER, _DRAFT, _NEXT = ".lock", ".owner", ".draft", ".next"
 
 
@@ -81,10 +80,13 @@ def exclusively(folder: Path) -> Iterator[None]:
 
 def _require_compatible(path: Path, identity: Mapping[str, Any]) -> None:
     found = read_attributes(path)
-    if found.get(KIND) != identity[KIND]:
+    is_a_copy = found.get("complete") and not (path / LEDGER).parent.exists()
+    if found.get(KIND) != identity[KIND] or is_a_copy:
         is_new = path.is_dir() and all(one == _LOCK or one.startswith(".partial-") for one in os.listdir(path))
         if os.path.lexists(path) and not is_new:
-            raise ArdaskError(f"{path}: exists and is not a store of {identity[KIND]}; choose another output")
+            raise ArdaskError(
+                f"{path}: exists and is not a store of {identity[KIND]} that ardask wrote; choose another output"
+            )
         return
     if found["format_version"] != identity["format_version"]:
         raise ArdaskError(f"{path}: has format {found['format_version']}, from another release; choose another output")

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from xarray.backends.locks import HDF5_LOCK
 
 from ardask.archive.source import Window
-from ardask.blocks.store import LEDGER, open_array
+from ardask.blocks.store import open_array
 from ardask.errors import ArdaskError
 from ardask.files import replacing
 from ardask.network.shares import unpack
 from ardask.regions import Grid
+from ardask.stores import LEDGER
 from ardask.timeline import HOUR, UNITS, Timeline
 
 SCHEME, SCHEME_VERSION = "ardask", "1"

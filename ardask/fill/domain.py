@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from ardask.archive import Archive, read_fields
-from ardask.blocks.store import LEDGER, open_array
+from ardask.blocks.store import open_array
 from ardask.cluster import Cluster
 from ardask.errors import ArdaskError
 from ardask.fill.network import Mask, ever
-from ardask.stores import FILLED, kind_of
+from ardask.stores import FILLED, LEDGER, kind_of
 
 _GLANCE = 32  # steps
 

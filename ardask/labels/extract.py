@@ -34,6 +34,12 @@ def make_labels(
     cluster = cluster or Cluster.ambient()
     archive = index_tags(inputs, region, cluster, **selection)
     source, coast = archive.region.masks(archive.grid)
+    covered = archive.reference.domain
+    if covered is not None and not covered[coast if rule == "landfall" else coast | source].all():
+        raise ArdaskError(
+            f"{archive.reference.path}: its ar_binary_mask does not cover the anchors of {archive.region.name!r}, "
+            "where its zeros would pass for no AR; choose a --region that the catalogue covers"
+        )
     label = partial(_label, source=source, coast=coast, rule=rule)
     labels = np.concatenate(list(cluster.map(label, archive.blocks(), "labels")))
     return xr.DataArray(labels, {"time": archive.timeline.dates()}, "time", "ar", {"rule": rule})

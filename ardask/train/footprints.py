@@ -27,4 +27,7 @@ def read_footprints(examples: Examples, region: Region, grid: Grid) -> NDArray[n
 
 
 def _shares(archive: Archive, grid: Grid) -> NDArray[np.uint8]:
-    return pack(archive.grid.convert(np.sign(read_fields(archive).checked()), grid))
+    tags = np.sign(read_fields(archive).checked())
+    if archive.reference.domain is not None:
+        tags[:, ~archive.reference.domain] = np.nan
+    return pack(archive.grid.convert(tags, grid))
