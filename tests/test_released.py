@@ -1,4 +1,4 @@
-"""What a release wrote, from six steps of the simulated sample, must open in every later one. Never remake these files."""
+"""What a release wrote, from six simulated steps, must open in every later one. Never remake these files."""
 
 import shutil
 from pathlib import Path
