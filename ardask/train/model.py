@@ -3,18 +3,23 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ardask.regions import Grid, Region
-from ardask.timeline import DAY, Timeline, parse_duration
 from ardask.train.calibration import Calibration
 from ardask.train.scorers import NETWORK, Array, Scorer, input_matrix
+
+if TYPE_CHECKING:
+    from ardask.timeline import Timeline
 
 
 def cadence_of(store_cadence: int | None, every: str | None) -> int:
     """The seconds between the steps that a model learns from."""
+    # Here, so that loading a model imports neither pandas nor xarray.
+    from ardask.timeline import DAY, parse_duration
+
     return max(store_cadence or DAY, parse_duration(every) if every else 0)
 
 
@@ -91,11 +96,11 @@ class Model:
             digest.update(np.asarray(self.scorer.arrays[name]).tobytes())
         return digest.hexdigest()[:16]
 
-    def probability(self, features: Mapping[str, Any], timeline: Timeline) -> Array:
+    def probability(self, features: Mapping[str, Any], timeline: "Timeline") -> Array:
         """The calibrated probability of an AR at each step; NaN where features are missing or not ``valid``."""
         return self.predict(features, timeline, np.arange(len(timeline)))[0]
 
-    def predict(self, features: Mapping[str, Any], timeline: Timeline, steps: Array) -> tuple[Array, Array | None]:
+    def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
         """The probabilities of some steps of a sorted record, and of their working cells if there is a footprint."""
         valid = np.broadcast_to(np.asarray(features.get("valid", True)), len(timeline))
         if self.scorer.kind == NETWORK:
@@ -108,7 +113,9 @@ class Model:
             result[usable] = self.calibration.probability(self.scorer(rows[usable].astype(np.float64))[:, 0])
         return result, None
 
-    def _by_network(self, fields: Array, valid: Array, timeline: Timeline, steps: Array) -> tuple[Array, Array | None]:
+    def _by_network(
+        self, fields: Array, valid: Array, timeline: "Timeline", steps: Array
+    ) -> tuple[Array, Array | None]:
         from ardask.network.ensemble import Ensemble
         from ardask.network.maps import Context
 
