@@ -1,5 +1,6 @@
 """Where an AR meets the coast in one step, and its shape."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -44,11 +45,11 @@ class Shore:
     def measure(self, field: NDArray[np.float32], footprint: NDArray[np.float32] | None) -> list[float]:
         """The MEASURES of one step. ``footprint`` is each cell's probability, with the threshold at 1."""
         # The wettest cell would always be the one nearest the tropics, so compare each with its own latitude.
-        excess = self.values(field) - np.nanmean(field[self.rows], axis=1)
+        excess = self.values(field) - _row_means(field)[self.rows]
         if footprint is None:
             cell = int(excess.argmax())
             return [cell, self.values(field)[cell], np.nan, np.nan, np.nan]
-        footprint = np.nan_to_num(footprint)
+        footprint = np.fmax(footprint, 0)
         # A step can be an AR with no single shore cell over the threshold; it then lands where that is likeliest.
         level = min(1, self.values(footprint).max())
         cell = int(np.where(self.values(footprint) >= level, excess, -np.inf).argmax())
@@ -58,14 +59,26 @@ class Shore:
         return [cell, self.values(field)[cell], *extent]
 
 
+def _row_means(field: NDArray[np.float32]) -> NDArray[np.float32]:
+    seen = ~np.isnan(field)
+    return field.sum(axis=1, where=seen) / np.maximum(seen.sum(axis=1), 1)
+
+
 def shape(cells: NDArray[np.bool_], grid: Grid) -> tuple[float, float, float]:
     """Length and bearing of the bar with the object's second moments, and the width that gives its area."""
-    rows, columns = np.nonzero(cells)
-    lat, lon = grid.lat[rows], grid.lon[columns]
-    shrink = np.cos(np.radians(lat))
-    east, north = (lon - lon.mean()) * shrink * KM_A_DEGREE, lat * KM_A_DEGREE
-    tall, broad = np.array(grid.spacing) * KM_A_DEGREE
-    own_moments = np.diag([broad * shrink.mean(), tall]) ** 2 / 12
-    variances, axes = np.linalg.eigh(np.cov(east, north, aweights=shrink, ddof=0) + own_moments)
-    length = np.sqrt(12 * variances[-1])
-    return length, tall * broad * shrink.sum() / length, np.degrees(np.arctan2(*axes[:, -1])) % 180
+    # Sums along each row come first: a pass over the cells themselves takes five times as long.
+    lon = grid.lon - grid.lon.mean()
+    count, total, squares = (cells @ np.column_stack([np.ones_like(lon), lon, lon**2])).T
+    centre = total.sum() / count.sum()
+    east, east_squared = total - centre * count, squares - 2 * centre * total + centre**2 * count
+    shrink = np.cos(np.radians(grid.lat))
+    area = shrink @ count
+    north = grid.lat - (shrink * count) @ grid.lat / area
+    tall, broad = grid.spacing
+    # The last terms are a cell's own moments.
+    xx = (shrink**3 @ (east_squared + count * broad**2 / 12)) / area - (shrink**2 @ east / area) ** 2
+    yy = (shrink * count) @ north**2 / area + tall**2 / 12
+    xy = (shrink**2 * east) @ north / area
+    length = math.sqrt(6 * (xx + yy + math.hypot(xx - yy, 2 * xy)))
+    bearing = math.degrees(math.atan2(2 * xy, yy - xx) / 2) % 180
+    return length * KM_A_DEGREE, tall * broad * area / length * KM_A_DEGREE, bearing

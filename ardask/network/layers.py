@@ -7,8 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn import logsumexp, relu
 
-from ardask.network.maps import padded_shape
-
 Weights = dict[str, tuple[Any, Any]]  # kernel and bias by layer
 
 WIDTH = 24
@@ -49,6 +47,7 @@ def cell_log_odds(weights: Weights, maps: Any) -> Any:
         kernel, bias = weights[name]
         if len(kernel) == 1:
             return x @ kernel[0, 0] + bias
+        kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, x.shape[-1] - kernel.shape[2]), (0, 0)))
         layout = ("NHWC", "HWIO", "NHWC")
         return jax.lax.conv_general_dilated(x, kernel, (stride, stride), "SAME", dimension_numbers=layout) + bias
 
@@ -59,8 +58,9 @@ def cell_log_odds(weights: Weights, maps: Any) -> Any:
         return x.repeat(2, axis=1).repeat(2, axis=2)
 
     steps, _, rows, columns = maps.shape
-    tall, broad = padded_shape((rows, columns))
-    x = jnp.pad(maps, ((0, 0), (0, 0), (0, tall - rows), (0, broad - columns))).transpose(0, 2, 3, 1)
+    # The maps are halved three times. And XLA convolves a multiple of 8 maps twice as fast as any other number.
+    x = jnp.pad(maps, [(0, 0), *((0, -size % 8) for size in maps.shape[1:])]).transpose(0, 2, 3, 1)
+    _, tall, broad, _ = x.shape
     half = refine("half", relu(convolve("stem", x, 2)))
     quarter = refine("quarter", relu(convolve("to_quarter", half, 2)))
     eighth = refine("eighth", relu(convolve("to_eighth", quarter, 2)))

@@ -15,7 +15,6 @@ LAGS = (-1, 1, -4, 4)  # in steps of the model's cadence
 REACH = max(LAGS) + 1  # a step's answer is blended with its neighbours', which have their own lags
 ABSENT = -1
 _FLOOD_STEP = 0.25
-_MULTIPLE = 8  # the network halves its maps three times
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,3 @@ class Scene:
             stack[unseen] = 0
             np.copyto(stack[:, 0], (self.mean - 20) / 10, where=unseen[:, 0], casting="same_kind")
         return stack
-
-
-def padded_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(size + -size % _MULTIPLE for size in shape)

@@ -1,7 +1,7 @@
 """A latitude-longitude grid, and moving fields between two of them."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ class Grid:
     def shape(self) -> tuple[int, int]:
         return len(self.lat), len(self.lon)
 
-    @property
+    @cached_property
     def spacing(self) -> tuple[float, float]:
         return float(np.diff(self.lat).mean()), float(np.diff(self.lon).mean())
 
