@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import h5py
 import netCDF4
@@ -26,7 +26,7 @@ from ardask.timeline import HOUR, UNITS, Timeline
 SCHEME, SCHEME_VERSION = "ardask", "1"
 MISSING = -1
 _TAGS, _PROBABILITY = "ar_binary_tag", "ar_probability"
-_DEFLATE = 4
+_DEFLATE: Final = 4
 
 
 @dataclass(frozen=True)
