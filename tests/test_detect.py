@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import netCDF4
 import numpy as np
@@ -169,6 +170,17 @@ def test_other_files_and_other_models_are_refused(demo, detect, month, tmp_path)
     save(month, tmp_path / "b/out/events.csv")
     with pytest.raises(ArdaskError, match="choose another output"):
         detect(month.IWV[:8], "b")
+
+
+def test_a_failed_extension_does_not_read_as_finished(detect, month, model, tmp_path):
+    folder = detect(month.IWV[:8]).folder
+    theirs = shutil.copy(next(folder.glob("*.nc4")), folder / "OTHER.ar_tag.ardask_v1.3hourly.2002.nc4")
+    (tmp_path / "a/broken.nc").touch()
+    with pytest.raises(ArdaskError, match="zero bytes"):
+        ardask.detect_rivers(tmp_path / "a", model, folder)
+    assert sorted(path.name for path in folder.glob("steps*")) == ["steps.outdated.csv"]
+    ardask.detect_rivers(tmp_path / "a/in.nc", model, folder, name="NEW")
+    assert sorted(path.name[:5] for path in folder.glob("[!.]*.*[4v]")) == ["NEW.a", theirs.name[:5], "event", "steps"]
 
 
 def test_a_record_with_no_valid_step_gives_an_empty_catalogue(detect, month):

@@ -52,9 +52,19 @@ class _Task:
 
 
 def run_job(
-    job: Job, archive: Archive, output: PathLike, cluster: Cluster, *, block: int | None = None, label: str = "steps"
+    job: Job,
+    archive: Archive,
+    output: PathLike,
+    cluster: Cluster,
+    *,
+    block: int | None = None,
+    label: str = "steps",
+    on_start: Callable[[], None] = lambda: None,
 ) -> Summary:
-    """Bring the store up to date with the archive. If some files fail, finish the rest and then raise."""
+    """Bring the store up to date with the archive. If some files fail, finish the rest and then raise.
+
+    ``on_start`` is called once the store has accepted the job.
+    """
     started = time.perf_counter()
     if block is not None and not 0 < block <= MOST_BLOCK:
         raise ArdaskError(f"a block must have between 1 and {MOST_BLOCK:,} steps")
@@ -62,6 +72,7 @@ def run_job(
     identity = {"parameters": parameters, "grid": str(archive.grid), "calendar": archive.calendar}
     try:
         with claim(Path(output), job, identity, block or block_length(archive.grid)) as store:
+            on_start()
             timeline, tasks, kept = _plan(store, archive, job)
             # Workers elsewhere have another working directory.
             writer = Writer(store.path.absolute(), store.writer.owner)

@@ -90,7 +90,10 @@ def _require_compatible(path: Path, identity: Mapping[str, Any]) -> None:
         return
     if found["format_version"] != identity["format_version"]:
         raise ArdaskError(f"{path}: has format {found['format_version']}, from another release; choose another output")
-    old, new = (one["parameters"] | {"grid": one["grid"], "calendar": one["calendar"]} for one in (found, identity))
+    old, new = (
+        {"region": None, "grid": one["grid"], "calendar": one["calendar"]} | one["parameters"]
+        for one in (found, identity)
+    )
     for name in old | new:
         if old.get(name) != new.get(name):
             values = "" if isinstance(new.get(name), dict) else f" ({old.get(name)}, not {new.get(name)})"

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ardask.blocks.store import exclusively, open_array
 from ardask.cluster import Cluster
 from ardask.detect.events import find_events
 from ardask.detect.landfall import Shore
-from ardask.detect.masks import SCHEME, MaskWriter, years_of
+from ardask.detect.masks import SCHEME, MaskWriter, receipt_path, years_of
 from ardask.detect.steps import StepDetector
 from ardask.errors import ArdaskError
 from ardask.features.extractor import Extractor
@@ -28,6 +29,7 @@ from ardask.train.model_file import load_model, save_model
 
 STORE = "detections.zarr"
 _FINISHED = ("steps.csv", "events.csv", "report.html")
+_OUTDATED = "steps.outdated.csv"
 _MASKS = f"*.ar_*.{SCHEME}_v*.nc4"
 _MUCH_COARSER = 1.6
 
@@ -80,12 +82,19 @@ def detect_rivers(
         job = detector.job(model)
         try:
             save_model(model, detector.model_path)
-            summary = run_job(job, archive, folder / STORE, cluster, block=block, label="detecting")
+            summary = run_job(
+                job,
+                archive,
+                folder / STORE,
+                cluster,
+                block=block,
+                label="detecting",
+                on_start=partial(_mark_outdated, folder),
+            )
         finally:
             detector.model_path.unlink(missing_ok=True)
-        # steps.csv goes first and comes back last, so it never stands beside files of another run.
-        for stale in (*(folder / name for name in _FINISHED), *folder.glob(".partial-*")):
-            stale.unlink(missing_ok=True)
+        for leftover in folder.glob(".partial-*"):
+            leftover.unlink(missing_ok=True)
         masks = []
         if model.footprint:
             writer = MaskWriter(
@@ -99,10 +108,18 @@ def detect_rivers(
             )
             masks = [path for paths in cluster.map(writer, years_of(summary.timeline), "masks") for path in paths]
             for superseded in set(folder.absolute().glob(_MASKS)) - set(masks):
-                superseded.unlink()
+                if receipt_path(folder / STORE, superseded.name).exists():
+                    superseded.unlink()
         arrays = {name: open_array(folder / STORE, name) for name in job.outputs}
         steps, events = _write_tables(folder, arrays, summary, model, shore)
+        (folder / _OUTDATED).unlink(missing_ok=True)
     return Catalogue(folder, steps, events, masks, replace(summary, path=folder, seconds=time.perf_counter() - started))
+
+
+def _mark_outdated(folder: Path) -> None:
+    """steps.csv goes first and comes back last, so that it marks a finished catalogue."""
+    if (folder / "steps.csv").exists():
+        (folder / "steps.csv").replace(folder / _OUTDATED)
 
 
 def _write_tables(folder: Path, arrays: Any, summary: Summary, model: Model, shore: Shore) -> tuple[pd.DataFrame, ...]:
@@ -138,10 +155,8 @@ def _require_ours(folder: Path) -> None:
 
 def _at_model_resolution(archive: Archive, model: Model) -> Archive:
     """Thin a finer cadence, and refuse what is too coarse. A finer grid is averaged as each block is read."""
-    spacing, trained = (
-        max(archive.grid.spacing),
-        max(*model.grid.spacing, *(model.working_grid.spacing if model.reach else ())),
-    )
+    spacing = max(archive.grid.spacing)
+    trained = max(*model.grid.spacing, *(model.working_grid.spacing if "iwv" in model.inputs else ()))
     if spacing > _MUCH_COARSER * trained:
         raise ArdaskError(
             f"{archive.reference.path}: its {spacing:.3g}-degree grid is much coarser than the model's {trained:.3g}; "

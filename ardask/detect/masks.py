@@ -57,14 +57,14 @@ class MaskWriter:
         """Write a year's files, unless a receipt shows that they are whole and up to date."""
         stamps = open_array(self.store, LEDGER)[year.first_row : year.first_row + len(year.timeline)]
         basis = hashlib.sha256(stamps.tobytes()).hexdigest()
-        kinds = {"ar_tag": self._write_tags} | (
-            {"ar_probability": self._write_probabilities} if self.probabilities else {}
-        )
+        kinds = {"ar_tag": self._write_tags}
+        if self.probabilities:
+            kinds[_PROBABILITY] = self._write_probabilities
         paths = []
         for kind, write in kinds.items():
             period = f"{self.cadence / HOUR:g}hourly.{year.number:04}"
             name = f"{self.source_name}.{kind}.{SCHEME}_v{SCHEME_VERSION}.{period}.nc4"
-            path, receipt = self.store.parent / name, self.store / f".{name}.receipt"
+            path, receipt = self.store.parent / name, receipt_path(self.store, name)
             if not (path.exists() and receipt.exists() and receipt.read_text() == _receipt(path, basis)):
                 try:
                     with replacing(path) as scratch, HDF5_LOCK:
@@ -81,11 +81,8 @@ class MaskWriter:
         whole = np.zeros((len(window.lat), len(window.lon)), np.int8)
         with netCDF4.Dataset(path, "w") as file:
             tags = _create(file, _TAGS, np.int8, MISSING, year.timeline, window.lat, window.lon)
-            tags.description, tags.scheme, tags.version = (
-                "binary indicator of atmospheric river",
-                SCHEME,
-                SCHEME_VERSION,
-            )
+            tags.description = "binary indicator of atmospheric river"
+            tags.scheme, tags.version = SCHEME, SCHEME_VERSION
             mask = file.createVariable("ar_binary_mask", np.int8, ("lat", "lon"), zlib=True, complevel=_DEFLATE)
             mask.description = "1 where the scheme looks for atmospheric rivers"
             whole[box] = 1
@@ -121,6 +118,10 @@ def _write_maps(path: Path, name: str, steps: int, maps: Iterable[NDArray[Any]])
         variable.resize(steps, axis=0)
         for step, one in enumerate(maps):
             variable.id.write_direct_chunk((step, 0, 0), zlib_ng.compress(one.data, _DEFLATE))
+
+
+def receipt_path(store: Path, mask_name: str) -> Path:
+    return store / f".{mask_name}.receipt"
 
 
 def _receipt(path: Path, basis: str) -> str:

@@ -42,7 +42,17 @@ class StepDetector:
         if model.footprint:
             outputs["footprint"] = Output(("work_lat", "work_lon"), np.uint8, {"certain": FULL, "unknown": UNKNOWN})
             constants |= self.extractor.working_grid.coords("work_")
-        return Job(DETECTIONS, FORMAT_VERSION, {"model": model.fingerprint}, outputs, constants, self, model.reach)
+        # Steps refer to shore cells by number, and a filled store's domain decides which those are.
+        shore = {"rows": self.shore.rows.tolist(), "columns": self.shore.columns.tolist()}
+        return Job(
+            DETECTIONS,
+            FORMAT_VERSION,
+            {"model": model.fingerprint, "shore": shore},
+            outputs,
+            constants,
+            self,
+            model.reach,
+        )
 
     def __call__(self, block: Block) -> dict[str, NDArray[Any]]:
         model, extractor = _load_once(self.model_path), self.extractor
