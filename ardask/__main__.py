@@ -1,3 +1,3 @@
-from ardask.cli import main
+from ardask.commands.cli import main
 
 main()

@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 from measuring import header, measure, row
 
-from ardask.fill.hiding import swaths
+from ardask.gaps.hiding import swaths
 
 REGION = "western-europe"
 LAT, LON = np.arange(60, 24.9, -0.5), np.arange(-70, 4.1, 0.5)

@@ -22,9 +22,9 @@ from skimage.morphology import reconstruction
 from threadpoolctl import threadpool_limits
 
 import ardask
-from ardask.regions import Grid
-from ardask.topology.flood import evolution_curves, region_filter
-from ardask.topology.persistence import PIXEL_WIDTHS, diagrams, images
+from ardask.core.grid import Grid
+from ardask.kernels.flood import evolution_curves, region_filter
+from ardask.kernels.persistence import PIXEL_WIDTHS, diagrams, images
 
 STEP, WORKERS = 0.25, 2
 BOX = np.s_[..., 218:293, 2:114]

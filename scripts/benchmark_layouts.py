@@ -18,9 +18,11 @@ import zarr
 from measuring import header, row
 
 import ardask
-from ardask.archive import TAGS, index_archive, read_fields
-from ardask.features.extractor import DEFAULT_STEP, Extractor
-from ardask.labels.rules import apply_rule
+from ardask.detectors.extractor import DEFAULT_STEP, Extractor
+from ardask.kernels.rules import apply_rule
+from ardask.reading.fields import read_fields
+from ardask.reading.indexing import index_archive
+from ardask.reading.quantities import TAGS
 
 MERRA = np.arange(-90, 90.1, 0.5), np.arange(-180, 180, 0.625)
 ERA5 = np.arange(90, -90.1, -0.25), np.arange(0, 360, 0.25)

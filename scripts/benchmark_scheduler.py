@@ -7,7 +7,7 @@ import argparse
 import time
 
 import ardask
-from ardask.archive import index_archive
+from ardask.reading.indexing import index_archive
 
 
 def main() -> None:

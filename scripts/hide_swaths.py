@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ardask import open_archive
 from ardask.commands import options
-from ardask.fill.hiding import SWATH_DRIFT, swaths
-from ardask.timeline import Timeline
+from ardask.core.timeline import Timeline
+from ardask.gaps.hiding import SWATH_DRIFT, swaths
 
 
 def main() -> None:

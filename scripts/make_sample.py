@@ -5,7 +5,7 @@ from pathlib import Path
 
 import xarray as xr
 
-SAMPLE = Path(__file__).parents[1] / "ardask/demo/sample"
+SAMPLE = Path(__file__).parents[1] / "ardask/commands/sample"
 # The two parts come from independent runs of the model.
 PERIODS = {"training": slice("2005-10-15", "2006-03-15"), "unseen": slice("2002-01-01", "2002-01-31")}
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import ardask
-from ardask.compare.presentation import summarise
+from ardask.figures.comparison import summarise
 
 
 def main() -> None:

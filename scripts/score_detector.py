@@ -11,8 +11,10 @@ import numpy as np
 from measuring import header, row
 
 import ardask
-from ardask.archive import TAGS, index_archive, read_fields
-from ardask.network.maps import GROUPS
+from ardask.detectors.maps import GROUPS
+from ardask.reading.fields import read_fields
+from ardask.reading.indexing import index_archive
+from ardask.reading.quantities import TAGS
 
 
 def overlap(said: np.ndarray, truth: np.ndarray) -> str:

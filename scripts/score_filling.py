@@ -20,9 +20,9 @@ import numpy as np
 import pandas as pd
 
 from ardask import open_archive
-from ardask.fill import METHODS
-from ardask.fill.evaluation import SCORES, sensor_scores
-from ardask.fill.sheet import read_sheet
+from ardask.gaps import METHODS
+from ardask.gaps.tables.sheet import read_sheet
+from ardask.workflows.fill_evaluation import SCORES, sensor_scores
 
 
 def timed_fill(*arguments: object) -> dict[str, float]:

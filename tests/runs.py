@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from ardask.stores import read_attributes
+from ardask.reading.stores import read_attributes
 
 
 def wait_until(condition, seconds=100):

@@ -8,8 +8,8 @@ import xarray as xr
 from scipy.ndimage import gaussian_filter1d
 from zarr.codecs import Crc32cCodec
 
-from ardask.stores import FEATURES, KIND
-from ardask.timeline import Timeline
+from ardask.core.timeline import Timeline
+from ardask.reading.stores import FEATURES, KIND
 
 PARAMETERS = {"region": {"name": "test"}, "step": 0.25, "every": None, "resolution": 1.0}
 

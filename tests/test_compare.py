@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 from synthetic_features import synthetic, write_inputs
 
-from ardask.compare.runner import compare_methods
-from ardask.errors import ArdaskError
+from ardask.core.errors import ArdaskError
 from ardask.train.options import METHODS
-from ardask.train.trainer import train_model
+from ardask.workflows.compare import compare_methods
+from ardask.workflows.train import train_model
 
 
 def test_command_scores_and_ranks_every_method(cli, tmp_path):

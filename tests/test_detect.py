@@ -11,11 +11,11 @@ from matplotlib.image import imread
 
 import ardask
 from ardask import ArdaskError
-from ardask.demo.tour import SAMPLE
-from ardask.detect.events import ar_scale, spells
-from ardask.detect.landfall import shape
-from ardask.network.maps import ABSENT, LAGS, Context
-from ardask.regions import Grid
+from ardask.catalogue.events import ar_scale, spells
+from ardask.catalogue.landfall import shape
+from ardask.commands.tour import SAMPLE
+from ardask.core.grid import Grid
+from ardask.detectors.maps import ABSENT, LAGS, Context
 
 HOUR = 3600
 
@@ -157,7 +157,7 @@ def test_the_remedy_for_coarse_input_works_from_step_labels_alone(detect, month,
 def test_any_method_gives_what_it_gives_on_stored_features(method, demo, detect, month):
     classical = ardask.train_model(demo / "features.zarr", SAMPLE / "training", method=method, rule="landfall")
     features = ardask.extract_features(month.IWV[:30]).compute()
-    expected = classical.probability(features, ardask.timeline.Timeline.from_dates(features.time))
+    expected = classical.probability(features, ardask.core.timeline.Timeline.from_dates(features.time))
     np.testing.assert_allclose(detect(month.IWV[:30], model=classical, block=8).steps.probability, expected, atol=1e-5)
 
 

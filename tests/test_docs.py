@@ -18,11 +18,10 @@ import xarray as xr
 from archives import save
 
 import ardask
-from ardask import cli
-from ardask.commands import options
-from ardask.demo.tour import SAMPLE
-from ardask.labels.table import write_labels
+from ardask.commands import cli, options
+from ardask.commands.tour import SAMPLE
 from ardask.train import auto
+from ardask.workflows.labels import write_labels
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

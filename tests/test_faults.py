@@ -15,8 +15,8 @@ from archives import save_artmip
 from distributed import LocalCluster
 from runs import Run, finish, wait_until
 
-from ardask.cluster.settings import DASK_CONFIG
-from ardask.demo.tour import SAMPLE
+from ardask.commands.tour import SAMPLE
+from ardask.engine.settings import DASK_CONFIG
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import ardask
 from ardask import ArdaskError
-from ardask.regions import Grid
+from ardask.core.grid import Grid
 
 DATA = weather(20, lat=LAT[54:75], lon=LON[:30])
 
@@ -213,7 +213,7 @@ def test_a_later_format_is_refused(artmip_files, tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, ardask.cli; ardask.cli.build_parser(); print(*sys.modules)"
+    script = "import sys, ardask.commands.cli; ardask.commands.cli.build_parser(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "ardask.commands.features" in loaded
     assert not {"numpy", "xarray", "dask", "numba"} & set(loaded)

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ardask import Cluster, open_archive
-from ardask.errors import ArdaskError
-from ardask.fill.archive import evaluate_archive, fill_archive
-from ardask.fill.hiding import swaths
-from ardask.fill.methods import fill_maps
-from ardask.fill.motion import fill_motion
-from ardask.regions import Grid
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
+from ardask.gaps.hiding import swaths
+from ardask.gaps.methods import fill_maps
+from ardask.gaps.motion import fill_motion
+from ardask.workflows.fill_maps import evaluate_archive, fill_archive
 
 GRID = Grid(np.arange(19, 56.1, 1.0), np.arange(-179, -108.9, 1.0))
 THREE_HOURS = 10800

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from sklearn import metrics
 
-from ardask.errors import ArdaskError
-from ardask.fill import boosted, deep, kriging
-from ardask.fill.evaluation import sensor_scores
-from ardask.fill.hiding import like_own_gaps, runs, swaths
-from ardask.fill.methods import fill_network
-from ardask.fill.network import Network
+from ardask.core.errors import ArdaskError
+from ardask.gaps import boosted, deep, kriging
+from ardask.gaps.hiding import like_own_gaps, runs, swaths
+from ardask.gaps.methods import fill_network
+from ardask.gaps.network import Network
+from ardask.workflows.fill_evaluation import sensor_scores
 
 HOUR = 3600
 
@@ -127,7 +127,7 @@ def test_the_embeddings_of_dmf4():
 
 
 def test_only_the_deep_methods_import_jax():
-    code = "import sys, ardask.fill.table, ardask.fill.archive, ardask.fill.boosted; print('jax' in sys.modules)"
+    code = "import sys, ardask.gaps.boosted; ardask.fill_table, ardask.fill_archive; print('jax' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ardask.errors import ArdaskError
-from ardask.fill.inputs import find_tables
-from ardask.fill.sites import read_sites
-from ardask.fill.table import evaluate_table, fill_table
+from ardask.core.errors import ArdaskError
+from ardask.gaps.tables.inputs import find_tables
+from ardask.gaps.tables.sites import read_sites
+from ardask.workflows.fill_tables import evaluate_table, fill_table
 
 DOWN = "time,a,b\n2018-01-13 00:00,1.50,10\n2018-01-13 01:00,{},20\n2018-01-13 02:00,3.0,{}\n"
 ACROSS = ",2018-01-13 00:00,2018-01-13 01:00,2018-01-13 02:00\na,1.50,{},3.0\nb,10,20,{}\n"

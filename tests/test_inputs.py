@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import ardask
 from ardask import ArdaskError
-from ardask.archive import indexing, reading
+from ardask.reading import fields as reading
+from ardask.reading import indexing
 
 CLEAN = weather()
 FORMS = {}
@@ -222,7 +223,7 @@ def test_boxes_across_0_and_180_in_any_convention(first, roll, flip, region):
     box = ardask.load_region(region).box
     columns = LON[(LON - box.west) % 360 <= box.east - box.west]
     expected = CLEAN.sel(lat=slice(box.south, box.north), lon=sorted(columns, key=lambda lon: (lon - box.west) % 360))
-    ours = ardask.archive.normalise(turned[:, ::-1, ::-1] if flip else turned, region)
+    ours = ardask.reading.lazy.normalise(turned[:, ::-1, ::-1] if flip else turned, region)
     np.testing.assert_array_equal(ours.compute(scheduler="sync"), expected)
 
 
@@ -230,7 +231,7 @@ def test_boxes_across_0_and_180_in_any_convention(first, roll, flip, region):
 def test_a_box_across_a_files_edge_is_read_in_two_pieces(region, tmp_path):
     save(like_era5(CLEAN[:2]), tmp_path / "a.nc")
     save(CLEAN[2:], tmp_path / "b.nc")
-    xr.testing.assert_equal(ardask.open_archive(tmp_path, region), ardask.archive.normalise(CLEAN, region))
+    xr.testing.assert_equal(ardask.open_archive(tmp_path, region), ardask.reading.lazy.normalise(CLEAN, region))
 
 
 @pytest.mark.parametrize(
@@ -366,4 +367,4 @@ def test_real_ssmis_flags_are_never_moisture(shared):
     np.testing.assert_allclose(ardask.open_archive(path), expected, rtol=1e-6)
     decoded_by_xarray = xr.open_dataset(path, drop_variables="sst_dtime")[name]
     del decoded_by_xarray.attrs["valid_range"]
-    np.testing.assert_allclose(ardask.archive.normalise(decoded_by_xarray), expected, rtol=1e-6)
+    np.testing.assert_allclose(ardask.reading.lazy.normalise(decoded_by_xarray), expected, rtol=1e-6)

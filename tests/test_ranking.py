@@ -4,8 +4,8 @@ import pytest
 import scikit_posthocs
 from scipy import stats
 
-from ardask.errors import ArdaskError
-from ardask.ranking import rank_methods
+from ardask.core.errors import ArdaskError
+from ardask.core.ranking import rank_methods
 
 
 @pytest.mark.parametrize(("data_sets", "methods"), [(10, 3), (12, 5), (40, 8), (10, 18)])

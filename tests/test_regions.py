@@ -7,8 +7,9 @@ from scipy import ndimage
 
 import ardask
 from ardask import ArdaskError
-from ardask.regions import Grid, load_region, preset_names
-from ardask.regions.coastline import coastline
+from ardask.core.grid import Grid
+from ardask.core.region import load_region, preset_names
+from ardask.figures.coastline import coastline
 
 FIJI = """
 source = [[170, -14], [-170, -14], [-170, -10], [170, -10]]

@@ -10,7 +10,7 @@ import xarray as xr
 from archives import save
 
 import ardask
-from ardask.demo.tour import SAMPLE
+from ardask.commands.tour import SAMPLE
 
 RELEASES = pytest.mark.parametrize(
     "release", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda one: one.name

@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from ardask.ranking import rank_methods
-from ardask.report.page import Section, write_report
-from ardask.report.ranking import ranking_section
+from ardask.core.ranking import rank_methods
+from ardask.figures.page import Section, write_report
+from ardask.figures.ranking import ranking_section
 
 MARKUP = "<script>alert(1)</script> $\\nonsense$"
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ardask import tables
-from ardask.errors import ArdaskError
-from ardask.tables import parse_times, read_rows, write_csv, write_rows
+from ardask.core.errors import ArdaskError
+from ardask.reading.tables import parse_times, read_rows, write_csv, write_rows
 
 ROWS = [
     ["time", "Medellín", "Itagüí"],

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ardask import ArdaskError
-from ardask.topology.flood import evolution_curves, region_filter
-from ardask.topology.persistence import PIXEL_WIDTHS, diagrams, images
+from ardask.kernels.flood import evolution_curves, region_filter
+from ardask.kernels.persistence import PIXEL_WIDTHS, diagrams, images
 
 
 @st.composite

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from synthetic_features import synthetic, timeline_of
 
-from ardask.errors import ArdaskError
+from ardask.core.errors import ArdaskError
 from ardask.train.examples import load_examples
 
 FEATURES, LABELS = synthetic(200)

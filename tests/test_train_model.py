@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from synthetic_features import PARAMETERS, synthetic, timeline_of, write_inputs
 
-from ardask.errors import ArdaskError
-from ardask.train.model_file import load_model, save_model
+from ardask.core.errors import ArdaskError
+from ardask.detectors.model_file import load_model, save_model
 from ardask.train.options import METHODS
 from ardask.train.summary import summarise
-from ardask.train.trainer import train_model
+from ardask.workflows.train import train_model
 
 NEW, NEW_LABELS = synthetic(600, start="2010-01-01", seed=1)
 
@@ -84,7 +84,7 @@ def test_two_short_events_are_enough_to_train_and_be_warned():
 
 def test_loading_imports_no_heavy_library(model, tmp_path):
     save_model(model, tmp_path / "model")
-    code = "import sys; from ardask.train.model_file import load_model; load_model(sys.argv[1]); print(*sys.modules)"
+    code = "import sys, ardask; ardask.load_model(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], text=True).split()
     assert not {"sklearn", "scipy", "pandas", "xarray"} & set(modules)
 

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthetic_features import synthetic, timeline_of
 
-from ardask.errors import ArdaskError
-from ardask.timeline import DAY, HOUR, Timeline
+from ardask.core.errors import ArdaskError
+from ardask.core.timeline import DAY, HOUR, Timeline
 from ardask.train.examples import load_examples
 from ardask.train.folds import blocked_folds
 from ardask.train.methods import make_method
 from ardask.train.protocols import blocked_protocol, published_protocol
-from ardask.train.trainer import train_model
 from ardask.train.validation import evaluate
+from ardask.workflows.train import train_model
 
 
 def test_uninformative_weather_scores_high_as_published_and_at_chance_when_blocked():

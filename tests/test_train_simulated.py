@@ -5,7 +5,7 @@ import pytest
 from synthetic_features import timeline_of
 
 import ardask
-from ardask.train.trainer import train_model
+from ardask.workflows.train import train_model
 
 
 def test_tag_files_and_their_labels_give_the_same_model(shared, tmp_path):

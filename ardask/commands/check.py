@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ardask.commands import options
-from ardask.errors import ArdaskError
+from ardask.core.errors import ArdaskError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.check.inspection import check_archive
+    from ardask.workflows.check import check_archive
 
     with options.cluster(args) as cluster:
         findings = check_archive(args.inputs, args.region, cluster=cluster, **options.selection(args))

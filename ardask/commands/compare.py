@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ardask.compare.presentation import summarise
-    from ardask.compare.runner import FOLDS, REPORT, SCORES, compare_methods
+    from ardask.figures.comparison import summarise
+    from ardask.workflows.compare import FOLDS, REPORT, SCORES, compare_methods
 
     print(summarise(compare_methods(methods=args.methods, **training_options(args))))
     print(f"Wrote {SCORES}, {FOLDS} and {REPORT} in {args.output}")

@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.demo.tour import run_demo
+    from ardask.commands.tour import run_demo
 
     with options.cluster(args) as cluster:
         run_demo(args.output, cluster=cluster, say=partial(print, flush=True))

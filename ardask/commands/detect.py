@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.detect.catalogue import detect_rivers
+    from ardask.workflows.detect import detect_rivers
 
     settings = {"probabilities": args.probabilities, "name": args.name, "block": args.block, **options.selection(args)}
     with options.cluster(args) as cluster:

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.features.extract import write_features
+    from ardask.workflows.features import write_features
 
     settings = {"step": args.step, "resolution": args.resolution, "block": args.block, **options.selection(args)}
     with options.cluster(args) as cluster:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from ardask.commands import options
-from ardask.errors import ArdaskError
-from ardask.fill import METHODS
+from ardask.core.errors import ArdaskError
+from ardask.gaps import METHODS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,11 +29,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.fill.inputs import find_tables
+    from ardask.gaps.tables.inputs import find_tables
 
     method, selection = args.method or "auto", options.selection(args)
     if tables := find_tables(args.inputs, args.output, args.sites):
-        from ardask.fill.table import evaluate_table, fill_table
+        from ardask.workflows.fill_tables import evaluate_table, fill_table
 
         if any(selection.values()):
             raise ArdaskError("--var, --start, --end and --every are for maps; a table is filled whole")
@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
                 print(evaluate_table(table, output, args.method, missing=args.missing, sites=args.sites))
         return
 
-    from ardask.fill.archive import evaluate_archive, fill_archive
+    from ardask.workflows.fill_maps import evaluate_archive, fill_archive
 
     if args.missing or args.sites:
         raise ArdaskError(f"{args.inputs[0]}: is no .csv, .tsv or .txt table, and --missing and --sites are for tables")

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.labels.table import write_labels
+    from ardask.workflows.labels import write_labels
 
     with options.cluster(args) as cluster:
         print(

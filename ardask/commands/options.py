@@ -4,10 +4,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from ardask.errors import ArdaskError
+from ardask.core.errors import ArdaskError
 
 if TYPE_CHECKING:
-    from ardask.cluster import Cluster
+    from ardask.engine.cluster import Cluster
 
 
 def add_inputs(parser: ArgumentParser, metavar: str = "INPUT", *, period: bool = True) -> None:
@@ -53,7 +53,8 @@ def add_cluster(parser: ArgumentParser) -> None:
 
 def cluster(args: Namespace) -> "Cluster":
     """For a ``with`` block. On --dry-run it prints the job script and exits."""
-    from ardask.cluster import Cluster, Jobs
+    from ardask.engine.cluster import Cluster
+    from ardask.engine.jobqueue import Jobs
 
     batch = {"count": args.jobs, "queue": args.queue, "account": args.account, "walltime": args.walltime}
     given = {name: value for name, value in batch.items() if value is not None}

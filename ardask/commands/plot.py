@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.plot.picture import plot_step
+    from ardask.workflows.plot import plot_step
 
     figure = plot_step(args.inputs, args.output, args.region, time=args.time, var=args.var, step=args.step)
     print(f"{args.output}: {figure.get_suptitle()}")

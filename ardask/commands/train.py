@@ -53,7 +53,7 @@ def training_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def run(args: argparse.Namespace) -> None:
     from ardask.train.summary import summarise
-    from ardask.train.trainer import train_model
+    from ardask.workflows.train import train_model
 
     choices = {"method": args.method, "homology": args.homology, "effort": args.effort}
     print(summarise(train_model(**choices, **training_options(args), progress=True)))

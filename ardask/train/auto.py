@@ -13,23 +13,24 @@ import numpy as np
 from joblib import cpu_count
 from tqdm import tqdm
 
-from ardask.errors import ArdaskError
-from ardask.network.ensemble import Ensemble
-from ardask.network.fitting import BATCH, Fitter, Lessons
-from ardask.network.layers import Weights
-from ardask.network.maps import GROUPS, Context, Scene
-from ardask.network.shares import FULL, UNKNOWN
-from ardask.regions import Grid, Region
-from ardask.timeline import Timeline
-from ardask.train.calibration import Calibration, fit_calibration
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
+from ardask.core.region import Region
+from ardask.core.timeline import Timeline
+from ardask.detectors.calibration import Calibration, fit_calibration
+from ardask.detectors.ensemble import Ensemble
+from ardask.detectors.maps import GROUPS, Context, Scene
+from ardask.detectors.model import Model, cadence_of
+from ardask.detectors.scorers import NETWORK, Array, Scorer
+from ardask.kernels.layers import Weights
+from ardask.kernels.shares import FULL, UNKNOWN
 from ardask.train.examples import Examples
+from ardask.train.fitting import BATCH, Fitter, Lessons
 from ardask.train.folds import Split, blocked_folds
 from ardask.train.footprints import read_footprints
-from ardask.train.model import Model, cadence_of
 from ardask.train.options import require_choice
 from ardask.train.protocols import make_protocols
 from ardask.train.record import record_training
-from ardask.train.scorers import NETWORK, Array, Scorer
 from ardask.train.scores import Predictions
 
 MEMBERS = 4

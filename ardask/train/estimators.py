@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ardask.train.scorers import SEASON_DAYS, Array, Arrays, Scorer, kernel_matrix, rescaled
+from ardask.detectors.scorers import SEASON_DAYS, Array, Arrays, Scorer, kernel_matrix, rescaled
 
 _FLOATS = (np.float64, np.float32)
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import xarray as xr
 
-from ardask.errors import ArdaskError
-from ardask.features.store import open_features
-from ardask.files import PathLike
-from ardask.timeline import HOUR, Timeline
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike
+from ardask.core.timeline import HOUR, Timeline
+from ardask.detectors.scorers import SEASON, Array, input_matrix
+from ardask.train.feature_store import open_features
 from ardask.train.label_sources import Labels, LabelSource, read_labels
-from ardask.train.scorers import SEASON, Array, input_matrix
 
 FeatureSource = PathLike | xr.Dataset
 

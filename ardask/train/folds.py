@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ardask.errors import ArdaskError
-from ardask.timeline import DAY, Timeline, parse_duration
+from ardask.core.errors import ArdaskError
+from ardask.core.timeline import DAY, Timeline, parse_duration
+from ardask.detectors.scorers import Array
 from ardask.train.options import GAP
-from ardask.train.scorers import Array
 
 FEWEST_FOLDS, MOST_FOLDS = 5, 10
 

@@ -5,12 +5,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.archive import Archive, read_fields
-from ardask.cluster import Cluster
-from ardask.labels.extract import index_tags
-from ardask.network.shares import pack
-from ardask.regions import Grid, Region
+from ardask.core.grid import Grid
+from ardask.core.region import Region
+from ardask.engine.cluster import Cluster
+from ardask.kernels.shares import pack
+from ardask.reading.fields import read_fields
+from ardask.reading.index import Archive
 from ardask.train.examples import Examples
+from ardask.train.tags import index_tags
 
 
 def read_footprints(examples: Examples, region: Region, grid: Grid) -> NDArray[np.uint8]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ardask.errors import ArdaskError
-from ardask.files import PathLike
-from ardask.labels.rules import require_rule
-from ardask.timeline import Timeline
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike
+from ardask.core.timeline import Timeline
+from ardask.detectors.scorers import Array
+from ardask.kernels.rules import require_rule
 from ardask.train.label_table import read_label_table
-from ardask.train.scorers import Array
 
 LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | pd.Series
 
@@ -50,8 +50,8 @@ def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, r
         return Labels(*_known(timeline, np.concatenate(values), name), name, rule)
 
     # Only tag files need the archive reader, which is slow to import.
-    from ardask.labels.extract import make_labels
-    from ardask.regions import Region
+    from ardask.core.region import Region
+    from ardask.train.tags import make_labels
 
     rule = rule or "both"
     tags = make_labels(list(paths), region=Region.from_dict(region), rule=rule)

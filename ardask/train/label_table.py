@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ardask.errors import ArdaskError
-from ardask.files import PathLike
-from ardask.tables import parse_times, read_rows
-from ardask.timeline import Timeline
-from ardask.train.scorers import Array
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike
+from ardask.core.timeline import Timeline
+from ardask.detectors.scorers import Array
+from ardask.reading.tables import parse_times, read_rows
 
 _TIME_NAMES = ("date", "time", "datetime", "date_time", "timestamp", "valid_time")
 _LABEL_NAMES = ("ar", "label", "is_ar", "ar_binary_tag")

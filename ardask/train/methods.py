@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from ardask.errors import ArdaskError
+from ardask.core.errors import ArdaskError
+from ardask.detectors.scorers import SEASON, Array, Scorer
 from ardask.train.estimators import Boosting, Climatology, GridClassifier, Logistic, Neighbours, SupportVectors
 from ardask.train.options import HOMOLOGIES, METHODS, SVM_STEPS, require_choice
-from ardask.train.scorers import SEASON, Array, Scorer
 
 _IMAGES = {"0": ("image_h0",), "1": ("image_h1",), "both": ("image_h0", "image_h1")}
 _HOMOLOGY_TITLES = {"image_h0": "H0", "image_h1": "H1", "evolution": "curves"}

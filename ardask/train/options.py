@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from ardask.errors import ArdaskError
+from ardask.core.errors import ArdaskError
 
 METHODS = ("knn", "svm", "svm-linear", "svm-poly", "svm-sigmoid", "logistic", "muszynski", "boosting", "climatology")
 AUTO = "auto"

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
-from ardask.timeline import Timeline
+from ardask.core.timeline import Timeline
+from ardask.detectors.model import TrainingRecord
 from ardask.train.examples import Examples
-from ardask.train.model import TrainingRecord
 from ardask.train.scores import Predictions, interval_scores
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ardask.timeline import DAY, Timeline
-from ardask.train.scorers import Array
+from ardask.core.timeline import DAY, Timeline
+from ardask.detectors.scorers import Array
 
 SCORE_TITLES = {
     "accuracy": "accuracy",

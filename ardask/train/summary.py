@@ -4,7 +4,7 @@ import textwrap
 
 import pandas as pd
 
-from ardask.train.model import Model
+from ardask.detectors.model import Model
 from ardask.train.scores import SCORE_TITLES, format_interval
 
 

@@ -12,12 +12,12 @@ from joblib import cpu_count
 from sklearn.metrics import average_precision_score
 from threadpoolctl import ThreadpoolController
 
-from ardask.timeline import Timeline
-from ardask.train.calibration import Calibration, fit_calibration
+from ardask.core.timeline import Timeline
+from ardask.detectors.calibration import Calibration, fit_calibration
+from ardask.detectors.scorers import Array
 from ardask.train.folds import Split
 from ardask.train.methods import Method
 from ardask.train.protocols import Protocol, Trial
-from ardask.train.scorers import Array
 from ardask.train.scores import Predictions
 
 Task = TypeVar("Task")

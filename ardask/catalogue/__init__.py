@@ -1,0 +1,1 @@
+"""From detections to events, masks and a report."""

@@ -1,1 +1,0 @@
-"""What an archive holds, and what is wrong with it."""

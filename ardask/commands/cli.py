@@ -1,0 +1,44 @@
+"""The ``ardask`` command: dispatch, and errors as messages and exit codes."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from ardask.core.errors import ArdaskError
+
+COMMANDS = ("demo", "check", "plot", "features", "labels", "train", "compare", "detect", "fill")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ardask", description="Find atmospheric rivers in water-vapour maps.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"ardask.commands.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoReturn:
+    """Run one command line; ``python -m ardask.NAME`` passes its NAME as ``command``."""
+    words = sys.argv[1:] if argv is None else argv
+    args = build_parser().parse_args([command, *words] if command else words)
+    # A batch system's SIGTERM must unwind as Ctrl-C does, so that our jobs are cancelled.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        args.run(args)
+    except (ArdaskError, OSError) as error:
+        sys.exit(f"ardask {args.command}: {error}")
+    except KeyboardInterrupt:
+        print(f"ardask {args.command}: interrupted; run the same command again to go on", file=sys.stderr)
+        sys.exit(130)
+    except Exception as error:
+        if os.environ.get("ARDASK_DEBUG"):
+            raise
+        sys.exit(f"ardask {args.command}: unexpected error: {error!r}; set ARDASK_DEBUG=1 to see where")
+    sys.exit(0)

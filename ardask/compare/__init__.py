@@ -1,1 +1,0 @@
-"""Methods scored side by side on the same folds."""

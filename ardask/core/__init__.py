@@ -1,0 +1,1 @@
+"""Time, grids, regions and errors."""

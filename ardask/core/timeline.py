@@ -1,0 +1,135 @@
+"""Time stamps in any CF calendar, as whole seconds."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import cftime
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from ardask.core.errors import ArdaskError
+
+UNITS = "seconds since 1970-01-01"
+GREGORIAN = "proleptic_gregorian"
+MINUTE, HOUR, DAY = 60, 3600, 86400
+_SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
+
+
+def canonical_calendar(name: str) -> str:
+    return _SYNONYMS.get(name.lower(), name.lower())
+
+
+@lru_cache(maxsize=64)
+def _origin_and_unit(units: str, calendar: str) -> tuple[float, float]:
+    """In seconds. Two dates settle them, which spares cftime an object for every step."""
+    zero, one = cftime.date2num(cftime.num2date([0, 1], units, calendar), "micro" + UNITS, calendar)
+    return zero / 1e6, (one - zero) / 1e6
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in a duration such as ``3h``, ``30min`` or ``1D``."""
+    try:
+        seconds = int(pd.Timedelta(re.sub(r"(?<=\d)d$", "D", text)).total_seconds())
+    except ValueError:
+        seconds = 0
+    if seconds < MINUTE:
+        raise ArdaskError(f"{text!r} is not a duration of a minute or more; write it like 3h, 30min or 1D")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    return f"{seconds / HOUR:g} h" if seconds >= HOUR else f"{seconds / MINUTE:g} min"
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Seconds since 1970 in one calendar. Integers sort, join and pickle quickly, which cftime objects do not."""
+
+    seconds: NDArray[np.int64]
+    calendar: str = GREGORIAN
+
+    @classmethod
+    def from_cf(cls, values: ArrayLike, units: str, calendar: str = "standard") -> Self:
+        """Decode a CF time variable, to the minute: floating-point days decode to stamps such as 00:29:59.999."""
+        origin, unit = _origin_and_unit(units, calendar)
+        seconds = origin + np.asarray(values, np.float64) * unit
+        if not np.isfinite(seconds).all():
+            raise ValueError("some time stamps are missing")
+        return cls(np.rint(seconds / MINUTE).astype(np.int64) * MINUTE, canonical_calendar(calendar))
+
+    @classmethod
+    def from_dates(cls, dates: ArrayLike) -> Self:
+        """From ``datetime64`` values or cftime objects, such as a DataArray's time coordinate."""
+        values = np.asarray(dates)
+        if values.dtype.kind == "M":
+            return cls.from_cf((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"), UNITS, GREGORIAN)
+        calendar = values.flat[0].calendar
+        return cls.from_cf(cftime.date2num(values, UNITS, calendar), UNITS, calendar)
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(np.atleast_1d(self.seconds[which]), self.calendar)
+
+    def dates(self) -> NDArray[Any]:
+        """Values for an xarray time coordinate."""
+        if self.calendar == GREGORIAN:
+            stamps = self.seconds.astype("datetime64[s]")
+            fits_nanoseconds = np.abs(self.seconds).max(initial=0) < np.iinfo(np.int64).max // 10**9
+            return stamps.astype("datetime64[ns]") if fits_nanoseconds else stamps
+        return np.asarray(cftime.num2date(self.seconds, UNITS, self.calendar))
+
+    def iso(self) -> NDArray[np.str_]:
+        if self.calendar == GREGORIAN:
+            return np.datetime_as_string(self.seconds.astype("datetime64[s]"))
+        return np.array([date.isoformat() for date in self.dates()], str)
+
+    def field(self, name: str) -> NDArray[np.int64]:
+        """The ``year``, ``month``, ``day`` or ``dayofyear`` of each step."""
+        days, inverse = np.unique(self.seconds // DAY, return_inverse=True)
+        return getattr(xr.DataArray(Timeline(days * DAY, self.calendar).dates()).dt, name).to_numpy()[inverse]
+
+    @property
+    def cadence(self) -> int | None:
+        """The commonest interval in seconds; None for a single step."""
+        intervals, counts = np.unique(np.diff(np.unique(self.seconds)), return_counts=True)
+        return int(intervals[counts.argmax()]) if len(intervals) else None
+
+    @property
+    def period(self) -> str:
+        return " to ".join(self[[self.seconds.argmin(), self.seconds.argmax()]].iso())
+
+    def select(self, start: str | None = None, end: str | None = None, every: str | None = None) -> NDArray[np.intp]:
+        """Positions, in a sorted timeline, within inclusive bounds and first in their ``every`` bin from midnight."""
+        positions = np.arange(len(self))
+        if start or end:
+            try:
+                positions = positions[self._between(start and str(start), end and str(end))]
+            except (ValueError, TypeError, KeyError):
+                bounds = " or ".join(repr(bound) for bound in (start, end) if bound)
+                raise ArdaskError(f"{bounds} is not a date; write it like 1996-12-31T18:00, 1996-12 or 1996") from None
+        if every:
+            positions = positions[self.first_in_bins(parse_duration(every), positions)]
+        return positions
+
+    def _between(self, start: str | None, end: str | None) -> slice:
+        if any(bound and not re.match(r"\d{4}", bound) for bound in (start, end)):
+            raise ValueError("only a date that starts with its year is beyond doubt")
+        if self.calendar != GREGORIAN:
+            return xr.CFTimeIndex(self.dates()).slice_indexer(start, end)
+        # A DatetimeIndex cannot be sliced by a partial date after 2262; periods have no such limit.
+        return slice(
+            np.searchsorted(self.seconds, pd.Period(start).asfreq("s", "start").ordinal) if start else None,
+            np.searchsorted(self.seconds, pd.Period(end).asfreq("s", "end").ordinal, "right") if end else None,
+        )
+
+    def first_in_bins(self, width: int, positions: Any = slice(None)) -> NDArray[np.intp]:
+        seconds = self.seconds[positions]
+        # A width that does not divide a day starts again at each midnight.
+        bins = seconds - (seconds % DAY % width if width < DAY else seconds % width)
+        return np.unique(bins, return_index=True)[1]

@@ -1,1 +1,0 @@
-"""From the embedded sample to a catalogue."""

@@ -1,1 +1,0 @@
-"""From water vapour and a model to a catalogue."""

@@ -1,3 +1,0 @@
-from ardask.cli import main
-
-main("detect")

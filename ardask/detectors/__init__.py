@@ -1,0 +1,1 @@
+"""From maps to probabilities and masks, and the model file."""

@@ -1,0 +1,133 @@
+"""A trained detector, and the record of what it was trained on."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ardask.core.grid import Grid
+from ardask.core.region import Region
+from ardask.detectors.calibration import Calibration
+from ardask.detectors.scorers import NETWORK, Array, Scorer, input_matrix
+
+if TYPE_CHECKING:
+    from ardask.core.timeline import Timeline
+
+
+def cadence_of(store_cadence: int | None, every: str | None) -> int:
+    """The seconds between the steps that a model learns from."""
+    # Here, so that loading a model imports neither pandas nor xarray.
+    from ardask.core.timeline import DAY, parse_duration
+
+    return max(store_cadence or DAY, parse_duration(every) if every else 0)
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    """Plain values only, as JSON holds them."""
+
+    parameters: dict[str, Any]  # of the features: region, step, every and resolution
+    lat: list[float]  # the box's cells on the input grid
+    lon: list[float]
+    work_lat: list[float]
+    work_lon: list[float]
+    cadence: int | None  # seconds between the store's steps
+    every: str | None  # the thinning asked for at training
+    rule: str | None  # None if the labels did not say
+    calendar: str
+    start: str
+    end: str
+    steps: int
+    prevalence: float
+    scores: dict[str, dict[str, dict[str, float | None]]]  # by protocol, then score, then value, low and high
+    notes: list[str]
+    ardask_version: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    method: str
+    inputs: tuple[str, ...]
+    settings: dict[str, Any]
+    scorer: Scorer
+    calibration: Calibration
+    training: TrainingRecord
+    footprint: Calibration | None = None  # of a cell's probability, if the model learnt from gridded tags
+
+    def __repr__(self) -> str:
+        return f"<Model {self.method} on {', '.join(self.inputs)}, {self.training.start} to {self.training.end}>"
+
+    @property
+    def threshold(self) -> float:
+        """A step is an AR when its probability is at least this."""
+        return self.calibration.threshold
+
+    @property
+    def region(self) -> Region:
+        return Region.from_dict(self.training.parameters["region"])
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(np.array(self.training.lat), np.array(self.training.lon))
+
+    @property
+    def working_grid(self) -> Grid:
+        return Grid(np.array(self.training.work_lat), np.array(self.training.work_lon))
+
+    @property
+    def cadence(self) -> int:
+        return cadence_of(self.training.cadence, self.training.every)
+
+    @property
+    def reach(self) -> int:
+        """How many steps on either side bear on a step's answer."""
+        if self.scorer.kind != NETWORK:
+            return 0
+        from ardask.detectors.maps import REACH
+
+        return REACH
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two models only if they give the same answers."""
+        digest = hashlib.sha256(repr((self.scorer.kind, self.calibration, self.footprint, self.cadence)).encode())
+        for name in sorted(self.scorer.arrays):
+            digest.update(np.asarray(self.scorer.arrays[name]).tobytes())
+        return digest.hexdigest()[:16]
+
+    def probability(self, features: Mapping[str, Any], timeline: "Timeline") -> Array:
+        """The calibrated probability of an AR at each step; NaN where features are missing or not ``valid``."""
+        return self.predict(features, timeline, np.arange(len(timeline)))[0]
+
+    def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
+        """The probabilities of some steps of a sorted record, and of their working cells if there is a footprint."""
+        valid = np.broadcast_to(np.asarray(features.get("valid", True)), len(timeline))
+        if self.scorer.kind == NETWORK:
+            return self._by_network(np.asarray(features["iwv"]), valid, timeline, steps)
+        result = np.full(len(steps), np.nan)
+        if len(steps):
+            rows = input_matrix(self.inputs, features, timeline)[steps]
+            usable = np.isfinite(rows).all(axis=1) & valid[steps]
+            # In float32, BLAS rounds differently for each block size, enough to swap two neighbours.
+            result[usable] = self.calibration.probability(self.scorer(rows[usable].astype(np.float64))[:, 0])
+        return result, None
+
+    def _by_network(
+        self, fields: Array, valid: Array, timeline: "Timeline", steps: Array
+    ) -> tuple[Array, Array | None]:
+        from ardask.detectors.ensemble import Ensemble
+        from ardask.detectors.maps import Context
+
+        usable = valid[steps]
+        context = Context.of(timeline.seconds, valid, self.cadence)
+        of_steps, of_cells = Ensemble.from_arrays(self.scorer.arrays).log_odds(fields, context, steps[usable])
+        result = np.full(len(steps), np.nan)
+        result[usable] = self.calibration.probability(of_steps)
+        if not self.footprint:
+            return result, None
+        cells = np.full((len(steps), *fields.shape[1:]), np.nan, np.float32)
+        cells[usable] = self.footprint.probability(of_cells)
+        cells[np.isnan(fields[steps])] = np.nan
+        return result, cells

@@ -1,0 +1,159 @@
+"""Clusters of batch jobs, through dask-jobqueue and the user's jobqueue.yaml."""
+
+import logging
+import os
+import re
+import shlex
+import shutil
+import signal
+import tempfile
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ardask.core.errors import ArdaskError
+from ardask.engine.settings import LOOPBACK, WORKER_ENVIRONMENT
+
+_CLASSES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "lsf": "LSFCluster", "sge": "SGECluster"}
+_GB_A_CORE = 2
+MOST_JOBS = 1000
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """What to ask a batch system for. Whatever is None comes from jobqueue.yaml."""
+
+    system: str
+    count: int = 4
+    queue: str | None = None
+    account: str | None = None
+    walltime: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.system not in _CLASSES:
+            raise ArdaskError(f"the batch system must be one of {', '.join(_CLASSES)}, not {self.system!r}")
+        if not 0 < self.count <= MOST_JOBS:
+            raise ArdaskError(f"the number of jobs must be between 1 and {MOST_JOBS}")
+        # These go into a job script unquoted, where any other character could start a directive or a command.
+        for name in ("queue", "account", "walltime"):
+            if (text := getattr(self, name)) is not None and not re.fullmatch(r"\w[\w.,:@/+=-]*", text, re.ASCII):
+                raise ArdaskError(f"--{name} {text!r} may hold only letters, digits and . , : @ / + = - _")
+
+    def script(self) -> str:
+        """The job script, without submitting it."""
+        with closing(JobPool(self)) as pool:
+            return str(pool.cluster.job_script())
+
+
+class JobPool:
+    """Keeps the asked number of jobs queued or running until it is closed, which cancels them."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        import dask
+
+        cluster_class = _cluster_class(jobs.system)
+        self._count = jobs.count
+        self._connected: set[str] = set()
+        site = dask.config.get(f"jobqueue.{jobs.system}")
+        shared = os.path.expandvars(os.path.expanduser(site.get("shared-temp-directory") or "~"))
+        account = "project" if jobs.system in ("lsf", "sge") else "account"
+        given = {"queue": jobs.queue, "walltime": jobs.walltime, account: jobs.account}
+        environment = WORKER_ENVIRONMENT | {
+            "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
+            "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+        }
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in environment.items()]
+        no_dashboard = ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+        with ExitStack() as stack:
+            # The keys must lie where the jobs can read them and nobody else can: this folder has mode 700.
+            private = stack.enter_context(tempfile.TemporaryDirectory(prefix=".ardask-", dir=shared))
+            if shlex.quote(private) != private:
+                raise ArdaskError(f"a job script cannot name {shared!r}; set shared-temp-directory in jobqueue.yaml")
+            self.logs = Path(site.get("log-directory") or private).expanduser()
+            cores = site.get("cores") or 1
+            self.cluster = cluster_class(
+                **{name: value for name, value in given.items() if value},
+                job_name=site.get("job-name") or "ardask",
+                cores=cores,
+                processes=cores,
+                memory=site.get("memory") or f"{_GB_A_CORE * cores}GB",
+                log_directory=str(self.logs),
+                job_script_prologue=[*(site.get("job-script-prologue") or []), *exports],
+                worker_extra_args=[*(site.get("worker-extra-args") or []), *no_dashboard],
+                security=_throwaway_keys(Path(private)),
+                scheduler_options=(site.get("scheduler-options") or {})
+                | {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(self.cluster)
+            self._stack = stack.pop_all()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def top_up(self) -> None:
+        """Submit what is lacking. dask's ``scale`` never replaces a lost job, and ``adapt`` only one of one process."""
+        workers = {str(worker["name"]) for worker in list(self.cluster.scheduler_info["workers"].values())}
+        running = {
+            name
+            for name, spec in self.cluster.worker_spec.items()
+            if any(name + suffix in workers for suffix in spec.get("group", [""]))
+        }
+        lost, self._connected = self._connected - running, running
+        if not lost and len(self.cluster.worker_spec) == self._count:
+            return
+        if not shutil.which(submit := shlex.split(self.cluster.job_cls.submit_command)[0]):
+            raise ArdaskError(f"{submit} was not found; use --cluster on a node that can submit jobs")
+        try:
+            self.cluster.sync(self.cluster.scale_down, lost)
+            # Not scale(), which submits in the background and only logs a refusal.
+            while len(self.cluster.worker_spec) < self._count:
+                self.cluster.worker_spec.update(self.cluster.new_worker_spec())
+            self.cluster.sync(self.cluster.scale_down, [])
+        except RuntimeError as error:
+            raise ArdaskError(f"{submit} refused the job: {str(error).rpartition('stderr:')[2].strip()}") from None
+
+    def last_words(self) -> str:
+        """The end of the newest job log, which says why a job that started never connected."""
+        logs = [file for file in self.logs.glob("[!.]*") if file.is_file() and file.stat().st_size]
+        newest = max(logs, key=os.path.getmtime, default=None)
+        return "".join(newest.read_text(errors="replace").splitlines(keepends=True)[-3:]) if newest else ""
+
+
+def _cluster_class(system: str) -> Any:
+    from distributed import Status
+
+    # Importing dask-jobqueue makes Ctrl-C exit with status 0, as if the run had finished.
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    import dask_jobqueue
+
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:
+        signal.signal(signal.SIGINT, on_interrupt)
+    base = getattr(dask_jobqueue, _CLASSES[system])
+
+    class Job(base.job_cls):  # type: ignore[name-defined]
+        async def close(self) -> None:
+            await super().close()
+            # Without this, closing the cluster fails an assertion whenever an error still refers to a job.
+            self.status = Status.closed
+
+    return partial(base, job_cls=Job)
+
+
+def _throwaway_keys(folder: Path) -> Any:
+    """dask-jobqueue would write these itself, but remove them only when they are garbage-collected."""
+    from distributed import Security
+
+    fresh = Security.temporary()
+    certificate, key = folder / ".certificate.pem", folder / ".key.pem"
+    for file, text in ((certificate, fresh.tls_ca_file), (key, fresh.tls_worker_key)):
+        file.touch(mode=0o600)
+        file.write_text(text)
+    files = {
+        f"tls_{role}_{part}": str(file)
+        for role in ("client", "scheduler", "worker")
+        for part, file in (("cert", certificate), ("key", key))
+    }
+    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)

@@ -1,1 +1,0 @@
-"""From water vapour to a feature store."""

@@ -1,0 +1,108 @@
+"""A comparison for people to read: the report's sections, and a summary for the terminal."""
+
+import textwrap
+
+import pandas as pd
+
+from ardask.figures.curves import skill_curves
+from ardask.figures.page import Section
+from ardask.figures.ranking import ranking_section
+from ardask.train.comparison import RANKED_BY, Comparison, Standings
+from ardask.train.scores import BLOCK_DAYS, RESAMPLES, SCORE_TITLES, format_interval
+
+_THESIS_SCORES = ["accuracy", "precision", "sensitivity", "specificity"]
+_FURTHER_SCORES = [name for name in SCORE_TITLES if name not in _THESIS_SCORES]
+_DATA_SETS = {"blocked": "held-out folds with ARs", "published": "random parts of the test set"}
+
+
+def report_sections(comparison: Comparison) -> list[Section]:
+    blocked = comparison.standings["blocked"]
+    sections = [
+        Section("Summary", _verdict(comparison), [_overview(comparison)]),
+        Section("Data and folds", "\n\n".join(_notes(comparison)), [_folds(blocked)]),
+    ]
+    best_of_each = _best_first(blocked, "average_precision").drop_duplicates("method").index
+    sections.append(
+        Section(
+            "Curves",
+            "Blocked predictions of each method, on the features that give it the highest average precision. A "
+            "reliability point is a tenth of the steps. A method with no skill can fall below the no-skill line, "
+            "because a fold rich in ARs is calibrated on poorer ones.",
+            [skill_curves({title: blocked.predictions[title] for title in best_of_each}, comparison.prevalence)],
+        )
+    )
+    for name, standings in comparison.standings.items():
+        if standings.ranking:
+            score, heading = SCORE_TITLES[RANKED_BY[name]], f"Ranking, {name}"
+            sections.append(
+                ranking_section(standings.ranking, score=score, data_sets=_DATA_SETS[name], heading=heading)
+            )
+        sections.append(_score_section(standings))
+    return sections
+
+
+def summarise(comparison: Comparison) -> str:
+    *notes, verdict = (
+        textwrap.fill(text, 100, subsequent_indent="  ") for text in (*_notes(comparison), _verdict(comparison))
+    )
+    table = _overview(comparison).rename_axis(None).to_string(float_format="{:.3f}".format)
+    return "\n".join([*notes, "", table, "", verdict])
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    return [*comparison.notes, *(each.protocol.description for each in comparison.standings.values())]
+
+
+def _best_first(standings: Standings, score: str = "csi") -> pd.DataFrame:
+    return standings.scores.sort_values(score, ascending=False, kind="stable")
+
+
+def _verdict(comparison: Comparison) -> str:
+    best = _best_first(comparison.standings["blocked"]).iloc[0]
+    verdict = (
+        f"On held-out periods the highest CSI, hits / (hits + misses + false alarms), is that of {best.name}: "
+        f"{_interval(best, 'csi')}. Always saying yes scores {comparison.prevalence:.3f}."
+    )
+    if "published" in comparison.standings:
+        verdict += " The published columns come from a balanced random split, and overstate skill on new data."
+    return verdict
+
+
+def _interval(row: pd.Series, score: str) -> str:
+    return format_interval(row[score], row[f"{score}_low"], row[f"{score}_high"])
+
+
+def _overview(comparison: Comparison) -> pd.DataFrame:
+    scores = _best_first(comparison.standings["blocked"])
+    table = pd.DataFrame({"blocked CSI": scores.apply(_interval, axis="columns", score="csi")}).rename_axis("method")
+    if published := comparison.standings.get("published"):
+        table["published CSI"] = published.scores["csi"]
+        table["blocked accuracy"] = scores["accuracy"]
+        table["published accuracy"] = published.scores["accuracy"]
+    else:
+        table = table.join(scores[["precision", "sensitivity", "average_precision"]].rename(columns=SCORE_TITLES))
+    return table
+
+
+def _folds(standings: Standings) -> pd.DataFrame:
+    folds = standings.fold_scores.drop_duplicates("fold")
+    return folds[["fold", "start", "end", "steps", "ars"]].rename(columns={"ars": "ARs"})
+
+
+def _score_section(standings: Standings) -> Section:
+    """The thesis's tables, one for each set of features, and then the scores that it did not give."""
+    groups = [
+        (f"Features: {features}", scores.set_index("method"), _THESIS_SCORES)
+        for features, scores in standings.scores.groupby("features", sort=False)
+    ]
+    groups.append(("Scores for rare events", standings.scores.rename_axis("method"), _FURTHER_SCORES))
+    tables = []
+    for caption, scores, names in groups:
+        table = pd.DataFrame({SCORE_TITLES[name]: scores.apply(_interval, axis=1, score=name) for name in names})
+        table.attrs["caption"] = caption
+        tables.append(table)
+    text = (
+        f"Scores of all tested steps together. In brackets are 95 % intervals from {RESAMPLES:,} resamples of blocks "
+        f"of up to {BLOCK_DAYS} days. A frequency bias of 1 is best, and a Brier score of 0."
+    )
+    return Section(f"Scores, {standings.protocol.name}", text, tables)

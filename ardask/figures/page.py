@@ -1,0 +1,64 @@
+"""The report writer: sections of text, tables and figures, as one HTML file that needs nothing else."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from ardask.core.files import PathLike, replacing
+
+Block: TypeAlias = pd.DataFrame | Figure
+
+_DOTS_PER_INCH = 160
+_CSS_PIXELS_PER_INCH = 96
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blank lines part the paragraphs of ``text``. A table shows its index if that is named or is not whole numbers,
+    and ``frame.attrs["caption"]`` if there is one. A figure's label is its alternative text."""
+
+    heading: str
+    text: str = ""
+    blocks: Sequence[Block] = ()
+
+
+def write_report(path: PathLike, title: str, sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("ardask.figures", "."), autoescape=True)
+    page = environment.get_template("page.html").render(title=title, sections=sections, render=_render)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _render(block: Block, heading: str) -> Markup:
+    return _image(block, heading) if isinstance(block, Figure) else _table(block)
+
+
+def _table(frame: pd.DataFrame) -> Markup:
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    table = frame.to_html(
+        index=not pd.api.types.is_integer_dtype(frame.index), border=0, na_rep="n/a", float_format=_number, escape=True
+    )
+    caption = Markup("<figcaption>{}</figcaption>").format(frame.attrs["caption"]) if "caption" in frame.attrs else ""
+    return Markup("<figure>{}{}</figure>").format(caption, Markup(table))
+
+
+def _number(value: float) -> str:
+    return f"{value:.3f}" if abs(value) < 10 else f"{value:,.1f}"
+
+
+def _image(figure: Figure, heading: str) -> Markup:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight")
+    return Markup('<figure><img alt="{}" width="{}" src="data:image/png;base64,{}"></figure>').format(
+        figure.get_label() or heading,
+        round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH),
+        base64.b64encode(png.getvalue()).decode(),
+    )

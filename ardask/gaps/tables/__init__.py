@@ -1,0 +1,1 @@
+"""Sensor tables as people save them."""

@@ -1,0 +1,134 @@
+"""Finding the times and sensors in a table, and putting values back where they came from."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike
+from ardask.gaps.network import Floats, Mask
+from ardask.gaps.tables.readings import Readings
+from ardask.reading.tables import looks_like_time, parse_times, read_rows
+
+MAX_READINGS = 20_000_000
+_MARGIN = 40  # lines or columns from the table's edge within which the times are sought
+
+Cells = NDArray[np.object_]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    rows: pd.DataFrame
+    across: bool  # time runs along a row
+    steps: NDArray[np.intp]  # where each step lies, earliest first
+    sensors: NDArray[np.intp]
+    names: list[str]
+    seconds: NDArray[np.int64]
+    values: Floats  # (step, sensor), NaN in the gaps
+    decimal: str
+    passed_over: list[str]  # places with numbers but no time
+
+    def with_values(self, values: Floats) -> pd.DataFrame:
+        """The rows, with these values in the gaps and every other cell's text as it was."""
+        gaps = np.isnan(self.values)
+        return self._with(gaps, [f"{value:.7g}".replace(".", self.decimal) for value in values[gaps].tolist()])
+
+    def flags(self) -> pd.DataFrame:
+        """The rows, with 1 for each gap and 0 for each observed value."""
+        gaps = np.isnan(self.values)
+        return self._with(np.ones_like(gaps), np.array(["0", "1"], object)[gaps.ravel().astype(int)])
+
+    def _with(self, where: Mask, texts: Collection[str]) -> pd.DataFrame:
+        cells = self.rows.to_numpy(copy=True)
+        steps, sensors = where.nonzero()
+        (cells.T if self.across else cells)[self.steps[steps], self.sensors[sensors]] = texts
+        rows = pd.DataFrame(cells, dtype=object)
+        rows.attrs = self.rows.attrs
+        return rows
+
+
+def read_sheet(path: PathLike, missing: Collection[str] = ()) -> Sheet:
+    rows = read_rows(path)
+    try:
+        return _interpret(rows, missing)
+    except ArdaskError as error:
+        raise ArdaskError(f"{Path(path)}: {error}") from None
+
+
+def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
+    if rows.size > MAX_READINGS:
+        raise ArdaskError(f"has more than {MAX_READINGS:,} cells; split it by time")
+    cells = rows.to_numpy()
+    down, along = _time_column(cells), _time_column(cells.T)
+    across = along[0] > down[0]
+    # From here on time runs down ``cells``.
+    cells, time_column = (cells.T, along[1]) if across else (cells, down[1])
+
+    def place(step: int, sensor: int) -> str:
+        line, column = (sensor, step) if across else (step, sensor)
+        return f"line {rows.index[line]}, column {column + 1}"
+
+    stamps = cells[:, time_column]
+    is_time = np.array([looks_like_time(stamp) for stamp in stamps])
+    if is_time.sum() < 2:
+        raise ArdaskError("has no row or column with two or more times; write them like 1996-12-31 18:00")
+    steps = np.flatnonzero(is_time)
+    for step in steps[0] + np.flatnonzero(~is_time[steps[0] : steps[-1]]):
+        if any(cells[step]):
+            raise ArdaskError(f"{place(step, time_column)}: {stamps[step]!r} is not a time like those around it")
+    seconds = parse_times(stamps[steps]).seconds
+    order = np.argsort(seconds, kind="stable")
+    header, footer = cells[: steps[0]], range(steps[-1] + 1, len(cells))
+    steps, seconds = steps[order], seconds[order]
+    for step in steps[1:][np.diff(seconds) == 0]:
+        raise ArdaskError(
+            f"{place(step, time_column)}: the time {stamps[step]!r} stands twice; give each time once, "
+            "with its date and hour in one cell, and each sensor a row or column of its own"
+        )
+
+    columns = np.arange(cells.shape[1])
+    columns = columns[columns > time_column if across else columns != time_column]
+    readings = Readings.parse(cells[np.ix_(steps, columns)], rows.attrs["layout"].separator, missing)
+    names = _names(header[:, columns])
+    has_number = ~np.isnan(readings.values).all(axis=0)
+    # Remarks, the blank after a trailing separator and an unnamed row count are no sensors.
+    unnamed_sensor = has_number & ((columns > time_column) | (len(header) == 0))
+    is_sensor = np.where(names != "", has_number | ~readings.is_text.any(axis=0), unnamed_sensor)
+    for step, column in np.argwhere(readings.is_text & (is_sensor | ~has_number.any()))[:1]:
+        where = steps[step], columns[column]
+        raise ArdaskError(f"{place(*where)}: {cells[where]!r} is not a number; mend it, or name it with --missing")
+    if not (has_number & is_sensor).any():
+        raise ArdaskError("has no observed value to fill from")
+    sensors = columns[is_sensor]
+    return Sheet(
+        rows,
+        across,
+        steps,
+        sensors,
+        [name or f"sensor {number}" for number, name in enumerate(names[is_sensor], 1)],
+        seconds,
+        readings.values[:, is_sensor],
+        readings.decimal,
+        [f"{place(step, time_column)} ({stamps[step]!r})" for step in footer if any(cells[step, sensors])],
+    )
+
+
+def _time_column(cells: Cells) -> tuple[tuple[bool, int], int]:
+    """How well the likeliest column holds times (mostly times, and about how many distinct ones), and which it is."""
+    sample = cells[np.unique(np.linspace(0, len(cells) - 1, 100).astype(int))]
+    columns = range(cells.shape[1])
+    shares = {
+        column: len(set(filter(looks_like_time, sample[:, column]))) / len(sample)
+        for column in (*columns[:_MARGIN], *columns[-_MARGIN:])
+    }
+    best = max(shares, key=shares.__getitem__)
+    return (shares[best] > 0.5, round(shares[best] * len(cells))), best
+
+
+def _names(header: Cells) -> Cells:
+    """Of several lines above the readings, such as a title, names and units, the one that tells most columns apart."""
+    return max(header, key=lambda line: len(set(line) - {""}), default=np.full(header.shape[1], "", object))

@@ -1,1 +1,0 @@
-"""From gridded catalogues to one label a step."""

@@ -1,1 +1,0 @@
-"""The convolutional detector behind ``--method auto``: NumPy in, NumPy out, with JAX."""

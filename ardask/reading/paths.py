@@ -1,0 +1,75 @@
+"""From files, folders and globs to the list of things to read."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike
+from ardask.reading.stores import FILLED, kind_of
+
+Inputs = PathLike | Iterable[PathLike]
+
+MOST_FILES = 5_000_000
+# wget leaves a query or a number after the suffix.
+_NETCDF_NAME = re.compile(r"\.(nc[34]?|cdf|netcdf|h5|hdf5)(\?.*|\.\d+)?$", re.IGNORECASE)
+_ZARR_MARKS = ("zarr.json", ".zgroup")
+
+
+def find_paths(inputs: Inputs, exclude: PathLike | None = None) -> list[str]:
+    """Absolute, sorted and distinct. ``exclude`` is our own output, which may lie in an input folder."""
+    found: set[str] = set()
+    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+        text = os.path.expanduser(given)
+        # A path that exists is never a pattern, whatever brackets it has.
+        matches = [text] if os.path.lexists(text) else glob.glob(text, recursive=True)
+        if not matches:
+            raise ArdaskError(f"{text}: no such file or folder")
+        visited = {os.path.realpath(exclude)} if exclude else set()
+        count = 0
+        for match in map(os.path.abspath, matches):
+            for path in _search(match, visited) if os.path.isdir(match) and not _is_zarr(match) else [match]:
+                found.add(path)
+                count += 1
+                if len(found) > MOST_FILES:
+                    raise ArdaskError(f"{text}: more than {MOST_FILES:,} files; give a part of them at a time")
+        if not count:
+            raise ArdaskError(f"{text}: holds no netCDF file (.nc, .nc4) and no Zarr store")
+    if not found:
+        raise ArdaskError("no input was given")
+    return sorted(found)
+
+
+def _is_zarr(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in _ZARR_MARKS)
+
+
+def _search(folder: str, visited: set[str]) -> Iterator[str]:
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    if _is_zarr(folder):
+        if kind_of(Path(folder)) in (None, FILLED):
+            yield folder
+        return
+    for entry in os.scandir(folder):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _search(entry.path, visited)
+        elif _NETCDF_NAME.search(entry.name):
+            yield entry.path
+
+
+def signature(path: str) -> int:
+    """A number that changes when the file, or any file of a Zarr store, does. Moving it changes nothing."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            return (status.st_mtime_ns * 1_000_003 + status.st_size) % 2**64
+        return sum(signature(entry.path) for entry in os.scandir(path) if not entry.name.startswith(".")) % 2**64
+    except OSError:
+        return 0  # Reading it will say what is wrong.

@@ -1,1 +1,0 @@
-"""The kernels: NumPy in, NumPy out."""

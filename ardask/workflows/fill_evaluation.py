@@ -1,0 +1,103 @@
+"""Scoring the methods on known values that were hidden from them, and reporting the result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ardask.core.errors import ArdaskError
+from ardask.core.files import require_replaceable
+from ardask.core.ranking import rank_methods
+from ardask.figures.page import Section, write_report
+from ardask.figures.ranking import ranking_section
+from ardask.gaps import METHODS
+from ardask.gaps.methods import NEED_SITES
+from ardask.gaps.network import Floats, Mask
+from ardask.reading.tables import write_csv
+
+SCORES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE", "explained_variance": "explained variance"}
+MOST_LISTED = 500
+_QUICK_METHODS = ("auto", "linear", "mf")
+
+
+def sensor_scores(truth: Floats, estimates: Floats, hidden: Mask) -> pd.DataFrame:
+    """A row for each sensor, over its hidden cells. MAPE leaves out true zeros."""
+    true = pd.DataFrame(np.where(hidden, truth, np.nan), dtype=np.float64)
+    errors = true - estimates
+    variance = true.var(ddof=0)
+    return pd.DataFrame(
+        {
+            "cells": true.count(),
+            "rmse": errors.pow(2).mean().pow(0.5),
+            "mae": errors.abs().mean(),
+            "mape": (errors / true.where(true != 0)).abs().mean(),
+            "explained_variance": 1 - errors.var(ddof=0) / variance.where(variance > 0),
+        }
+    )
+
+
+def contenders(method: str | None, *, has_sites: bool = True) -> list[str]:
+    """Every method that can run; or, if one was asked for, it and the quick ones."""
+    asked = METHODS if method is None else dict.fromkeys((*_QUICK_METHODS, method))
+    return [one for one in asked if has_sites or one not in NEED_SITES]
+
+
+@dataclass(frozen=True)
+class Trial:
+    truth: Floats  # (step, sensor)
+    hidden: Mask
+    names: Sequence[str]
+    fill: Callable[[str], Floats]  # by this method, without the hidden cells
+    source: str
+    holes: str
+    units: str  # what the columns of ``truth`` are: sensors or cells
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    scores: pd.DataFrame  # a row for each sensor and method
+    report: Path
+
+    @property
+    def means(self) -> pd.DataFrame:
+        return self.scores.groupby("method")[list(SCORES)].mean().sort_values("rmse").rename(columns=SCORES)
+
+    def __str__(self) -> str:
+        return f"{self.means.reset_index().to_string(index=False, float_format='{:.3f}'.format)}\n{self.report}"
+
+
+def _free_paths(output: Path) -> tuple[Path, Path]:
+    """The report and the scores that go beside an output, if nothing else is in their way."""
+    report, scores = output.with_suffix(".evaluation.html"), output.with_suffix(".scores.csv")
+    require_replaceable(scores, b"sensor,method,cells,rmse", "a table of scores")
+    if report.exists() and not scores.exists():
+        raise ArdaskError(f"{report}: exists and was not written by ardask fill; choose another output")
+    return report, scores
+
+
+def run_trial(trial: Trial, methods: Sequence[str], output: Path) -> Evaluation:
+    report, table = _free_paths(output)
+    if not 0 < trial.hidden.sum() < np.isfinite(trial.truth).sum():
+        raise ArdaskError(f"{trial.source}: has too few observed values to hide any; leave out --evaluate")
+    by_method = {method: sensor_scores(trial.truth, trial.fill(method), trial.hidden) for method in methods}
+    scores = pd.concat(by_method, names=["method", "position"]).query("cells > 0").reset_index()
+    scores.insert(0, "sensor", np.array(trial.names, object)[scores["position"]])
+    rmse = scores.pivot(index=["position", "sensor"], columns="method", values="rmse").droplevel("position")
+    evaluation = Evaluation(scores.drop(columns="position"), report)
+    hiding = (
+        f"{trial.hidden.sum():,} known values of {trial.source} were hidden in {trial.holes}, and each method filled "
+        f"them. Scores are taken over the hidden values of each of {len(rmse):,} {trial.units}, then averaged. "
+        f"{table.name} has them all."
+    )
+    ranking = rank_methods(rmse, higher_is_better=False)
+    sections = [
+        Section("Scores", hiding, [evaluation.means]),
+        ranking_section(ranking, score="RMSE", data_sets=trial.units),
+    ]
+    if len(rmse) <= MOST_LISTED:
+        sections.append(Section(f"RMSE of all {trial.units}", blocks=[rmse.rename_axis(columns=None)]))
+    write_csv(evaluation.scores, table)
+    write_report(report, "Gap filling", sections)
+    return evaluation
