@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ardask import tables
 from ardask.core.errors import ArdaskError
+from ardask.reading import tables
 from ardask.reading.tables import parse_times, read_rows, write_csv, write_rows
 
 ROWS = [
