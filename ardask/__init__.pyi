@@ -4,13 +4,14 @@ from .core.region import load_region as load_region
 from .detectors.model_file import load_model as load_model
 from .engine.cluster import Cluster as Cluster
 from .engine.jobqueue import Jobs as Jobs
-from .reading.lazy import open_archive as open_archive
 from .train.feature_store import open_features as open_features
 from .train.tags import make_labels as make_labels
 from .workflows.check import check_archive as check_archive
 from .workflows.compare import compare_methods as compare_methods
 from .workflows.detect import detect_rivers as detect_rivers
+from .workflows.detect import tag_rivers as tag_rivers
 from .workflows.features import extract_features as extract_features
+from .workflows.features import open_archive as open_archive
 from .workflows.features import write_features as write_features
 from .workflows.fill_maps import evaluate_archive as evaluate_archive
 from .workflows.fill_maps import fill_archive as fill_archive

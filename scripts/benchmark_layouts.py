@@ -19,10 +19,10 @@ from measuring import header, row
 
 import ardask
 from ardask.detectors.extractor import DEFAULT_STEP, Extractor
+from ardask.engine.stage import Block
 from ardask.kernels.rules import apply_rule
-from ardask.reading.fields import read_fields
-from ardask.reading.indexing import index_archive
-from ardask.reading.quantities import TAGS
+from ardask.reading.opening import open_source
+from ardask.reading.quantities import IWV, TAGS
 
 MERRA = np.arange(-90, 90.1, 0.5), np.arange(-180, 180, 0.625)
 ERA5 = np.arange(90, -90.1, -0.25), np.arange(0, 360, 0.25)
@@ -99,13 +99,15 @@ def best_of_two(function: Callable[[], object]) -> float:
 def compare(name: str, folder: Path) -> None:
     variable, _, steps, _, kind, _ = LAYOUTS[name]
     are_tags = "tags" in name
-    archive = index_archive(folder, **({"quantity": TAGS} if are_tags else {}))
-    window, extractor = archive.reference.window, Extractor.of(archive.region, archive.grid, DEFAULT_STEP, None)
+    source = open_source(folder, None, ardask.Cluster.ambient().map, (TAGS if are_tags else IWV,))
+    window, extractor = source.reference.window, Extractor.of(source.region, source.grid, DEFAULT_STEP)
     box = (..., *(slice(cells.min(), cells.max() + 1) for cells in (window.rows, window.columns)))
-    fields = read_fields(archive).checked()
+    block = Block(source.load(), source.timeline, np.arange(steps), np.arange(steps))
 
     def kernels() -> object:
-        return apply_rule(fields > 0, extractor.source, extractor.coast, "both") if are_tags else extractor(fields)
+        if are_tags:
+            return apply_rule(block.fields[TAGS.key] > 0, extractor.source, extractor.coast, "both")
+        return extractor(block)
 
     def whole() -> object:
         shutil.rmtree(store := folder.with_name("features.zarr"), ignore_errors=True)

@@ -12,9 +12,8 @@ from measuring import header, row
 
 import ardask
 from ardask.detectors.maps import GROUPS
-from ardask.reading.fields import read_fields
-from ardask.reading.indexing import index_archive
 from ardask.reading.quantities import TAGS
+from ardask.train.tags import open_tags
 
 
 def overlap(said: np.ndarray, truth: np.ndarray) -> str:
@@ -31,8 +30,8 @@ def score(args: argparse.Namespace, training: dict[str, str], test: dict[str, st
     probability = catalogue.steps["probability"].to_numpy()
     iou = ""
     if catalogue.masks:
-        archives = (index_archive(files, args.region, quantity=TAGS, **test) for files in (catalogue.masks, tags))
-        iou = overlap(*(read_fields(archive).checked() > 0 for archive in archives))
+        sources = (open_tags(files, args.region, ardask.Cluster.ambient(), **test) for files in (catalogue.masks, tags))
+        iou = overlap(*(source.load()[TAGS.key] > 0 for source in sources))
     scores = (truth.mean(), probability.mean(), np.mean((probability - truth) ** 2))
     return [overlap(catalogue.steps["ar"].to_numpy(bool), truth), iou, *(f"{one:.3f}" for one in scores)]
 

@@ -1,16 +1,18 @@
 """Real ardask processes, to watch and to disturb."""
 
-import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+from numcodecs import blosc
 
-from ardask.reading.stores import read_attributes
+from ardask.engine.ledger import ENTRY, State
+from ardask.reading.stores import read_attributes, read_intact
 
 
 def wait_until(condition, seconds=100):
@@ -41,8 +43,10 @@ class Run:
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **settings)
 
     def blocks_done(self):
-        ledger = self.store / "ledger/stamp"
-        return sum(name[2:].isdigit() for name in os.listdir(ledger)) if ledger.exists() else 0
+        """Of the first stage."""
+        chunks = (read_intact(path) for path in self.store.glob("ledger/entries/c.*"))
+        states = (np.frombuffer(blosc.decompress(one), ENTRY)["state"] for one in chunks if one)
+        return sum(State.DONE in one for one in states)
 
     def reads_as_finished(self):
         if self.command[0] == "detect":

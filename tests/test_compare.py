@@ -55,6 +55,6 @@ def test_one_method_and_folds_without_ars(tmp_path):
 @pytest.mark.parametrize("name", ["report.html", "scores.csv"])
 def test_other_peoples_files_are_left_alone(name, tmp_path):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(ArdaskError, match="left alone"):
+    with pytest.raises(ArdaskError, match="as ardask wrote it"):
         compare_methods(*synthetic(), tmp_path)
     assert (tmp_path / name).read_text() == "mine"

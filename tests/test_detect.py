@@ -84,7 +84,7 @@ def test_blocks_and_extension_change_nothing(detect, month, model, tmp_path):
     ardask.detect_rivers(tmp_path / "grown", model, tmp_path / "grown/out", block=16)
     save(data.isel(time=slice(30)), tmp_path / "grown/early.nc")
     grown = ardask.detect_rivers(tmp_path / "grown", model, tmp_path / "grown/out")
-    assert grown.summary.computed == 30 + model.reach
+    assert grown.summary.computed == 30 + model.reach - 1  # One step within reach is left out.
     for other in (pieces, grown):
         pd.testing.assert_frame_equal(other.steps, whole.steps)
         pd.testing.assert_frame_equal(other.events, whole.events)

@@ -96,7 +96,8 @@ def test_a_killed_driver_takes_its_workers_along_and_only_the_rest_is_computed(r
     finish(process)
     wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in workers))
     assert not run.reads_as_finished()
-    left = 96 - 4 * run.blocks_done()
+    # Every step of a catalogue is still to be decided.
+    left = 96 - 4 * run.blocks_done() * (run.command[0] == "features")
     assert f"\n{left} computed" in cli(*run.arguments(*scheduler)).stdout
     run.assert_equals(clean)
 

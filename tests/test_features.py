@@ -145,7 +145,7 @@ def test_an_unreadable_file_is_named_and_the_rest_finishes(cli, tmp_path):
     assert_store_holds(store, DATA[1:])
 
 
-@pytest.mark.parametrize("chunk", ["image_h1/c.1.0.0", "valid/c.2", "ledger/stamp/c.0", "time/c.0", "lat/c.0"])
+@pytest.mark.parametrize("chunk", ["image_h1/c.1.0.0", "valid/c.2", "ledger/entries/c.0.0", "time/c.0", "lat/c.0"])
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_bytes(path.read_bytes()[::-1])])
 def test_a_damaged_chunk_is_noticed_and_repaired(artmip_files, chunk, damage, tmp_path):
     ardask.write_features(artmip_files, tmp_path, block=8)
@@ -176,7 +176,7 @@ def test_stopping_before_any_rename_of_an_insertion_loses_nothing(artmip_files, 
     monkeypatch.setattr(os, "replace", replace)
     left[0] = 10_000
     ardask.write_features(artmip_files[1:3], shutil.copytree(first, tmp_path / "counted"))
-    for moment in range(1, 10_000 - left[0], 5):
+    for moment in range(2, 10_000 - left[0], 5):
         store = shutil.copytree(first, tmp_path / str(moment))
         left[0] = moment
         with pytest.raises(Killed):

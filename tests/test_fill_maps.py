@@ -5,7 +5,7 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ardask import Cluster, open_archive
+from ardask import Cluster, extract_features, open_archive
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.gaps.hiding import swaths
@@ -78,11 +78,11 @@ def test_the_store(tmp_path, method):
     np.testing.assert_array_equal(store["filled"], filled)
     np.testing.assert_array_equal(store["IWV"].to_numpy()[~filled], gapped[~filled])
     assert np.abs(store["IWV"].to_numpy() - truth)[filled].mean() < 0.8 * np.abs(truth - truth.mean()).mean()
-    shares = open_archive(tmp_path / "out.zarr")["filled_share"]
+    shares = extract_features(open_archive(tmp_path / "out.zarr"))["filled_share"]
     np.testing.assert_allclose(shares, filled.sum((1, 2)) / domain.sum(), atol=1e-6)
 
 
-def test_blocks_on_workers_see_past_their_edges_and_resume(tmp_path):
+def test_blocks_on_workers_change_no_estimate_and_resume(tmp_path):
     gapped, seconds = with_swaths(drifting(60))
     gapped[:50, 0, 0] = np.nan
     source = save(tmp_path / "in.nc", gapped)
@@ -90,21 +90,19 @@ def test_blocks_on_workers_see_past_their_edges_and_resume(tmp_path):
         assert fill_archive(source, tmp_path / "out.zarr", block=20, cluster=cluster).computed == 60
     store = xr.open_zarr(tmp_path / "out.zarr").load()
     assert store["domain"].all()
-    in_blocks, whole = store["IWV"].to_numpy(), fill_motion(gapped, seconds, GRID.spacing)
-    edges = [19, 20, 39, 40]
-    assert np.abs(in_blocks - drifting(60))[edges].mean() < 1.2 * np.abs(whole - drifting(60))[edges].mean()
+    np.testing.assert_array_equal(store["IWV"], fill_motion(gapped, seconds, GRID.spacing))
     assert fill_archive(source, tmp_path / "out.zarr").computed == 0
 
 
-def test_a_store_grows_only_within_its_domain(tmp_path):
+def test_the_domain_is_that_of_every_step_ever_given(tmp_path):
     fields, output = drifting(4), tmp_path / "out.zarr"
     fields[:, 0, 0] = np.nan
     fill_archive(save(tmp_path / "first.nc", fields), output)
     fields[:, 9, 9] = np.nan
     assert fill_archive(save(tmp_path / "second.nc", fields, "2002"), output).kept == 4
     assert xr.open_zarr(output)["filled"].sum(["lat", "lon"]).to_numpy().tolist() == [0] * 4 + [1] * 4
-    with pytest.raises(ArdaskError, match="observes 1 cells that the steps already there lack"):
-        fill_archive(save(tmp_path / "third.nc", drifting(4), "2003"), output)
+    fill_archive(save(tmp_path / "third.nc", drifting(4), "2003"), output)
+    assert xr.open_zarr(output)["filled"].sum(["lat", "lon"]).to_numpy().tolist() == [1] * 4 + [2] * 4 + [0] * 4
 
 
 def test_refusals(tmp_path):

@@ -1,8 +1,10 @@
 import numpy as np
 import oracles
 import pytest
+import xarray as xr
 from archives import save, weather
 from matplotlib.image import imread
+from numpy.polynomial.legendre import leggauss
 from scipy import ndimage
 
 import ardask
@@ -33,7 +35,7 @@ def test_ne_pacific_is_the_definition_cell_for_cell(spacing):
     np.testing.assert_array_equal(region.masks(grid), oracles.pacific_masks(grid.lat, grid.lon))
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", [name for name in preset_names() if load_region(name).coast])
 @pytest.mark.parametrize("spacing", [0.25, 1, 1.875, 2.5])
 def test_presets_keep_their_shape_on_any_grid(name, spacing):
     region = load_region(name)
@@ -98,3 +100,35 @@ def test_plot_draws_the_asked_step_and_spares_other_files(cli, tmp_path):
         ardask.plot_step(path, time="1999")
     with pytest.raises(ArdaskError, match="exists and is not a picture"):
         ardask.plot_step(path, path.rename(tmp_path / "data.png"))
+
+
+@pytest.mark.parametrize(
+    "lat", [np.arange(-90, 90.1, 0.25), np.degrees(np.arcsin(leggauss(64)[0])), np.arange(-89, 90, 2)]
+)
+def test_the_globes_cells_cover_the_sphere(lat):
+    grid = load_region("global").box.cut(lat, np.arange(0, 360, 0.25))[2]
+    assert (grid.shape, grid.periodic) == ((len(lat), 1440), True)
+    assert grid.areas(1).sum() == pytest.approx(4 * np.pi)
+
+
+def test_a_polar_cap_is_periodic_and_a_box_is_not():
+    cap, box = (global_grid(load_region(name), 1, 1) for name in ("antarctic", "chile"))
+    assert (cap.periodic, box.periodic, cap.lat[0]) == (True, False, -90)
+    assert cap.areas(1).sum() == pytest.approx(2 * np.pi * (1 + np.sin(np.radians(cap.lat[-1] + 0.5))))
+
+
+def test_a_region_with_no_anchors_serves_where_none_are_needed(tmp_path):
+    data = weather()
+    xr.testing.assert_equal(ardask.open_archive(data, "global").compute(), data)
+    assert ardask.fill_archive(data.where(data < 60), tmp_path, "arctic").invalid == 0
+    with pytest.raises(ArdaskError, match="'global' has no source"):
+        ardask.extract_features(data, "global")
+
+
+def test_an_object_is_linked_across_the_seam_of_a_globe(tmp_path):
+    text = "box = {south = -90, north = 90}\nsource = [[160, 0], [170, 0], [170, 9]]\ncoast = [[175, 30], [-165, 30], [-165, 40], [175, 40]]"
+    (tmp_path / "seam.toml").write_text(text)
+    tags = xr.zeros_like(weather(2)).rename("ar_binary_tag").drop_attrs()
+    tags.loc[:, 2, 165:] = tags.loc[:, 2:34, -170] = 1
+    tags[0].loc[2, :-170] = 1
+    assert ardask.make_labels(tags, tmp_path / "seam.toml", "linked").values.tolist() == [1, 0]

@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 from archives import save
+from jobs import Job, simulated
 
 import ardask
+from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
 
 RELEASES = pytest.mark.parametrize(
@@ -36,3 +38,32 @@ def test_models_give_the_same_probabilities(release, steps, tmp_path):
     for method, expected in pd.read_csv(release / "probabilities.csv").items():
         catalogue = ardask.detect_rivers(path, release / f"{method}.model", tmp_path / method)
         np.testing.assert_allclose(catalogue.steps.probability, expected, atol=1e-3)
+
+
+@RELEASES
+@pytest.mark.parametrize(("name", "job"), [("catalogue", Job("detect")), ("filled", Job("fill"))])
+def test_stores_with_context_open_extend_and_know_their_dataset(release, name, job, tmp_path):
+    data = simulated(8).copy(deep=True)
+    if name == "filled":
+        data.IWV[:, -3:, -3:] = data.IWV[2, 5:12, 10:30] = np.nan
+    shutil.unpack_archive(release / f"{name}.zip", out := tmp_path / "out")
+    before = xr.open_zarr(job.store(out)).compute()
+    if name == "filled":
+        assert ardask.extract_features(out).valid.all()
+    with pytest.raises(ArdaskError, match="another dataset"):
+        job(save(data + 1, tmp_path / "other.nc"), out)
+    assert job(save(data.isel(time=[6, 7]), tmp_path / "a.later.nc"), out).kept == 6
+    # Neither the maps nor their features are in a catalogue of format 1, so its steps stay as they were.
+    after = xr.open_zarr(job.store(out)).isel(time=slice(6)).reset_coords()[list(before)]
+    xr.testing.assert_allclose(after.compute(), before, atol=0 if name == "catalogue" else 1.5, rtol=0)
+    job(save(data, tmp_path / "a.nc"), out)
+    job(tmp_path / "a.nc", tmp_path / "clean")
+    job.assert_same(out, tmp_path / "clean")
+
+
+@RELEASES
+def test_a_feature_store_knows_its_dataset(release, steps, tmp_path):
+    shutil.unpack_archive(release / "features.zip", store := tmp_path / "f.zarr")
+    with pytest.raises(ArdaskError, match="another dataset"):
+        ardask.write_features(steps + 1, store)
+    assert ardask.write_features(steps, store).kept == 0

@@ -11,8 +11,8 @@ from synthetic_features import PARAMETERS, synthetic, timeline_of, write_inputs
 
 from ardask.core.errors import ArdaskError
 from ardask.detectors.model_file import load_model, save_model
+from ardask.detectors.summary import summarise
 from ardask.train.options import METHODS
-from ardask.train.summary import summarise
 from ardask.workflows.train import train_model
 
 NEW, NEW_LABELS = synthetic(600, start="2010-01-01", seed=1)

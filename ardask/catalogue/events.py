@@ -39,7 +39,8 @@ def ar_scale(ivt: NDArray[Any], seconds: NDArray[np.int64], cadence: int, first:
 
 def find_events(arrays: Any, timeline: Timeline, threshold: float, cadence: int, shore: Shore) -> pd.DataFrame:
     """One row for each run of AR steps, described at its peak: the step with the most IWV at landfall."""
-    probability, landfall, seconds = arrays["probability"][:], arrays["landfall"][:], timeline.seconds
+    rows, seconds = np.arange(len(timeline)), timeline.seconds
+    probability, landfall = arrays["probability"][rows], arrays["landfall"][rows]
     bounds = spells(probability >= threshold, seconds, cadence)
     first, last = bounds.T
     iwv = landfall[:, MEASURES.index("peak_iwv")]
@@ -50,10 +51,10 @@ def find_events(arrays: Any, timeline: Timeline, threshold: float, cadence: int,
     seen_across = _joined(seconds, cadence) & np.pad(known[1:] & known[:-1], 1)
     events = pd.DataFrame(
         {
-            "start": timeline[first].iso(),
-            "end": timeline[last].iso(),
+            "start": timeline[first].dates(),
+            "end": timeline[last].dates(),
             "duration_hours": (seconds[last] - seconds[first] + cadence) / HOUR,
-            "peak_time": timeline[peaks].iso(),
+            "peak_time": timeline[peaks].dates(),
             "landfall_lat": shore.grid.lat[shore.rows[cells]],
             "landfall_lon": ((shore.grid.lon[shore.columns[cells]] + 180) % 360 - 180).round(4),
             **(at_peak if "footprint" in arrays else at_peak[["peak_iwv"]]),
@@ -66,13 +67,14 @@ def find_events(arrays: Any, timeline: Timeline, threshold: float, cadence: int,
 
 
 def _scales(ivt: Any, seconds: NDArray[np.int64], cadence: int, bounds: NDArray[np.intp], cells: Any) -> list[float]:
-    length = ivt.chunks[0]
-    chunk = lru_cache(maxsize=8)(lambda number: ivt[number * length : (number + 1) * length])
+    length = ivt.chunk[0]
+    chunk = lru_cache(maxsize=8)(ivt.read)
     scales = []
     for (first, last), cell in zip(bounds, cells, strict=True):
         low, high = np.searchsorted(seconds, [seconds[first] - _LONGEST_SPELL, seconds[last] + _LONGEST_SPELL])
         numbers = range(low // length, (high - 1) // length + 1)
         series = np.concatenate([chunk(number)[:, cell] for number in numbers])
         start = numbers[0] * length
+        series = series[: len(seconds) - start]
         scales.append(ar_scale(series, seconds[start : start + len(series)], cadence, first - start, last - start))
     return scales

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.kernels.flood import rim
@@ -26,16 +25,10 @@ class Shore:
     columns: NDArray[np.intp]
 
     @classmethod
-    def of(cls, region: Region, grid: Grid, domain: NDArray[np.bool_] | None) -> Self:
+    def of(cls, region: Region, grid: Grid) -> Self:
         source, coast = region.masks(grid)
         # Where the coast only abuts the source band, it faces no ocean.
-        shore = rim(coast | source) & coast
-        shore = shore if domain is None else shore & domain
-        if not shore.any():
-            raise ArdaskError(
-                f"no cell along the coast of {region.name!r} was ever observed; draw it further out to sea"
-            )
-        return cls(grid, *np.nonzero(shore))
+        return cls(grid, *np.nonzero(rim(coast | source) & coast))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,26 +36,26 @@ class Shore:
     def values(self, fields: NDArray[Any]) -> NDArray[Any]:
         return fields[..., self.rows, self.columns]
 
-    def measure(self, field: NDArray[np.float32], footprint: NDArray[np.float32] | None) -> list[float]:
+    def excess(self, fields: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The wettest cell would always be the one nearest the tropics, so each is compared with its own latitude."""
+        seen = ~np.isnan(fields)
+        means = fields.sum(axis=2, where=seen) / np.maximum(seen.sum(axis=2), 1)
+        return self.values(fields) - means[:, self.rows]
+
+    def measure(self, iwv: NDArray[Any], excess: NDArray[Any], footprint: NDArray[np.float32] | None) -> list[float]:
         """The MEASURES of one step. ``footprint`` is each cell's probability, with the threshold at 1."""
-        # The wettest cell would always be the one nearest the tropics, so compare each with its own latitude.
-        excess = self.values(field) - _row_means(field)[self.rows]
         if footprint is None:
-            cell = int(excess.argmax())
-            return [cell, self.values(field)[cell], np.nan, np.nan, np.nan]
+            cell = int(np.nanargmax(excess))
+            return [cell, iwv[cell], np.nan, np.nan, np.nan]
         footprint = np.fmax(footprint, 0)
+        along = np.where(np.isnan(excess), -1, self.values(footprint))
         # A step can be an AR with no single shore cell over the threshold; it then lands where that is likeliest.
-        level = min(1, self.values(footprint).max())
-        cell = int(np.where(self.values(footprint) >= level, excess, -np.inf).argmax())
-        landfall = np.zeros(field.shape, bool)
+        level = min(1, along.max())
+        cell = int(np.where(along >= level, excess, -np.inf).argmax())
+        landfall = np.zeros(footprint.shape, bool)
         landfall[self.rows[cell], self.columns[cell]] = True
         extent = shape(touching(footprint >= level, landfall), self.grid) if level else (np.nan,) * 3
-        return [cell, self.values(field)[cell], *extent]
-
-
-def _row_means(field: NDArray[np.float32]) -> NDArray[np.float32]:
-    seen = ~np.isnan(field)
-    return field.sum(axis=1, where=seen) / np.maximum(seen.sum(axis=1), 1)
+        return [cell, iwv[cell], *extent]
 
 
 def shape(cells: NDArray[np.bool_], grid: Grid) -> tuple[float, float, float]:

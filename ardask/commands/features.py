@@ -11,13 +11,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_region(parser)
     options.add_step(parser)
     parser.add_argument("--resolution", type=float, metavar="DEGREES", help="first average the input to this grid")
-    options.add_block(parser)
+    options.add_store(parser)
     options.add_cluster(parser)
 
 
 def run(args: Namespace) -> None:
     from ardask.workflows.features import write_features
 
-    settings = {"step": args.step, "resolution": args.resolution, "block": args.block, **options.selection(args)}
+    settings = {"step": args.step, "resolution": args.resolution, **options.store(args), **options.selection(args)}
     with options.cluster(args) as cluster:
         print(write_features(args.inputs, args.output, args.region, cluster=cluster, **settings))

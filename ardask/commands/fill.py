@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     tables.add_argument("--sites", metavar="CSV", help="each sensor's latitude and longitude; dmf3 and dmf4 need it")
     options.add_region(parser)
-    options.add_block(parser)
+    options.add_store(parser)
     options.add_cluster(parser)
 
 
@@ -49,6 +49,6 @@ def run(args: Namespace) -> None:
         raise ArdaskError(f"{args.inputs[0]}: is no .csv, .tsv or .txt table, and --missing and --sites are for tables")
     with options.cluster(args) as cluster:
         settings = {"region": args.region, "cluster": cluster, **selection}
-        print(fill_archive(args.inputs, args.output, method=method, block=args.block, **settings), flush=True)
+        print(fill_archive(args.inputs, args.output, method=method, **options.store(args), **settings), flush=True)
         if args.evaluate:
             print(evaluate_archive(args.inputs, args.output, method=args.method, **settings))

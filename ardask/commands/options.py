@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from ardask.core.errors import ArdaskError
@@ -20,21 +21,26 @@ def add_inputs(parser: ArgumentParser, metavar: str = "INPUT", *, period: bool =
 
 
 def selection(args: Namespace) -> dict[str, Any]:
-    """The keywords of ``index_archive`` that ``add_inputs`` asked for."""
+    """The keywords of ``open_source`` that ``add_inputs`` asked for."""
     return {name: getattr(args, name) for name in ("var", "start", "end", "every")}
 
 
 def add_region(parser: ArgumentParser) -> None:
-    presets = "ne-pacific (the default), western-europe, chile, south-africa, new-zealand"
-    parser.add_argument("--region", default="ne-pacific", metavar="NAME|FILE.toml", help=f"{presets}, or your own")
+    presets = ", ".join(sorted(one.name.removesuffix(".toml") for one in (files("ardask.core") / "presets").iterdir()))
+    parser.add_argument("--region", metavar="NAME|FILE.toml", help=f"{presets}, or your own (default: ne-pacific)")
 
 
 def add_step(parser: ArgumentParser) -> None:
     parser.add_argument("--step", type=float, default=0.25, help="between the filter's levels (default: 0.25 kg m-2)")
 
 
-def add_block(parser: ArgumentParser) -> None:
+def add_store(parser: ArgumentParser) -> None:
     parser.add_argument("--block", type=int, metavar="STEPS", help="steps to a block in a new output (default: 512)")
+    parser.add_argument("--forget-lost", action="store_true", help="go on without damaged steps whose files are gone")
+
+
+def store(args: Namespace) -> dict[str, Any]:
+    return {"block": args.block, "forget_lost": args.forget_lost}
 
 
 def add_cluster(parser: ArgumentParser) -> None:

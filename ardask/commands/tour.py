@@ -10,13 +10,12 @@ from matplotlib.lines import Line2D
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, replacing
 from ardask.detectors.model_file import load_model
+from ardask.detectors.summary import summarise
 from ardask.engine.cluster import Cluster
 from ardask.figures.maps import draw_map, outline
-from ardask.reading.fields import read_fields
-from ardask.reading.indexing import index_archive
-from ardask.reading.quantities import TAGS
-from ardask.train.summary import summarise
-from ardask.train.tags import make_labels
+from ardask.reading.opening import open_source
+from ardask.reading.quantities import IWV, TAGS
+from ardask.train.tags import make_labels, open_tags
 from ardask.workflows.detect import Catalogue, detect_rivers
 from ardask.workflows.features import write_features
 from ardask.workflows.train import train_model
@@ -54,15 +53,15 @@ def run_demo(
 
 
 def _draw_strongest(catalogue: Catalogue, unseen: Path, path: Path) -> None:
-    time = catalogue.events.nlargest(1, "peak_iwv")["peak_time"].item()
-    iwv = index_archive(unseen, start=time, end=time)
+    time = catalogue.events.nlargest(1, "peak_iwv")["peak_time"].item().isoformat()
+    iwv = open_source(unseen, None, Cluster.ambient().map, start=time, end=time)
     figure = Figure(figsize=(9, 5), layout="constrained")
     axes = figure.add_subplot(title=f"The strongest event of an unseen simulated month, {time[:-3]}")
-    draw_map(axes, read_fields(iwv).checked()[0], iwv.grid, iwv.region, "water vapour (kg m$^{-2}$)", vmax=60)
+    draw_map(axes, iwv.load()[IWV.key][0], iwv.grid, iwv.region, "water vapour (kg m$^{-2}$)", vmax=60)
     keys = []
     lines: Any = (("found by ardask", catalogue.masks, "solid"), ("tagged from IVT", [unseen], "dotted"))
     for label, files, style in lines:
-        tags = read_fields(index_archive(files, quantity=TAGS, start=time, end=time)).checked()[0]
+        tags = open_tags(files, None, Cluster.ambient(), start=time, end=time).load()[TAGS.key][0]
         outline(axes, tags > 0, iwv.grid, "black", linestyles=style, linewidths=1.8)
         keys.append(Line2D([], [], color="black", linestyle=style, label=label))
     figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)

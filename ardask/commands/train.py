@@ -52,7 +52,7 @@ def training_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ardask.train.summary import summarise
+    from ardask.detectors.summary import summarise
     from ardask.workflows.train import train_model
 
     choices = {"method": args.method, "homology": args.homology, "effort": args.effort}

@@ -1,13 +1,18 @@
 """Writing a result file without ever leaving half of one, or replacing somebody else's."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from ardask.core.errors import ArdaskError
 
 PathLike = str | os.PathLike[str]
+
+PARTIAL = ".partial-"
 
 
 @contextmanager
@@ -15,7 +20,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes ``path`` only if the block ends well."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
+    scratch = target.with_name(f"{PARTIAL}{os.getpid()}-{target.name}")
     try:
         yield scratch
         scratch.replace(target)
@@ -23,12 +28,43 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def require_replaceable(path: PathLike, start: bytes, what: str) -> None:
-    """Refuse, before any work, an output path that holds anything but an earlier output of the same kind."""
-    target = Path(path)
-    if target.is_file():
-        with target.open("rb") as file:
-            if file.read(len(start)) in (start, b""):
-                return
-    if target.exists():
-        raise ArdaskError(f"{target}: exists and is not {what}; choose another output")
+@dataclass(frozen=True)
+class ResultFile:
+    """A path that is free, or still holds the very bytes that were last written there as ``what``.
+
+    No header can show that, since people make and edit files of the same form. A hidden receipt beside the file does.
+    """
+
+    path: Path
+    what: str
+
+    def __post_init__(self) -> None:
+        """Made before the work, so that a refusal comes at once."""
+        if os.path.lexists(self.path) and not (self.path.is_file() and self._line(self.path) in self._receipted()):
+            raise ArdaskError(
+                f"{self.path}: exists and is not {self.what} as ardask wrote it; choose another output, or delete it"
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        with replacing(self.path) as scratch:
+            yield scratch
+            self.__post_init__()
+            # The old file's line stays, so that a kill between the two renames leaves a file that is ours.
+            lines = [self._line(one) for one in (self.path, scratch) if one.exists()]
+            with replacing(self._receipt) as receipt:
+                receipt.write_text(json.dumps(lines))
+
+    @property
+    def _receipt(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.ardask")
+
+    def _line(self, path: Path) -> str:
+        with path.open("rb") as file:
+            return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {self.what}"
+
+    def _receipted(self) -> list[str]:
+        try:
+            return list(json.loads(self._receipt.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return []

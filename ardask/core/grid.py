@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Axis = NDArray[np.float64]
 
+EARTH_RADIUS = 6371.0088  # km, of the sphere with the Earth's mean radius
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -24,6 +26,21 @@ class Grid:
     @cached_property
     def spacing(self) -> tuple[float, float]:
         return float(np.diff(self.lat).mean()), float(np.diff(self.lon).mean())
+
+    @cached_property
+    def periodic(self) -> bool:
+        """Whether the last column is the first one's neighbour."""
+        return abs(self.lon[0] + 360 - self.lon[-1]) < 1.5 * self.spacing[1]
+
+    def areas(self, radius: float = EARTH_RADIUS) -> NDArray[np.float64]:
+        """Of each cell on a sphere, in the square of the radius's unit, with edges midway between centres."""
+        lat, lon = (np.pad(axis, 1, "reflect", reflect_type="odd") for axis in (self.lat, self.lon))
+        if self.periodic:
+            lon[[0, -1]] = self.lon[-1] - 360, self.lon[0] + 360
+        # A Gaussian grid's outermost cells run to the pole, though it lies more than half a cell away.
+        lat_edges = np.where(np.abs(lat[1:]) > 90, 90, np.where(np.abs(lat[:-1]) > 90, -90, (lat[1:] + lat[:-1]) / 2))
+        heights, widths = np.diff(np.sin(np.radians(lat_edges))), np.radians(lon[2:] - lon[:-2]) / 2
+        return radius**2 * np.outer(heights, widths)
 
     def __str__(self) -> str:
         cells = "{} x {} cells of {:.4g} x {:.4g} degrees".format(*self.shape, *self.spacing)
@@ -66,14 +83,17 @@ class Grid:
 
 @lru_cache(maxsize=8)
 def _both_weights(source: Grid, target: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    return _weights(source.lat, target.lat), np.ascontiguousarray(_weights(source.lon, target.lon).T)
+    along_lon = _weights(source.lon, target.lon, periodic=source.periodic)
+    return _weights(source.lat, target.lat, periodic=False), np.ascontiguousarray(along_lon.T)
 
 
-def _weights(source: Axis, target: Axis) -> NDArray[np.float32]:
+def _weights(source: Axis, target: Axis, *, periodic: bool) -> NDArray[np.float32]:
     """Overlaps of cells, with the target's at least as wide as the source's: at that width this is linear."""
     source_half = np.gradient(source) / 2
     half = np.maximum(np.gradient(target) / 2, source_half.mean())[:, None]
-    centre = target.clip(source[0], source[-1])[:, None]
+    centre = (target if periodic else target.clip(source[0], source[-1]))[:, None]
+    if periodic:
+        source = source + 360 * np.round((centre - source) / 360)
     overlap = np.minimum(source + source_half, centre + half) - np.maximum(source - source_half, centre - half)
     overlap = overlap.clip(0)
     return (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)

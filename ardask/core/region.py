@@ -1,4 +1,4 @@
-"""A region: a box, and the source and coast polygons in it."""
+"""A region: a box, which may be the whole globe, and any source and coast polygons in it."""
 
 import tomllib
 from dataclasses import asdict, dataclass
@@ -13,7 +13,7 @@ from ardask.core.files import PathLike
 from ardask.core.grid import Axis, Grid
 
 DEFAULT_REGION = "ne-pacific"
-MOST_CELLS = 1_000_000
+MOST_CELLS = 10_000_000  # the globe at 0.1 degrees has 6.5 million
 _PRESETS = Path(__file__).parent / "presets"
 _DECIMALS = 4  # of a coordinate: finer than any grid, coarser than the noise in float32 longitudes
 
@@ -29,6 +29,10 @@ class Box:
     west: float
     east: float
 
+    @property
+    def circles_globe(self) -> bool:
+        return self.east - self.west == 360
+
     def __str__(self) -> str:
         return f"latitude {self.south:g} to {self.north:g}, longitude {self.west:g} to {self.east:g}"
 
@@ -37,7 +41,9 @@ class Box:
         turned = (np.asarray(lon, np.float64) - self.west + 1e-3) % 360 + self.west - 1e-3
         rows, lats = _within(np.asarray(lat, np.float64), self.south, self.north)
         columns, lons = _within(turned, self.west, self.east)
-        if not (_covers(lats, self.south, self.north) and _covers(lons, self.west, self.east)):
+        # Around the globe, the first column comes again after the last.
+        along = np.append(lons, lons[:1] + 360) if self.circles_globe else lons
+        if not (_covers(lats, *_short_of_poles(self.south, self.north)) and _covers(along, self.west, self.east)):
             extent = f"latitude {np.min(lat):g} to {np.max(lat):g}, longitude {np.min(lon):g} to {np.max(lon):g}"
             raise ArdaskError(
                 f"its grid ({extent}) does not cover the box ({self}); download a wider area or choose another --region"
@@ -52,7 +58,7 @@ class Box:
             np.linspace(low, high, max(round((high - low) / spacing), 1) + 1).round(_DECIMALS)
             for low, high in ((self.south, self.north), (self.west, self.east))
         )
-        return Grid(lat, lon)
+        return Grid(lat, lon[:-1] if self.circles_globe else lon)
 
 
 def _within(axis: Axis, low: float, high: float) -> tuple[NDArray[np.intp], Axis]:
@@ -60,6 +66,11 @@ def _within(axis: Axis, low: float, high: float) -> tuple[NDArray[np.intp], Axis
     values, positions = np.unique(axis.round(_DECIMALS) + 0.0, return_index=True)
     inside = (values >= low) & (values <= high)
     return positions[inside], values[inside]
+
+
+def _short_of_poles(south: float, north: float) -> tuple[float, float]:
+    """Many global grids leave out the poles' own rows."""
+    return max(south, -89.999), min(north, 89.999)
 
 
 def _covers(axis: Axis, low: float, high: float) -> bool:
@@ -76,54 +87,76 @@ def _covers(axis: Axis, low: float, high: float) -> bool:
 class Region:
     name: str
     box: Box
-    source: tuple[Polygon, ...]
-    coast: tuple[Polygon, ...]
+    source: tuple[Polygon, ...] = ()
+    coast: tuple[Polygon, ...] = ()
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """From the contents of a region file, or from ``to_dict``."""
-        south, north, west, east = (float(data["box"][side]) for side in ("south", "north", "west", "east"))
+        if unknown := set(data) - {"name", "box", "source", "coast"}:
+            raise ValueError(f"{min(unknown)!r} is none of box, source and coast")
+        sides = data["box"] if {"west", "east"} & set(data["box"]) else {"west": -180, "east": 180, **data["box"]}
+        south, north, west, east = (float(sides[side]) for side in ("south", "north", "west", "east"))
         box = Box(south, north, west, east if east > west else east + 360)
         if not (-90 <= south < north <= 90 and -360 <= west <= 360 and 0 < box.east - west <= 360):
             raise ValueError("the box needs -90 <= south < north <= 90, and longitudes in degrees")
-        return cls(str(data["name"]), box, _polygons(data["source"], box), _polygons(data["coast"], box))
+        return cls(str(data["name"]), box, *(_polygons(data.get(part, []), box) for part in ("source", "coast")))
 
     def to_dict(self) -> dict[str, Any]:
         polygons = {part: [np.array(one).tolist() for one in getattr(self, part)] for part in ("source", "coast")}
         return {"name": self.name, "box": asdict(self.box), **polygons}
 
-    def masks(self, grid: Grid) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """The source and the coast cells of a grid."""
-        from matplotlib.path import Path as Outline
-
-        # A centre on a polygon's edge goes with what lies south-west of it, unless that is outside the box.
-        nudge = 1e-7
-        lon, lat = np.meshgrid(
-            np.maximum(grid.lon - nudge, self.box.west + nudge), np.maximum(grid.lat - nudge, self.box.south + nudge)
-        )
-        centres = np.column_stack([lon.ravel(), lat.ravel()])
-        source, coast = (
-            np.any([Outline(polygon).contains_points(centres) for polygon in polygons], axis=0).reshape(grid.shape)
-            for polygons in (self.source, self.coast)
-        )
-        for part, mask in (("source", source), ("coast", coast)):
-            if not mask.any():
+    def require_anchors(self, *parts: str) -> None:
+        for part in parts:
+            if not getattr(self, part):
                 raise ArdaskError(
-                    f"the {part} of region {self.name!r} holds no cell of the grid ({grid}); "
-                    "widen it, and check that its corners are [longitude, latitude]"
+                    f"region {self.name!r} has no {part}, which this needs; choose another --region, or draw one"
                 )
+
+    def masks(self, grid: Grid) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """The source and the coast cells of a grid. Each is empty only if the region has no such part."""
+        source, coast = self._cells("source", grid), self._cells("coast", grid)
         if (source & coast).any():
             raise ArdaskError(f"the source and the coast of region {self.name!r} overlap; draw them apart")
         return source, coast
 
+    def _cells(self, part: str, grid: Grid) -> NDArray[np.bool_]:
+        from matplotlib.path import Path as Outline
+
+        # A centre on a polygon's edge goes with what lies south-west of it, unless that is outside the box.
+        nudge = 1e-7
+        western = -np.inf if self.box.circles_globe else self.box.west + nudge
+        lon, lat = np.meshgrid(
+            np.maximum(grid.lon - nudge, western), np.maximum(grid.lat - nudge, self.box.south + nudge)
+        )
+        centres = np.column_stack([lon.ravel(), lat.ravel()])
+        inside = np.zeros(len(centres), bool)
+        for polygon in getattr(self, part):
+            for turn in (-360, 0, 360) if self.box.circles_globe else (0,):
+                inside |= Outline(np.add(polygon, (turn, 0))).contains_points(centres)
+        if getattr(self, part) and not inside.any():
+            raise ArdaskError(
+                f"the {part} of region {self.name!r} holds no cell of the grid ({grid}); "
+                "widen it, and check that its corners are [longitude, latitude]"
+            )
+        return inside.reshape(grid.shape)
+
 
 def _polygons(corners: list[Any], box: Box) -> tuple[Polygon, ...]:
     polygons = []
-    for polygon in [corners] if np.ndim(corners[0]) == 1 else corners:
+    for polygon in [corners] if corners and np.ndim(corners[0]) == 1 else corners:
         points = np.array(polygon, np.float64)
         if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3 or not (np.abs(points[:, 1]) <= 90).all():
             raise ValueError("a polygon needs three or more [longitude, latitude] corners")
-        points[:, 0] -= 360 * np.round((points[:, 0] - (box.west + box.east) / 2) / 360)
+        turns = np.round((points[:, 0] - (box.west + box.east) / 2) / 360)
+        if box.circles_globe:
+            # Here no corner is outside the box. An edge goes the shorter way round, unless it goes all the way.
+            edges = np.diff(points[:, 0], append=points[0, 0])
+            crossings = np.where(np.abs(edges) == 360, 0, np.round(edges / 360))
+            if crossings.sum():
+                raise ValueError("a polygon winds round the pole; give it corners at latitude 90 or -90")
+            turns = turns[0] + np.cumsum(crossings) - crossings
+        points[:, 0] -= 360 * turns
         polygons.append(tuple((lon, lat) for lon, lat in points.tolist()))
     return tuple(polygons)
 
@@ -146,8 +179,6 @@ def load_region(region: RegionLike) -> Region:
     try:
         return Region.from_dict({"name": path.stem} | tomllib.loads(path.read_text("utf-8-sig")))
     except KeyError as error:
-        raise ArdaskError(
-            f"{path}: {error} is missing; a region has source, coast and box (south, north, west, east)"
-        ) from None
+        raise ArdaskError(f"{path}: {error} is missing; a region has a box (south, north, west, east)") from None
     except (ValueError, TypeError, IndexError) as error:
         raise ArdaskError(f"{path}: not a usable region file: {error}") from None

@@ -104,12 +104,18 @@ class Timeline:
     def period(self) -> str:
         return " to ".join(self[[self.seconds.argmin(), self.seconds.argmax()]].iso())
 
-    def select(self, start: str | None = None, end: str | None = None, every: str | None = None) -> NDArray[np.intp]:
+    def periods(self, rows: NDArray[np.intp]) -> list[str]:
+        """These rows in words, a run at a time."""
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        return [self[run].period if len(run) > 1 else str(self[run].iso()[0]) for run in runs if len(run)]
+
+    def select(self, start: Any = None, end: Any = None, every: str | None = None) -> NDArray[np.intp]:
         """Positions, in a sorted timeline, within inclusive bounds and first in their ``every`` bin from midnight."""
         positions = np.arange(len(self))
+        start, end = (None if bound is None else str(np.asarray(bound)[()]) for bound in (start, end))
         if start or end:
             try:
-                positions = positions[self._between(start and str(start), end and str(end))]
+                positions = positions[self._between(start, end)]
             except (ValueError, TypeError, KeyError):
                 bounds = " or ".join(repr(bound) for bound in (start, end) if bound)
                 raise ArdaskError(f"{bounds} is not a date; write it like 1996-12-31T18:00, 1996-12 or 1996") from None
@@ -129,7 +135,9 @@ class Timeline:
         )
 
     def first_in_bins(self, width: int, positions: Any = slice(None)) -> NDArray[np.intp]:
-        seconds = self.seconds[positions]
-        # A width that does not divide a day starts again at each midnight.
-        bins = seconds - (seconds % DAY % width if width < DAY else seconds % width)
-        return np.unique(bins, return_index=True)[1]
+        return np.unique(bin_starts(self.seconds[positions], width), return_index=True)[1]
+
+
+def bin_starts(seconds: NDArray[np.int64], width: int) -> NDArray[np.int64]:
+    """A width that does not divide a day starts again at each midnight."""
+    return seconds - (seconds % DAY % width if width < DAY else seconds % width)

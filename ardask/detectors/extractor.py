@@ -1,6 +1,6 @@
 """The features of a block of fields, and their names."""
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Region
-from ardask.engine.job import Output
+from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.flood import TOP, evolution_curves, level_count, region_filter
 from ardask.kernels.persistence import PIXEL_WIDTHS, diagrams, images
+from ardask.reading.quantities import DOMAIN, ESTIMATED, IWV, WATER_VAPOUR
+from ardask.reading.source import as_index, in_blocks
 
 DEFAULT_STEP = 0.25
 WORKING_SPACING = 1.0  # degrees
@@ -24,6 +26,7 @@ OUTPUTS = {
     "evolution": Output(("level",), np.float32, {"long_name": "share of the box that links source and coast"}),
     "iwv": Output(("work_lat", "work_lon"), np.float16, {"long_name": "IWV on the working grid", "units": "kg m-2"}),
     "valid": Output((), np.bool_, {"long_name": "the step has no missing cell"}),
+    "filled_share": Output((), np.float32, {"long_name": "share of the step's cells that gap filling supplied"}),
 }
 
 
@@ -33,23 +36,48 @@ def working_grid(region: Region, grid: Grid) -> Grid:
     return region.box.grid(WORKING_SPACING if coarsest <= 1.5 * WORKING_SPACING else coarsest)
 
 
+def valid_steps(fields: Arrays) -> Any:
+    """Whether a step's domain, which is the whole box unless gap filling gave it one, has no missing cell."""
+    maps, domain = fields[IWV.key], fields.get(DOMAIN.key)
+    if domain is None:
+        return np.isfinite(maps.reshape(len(maps), -1).sum(axis=1))
+    return domain.any(axis=(1, 2)) & ~(np.isnan(maps) & domain).any(axis=(1, 2))
+
+
+def filled_shares(fields: Arrays) -> NDArray[Any]:
+    if ESTIMATED.key not in fields:
+        return np.zeros(len(fields[IWV.key]))
+    return np.count_nonzero(fields[ESTIMATED.key], (1, 2)) / np.count_nonzero(fields[DOMAIN.key], (1, 2)).clip(1)
+
+
 @dataclass(frozen=True)
-class Extractor:
+class Extractor(Stage):
+    """Features are NaN at invalid steps. Cells outside a domain are dry to the kernels, so no path crosses them."""
+
+    label = "features"
+
     input_grid: Grid
     grid: Grid  # on which the topology is computed
     working_grid: Grid
     source: NDArray[np.bool_]
     coast: NDArray[np.bool_]
     step: float
-    domain: NDArray[np.bool_] | None
+    features: tuple[str, ...] = ("image_h0", "image_h1", "evolution", "iwv")
 
     @classmethod
-    def of(
-        cls, region: Region, input_grid: Grid, step: float, domain: NDArray[np.bool_] | None, grid: Grid | None = None
-    ) -> Self:
+    def of(cls, region: Region, input_grid: Grid, step: float, grid: Grid | None = None) -> Self:
         level_count(step)
+        region.require_anchors("source", "coast")
         grid = grid or input_grid
-        return cls(input_grid, grid, working_grid(region, grid), *region.masks(grid), step, domain)
+        return cls(input_grid, grid, working_grid(region, grid), *region.masks(grid), step)
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [one.key for one in WATER_VAPOUR]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {name: OUTPUTS[name] for name in (*self.features, "valid", "filled_share")}
 
     def coords(self) -> dict[str, Any]:
         coords: dict[str, Any] = {"level": ("level", np.arange(1, TOP + 1), {"units": "kg m-2"})}
@@ -58,36 +86,19 @@ class Extractor:
                 coords[axis] = (axis, np.arange(width / 2, TOP, width), {"units": "kg m-2"})
         return coords | self.grid.coords() | self.working_grid.coords("work_")
 
-    def valid(self, fields: NDArray[np.float32]) -> NDArray[np.bool_]:
-        inside = fields.reshape(len(fields), -1) if self.domain is None else fields[:, self.domain]
-        return np.isfinite(inside.sum(axis=1)) & (inside.shape[1] > 0)
-
-    def walled(self, fields: NDArray[np.float32]) -> NDArray[np.float32]:
-        """On ``grid``, with the cells outside the domain dry, so that no path of moisture crosses them."""
-        fields = self.input_grid.convert(fields, self.grid)
-        return fields if self.domain is None else np.nan_to_num(fields)
-
-    def __call__(self, fields: NDArray[np.float32], wanted: Collection[str] = OUTPUTS) -> dict[str, NDArray[Any]]:
-        """The ``wanted`` features, NaN at invalid steps, and always ``valid``."""
-        sizes = {name: len(coord[1]) for name, coord in self.coords().items()}
-        features = {
-            name: np.full((len(fields), *(sizes[dim] for dim in output.dims)), np.nan, output.dtype)
-            for name, output in OUTPUTS.items()
-            if name in wanted and name != "valid"
-        }
-        valid = self.valid(fields)
-        steps = np.flatnonzero(valid)
-        length = max(1, _CELLS_A_BATCH // fields[0].size)
-        for batch in (steps[start : start + length] for start in range(0, len(steps), length)):
-            for name, values in self._of_valid(fields[batch], features.keys()):
+    def __call__(self, block: Block) -> Arrays:
+        maps, shapes, valid = block.fields[IWV.key], self.shapes(), valid_steps(block.fields)
+        features = {name: np.full((len(maps), *shapes[name]), np.nan, OUTPUTS[name].dtype) for name in self.features}
+        for batch in in_blocks(np.flatnonzero(valid), max(1, _CELLS_A_BATCH // maps[0].size)):
+            for name, values in self._of_valid(maps[as_index(batch)], features.keys()):
                 features[name][batch] = values
-        return features | {"valid": valid}
+        return features | {"valid": valid, "filled_share": filled_shares(block.fields)}
 
     def _of_valid(self, fields: NDArray[np.float32], wanted: Set[str]) -> Iterator[tuple[str, NDArray[Any]]]:
         if "iwv" in wanted:
             yield "iwv", self.input_grid.convert(fields, self.working_grid)
         if wanted - {"iwv"}:
-            fields = self.walled(fields)
+            fields = self.input_grid.convert(fields, self.grid)
         if "evolution" in wanted:
             yield "evolution", evolution_curves(fields, self.source, self.coast)
         if wanted & {"image_h0", "image_h1"}:

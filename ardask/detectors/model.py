@@ -10,7 +10,7 @@ import numpy as np
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.detectors.calibration import Calibration
-from ardask.detectors.scorers import NETWORK, Array, Scorer, input_matrix
+from ardask.detectors.scorers import KINDS, NETWORK, Array, Scorer, input_matrix
 
 if TYPE_CHECKING:
     from ardask.core.timeline import Timeline
@@ -83,11 +83,7 @@ class Model:
     @property
     def reach(self) -> int:
         """How many steps on either side bear on a step's answer."""
-        if self.scorer.kind != NETWORK:
-            return 0
-        from ardask.detectors.maps import REACH
-
-        return REACH
+        return 0
 
     @property
     def fingerprint(self) -> str:
@@ -97,31 +93,43 @@ class Model:
             digest.update(np.asarray(self.scorer.arrays[name]).tobytes())
         return digest.hexdigest()[:16]
 
-    def probability(self, features: Mapping[str, Any], timeline: "Timeline") -> Array:
-        """The calibrated probability of an AR at each step; NaN where features are missing or not ``valid``."""
+    def probability(self, features: Mapping[str, Any], times: Any = None) -> Array:
+        """The calibrated probability of an AR at each step; NaN where features are missing or not ``valid``.
+
+        ``times`` are the steps' dates, in order, if the features have no ``time``.
+        """
+        from ardask.core.timeline import Timeline
+
+        times = features["time"] if times is None else times
+        timeline = times if isinstance(times, Timeline) else Timeline.from_dates(times)
         return self.predict(features, timeline, np.arange(len(timeline)))[0]
 
     def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
         """The probabilities of some steps of a sorted record, and of their working cells if there is a footprint."""
-        valid = np.broadcast_to(np.asarray(features.get("valid", True)), len(timeline))
-        if self.scorer.kind == NETWORK:
-            return self._by_network(np.asarray(features["iwv"]), valid, timeline, steps)
         result = np.full(len(steps), np.nan)
         if len(steps):
             rows = input_matrix(self.inputs, features, timeline)[steps]
-            usable = np.isfinite(rows).all(axis=1) & valid[steps]
+            usable = np.isfinite(rows).all(axis=1) & _valid(features, timeline)[steps]
             # In float32, BLAS rounds differently for each block size, enough to swap two neighbours.
             result[usable] = self.calibration.probability(self.scorer(rows[usable].astype(np.float64))[:, 0])
         return result, None
 
-    def _by_network(
-        self, fields: Array, valid: Array, timeline: "Timeline", steps: Array
-    ) -> tuple[Array, Array | None]:
+
+class NetworkModel(Model):
+    """``auto``. Its imports wait, since JAX takes a second."""
+
+    @property
+    def reach(self) -> int:
+        from ardask.detectors.maps import REACH
+
+        return REACH
+
+    def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
         from ardask.detectors.ensemble import Ensemble
         from ardask.detectors.maps import Context
 
-        usable = valid[steps]
-        context = Context.of(timeline.seconds, valid, self.cadence)
+        fields, valid = np.asarray(features["iwv"]), _valid(features, timeline)
+        usable, context = valid[steps], Context.of(timeline.seconds, valid, self.cadence)
         of_steps, of_cells = Ensemble.from_arrays(self.scorer.arrays).log_odds(fields, context, steps[usable])
         result = np.full(len(steps), np.nan)
         result[usable] = self.calibration.probability(of_steps)
@@ -131,3 +139,10 @@ class Model:
         cells[usable] = self.footprint.probability(of_cells)
         cells[np.isnan(fields[steps])] = np.nan
         return result, cells
+
+
+MODELS = dict.fromkeys(KINDS, Model) | {NETWORK: NetworkModel}  # by their scorer's kind
+
+
+def _valid(features: Mapping[str, Any], timeline: "Timeline") -> Array:
+    return np.broadcast_to(np.asarray(features.get("valid", True)), len(timeline))

@@ -13,11 +13,12 @@ import numpy as np
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, replacing
 from ardask.detectors.calibration import Calibration
-from ardask.detectors.model import Model, TrainingRecord
-from ardask.detectors.scorers import KINDS, NETWORK, Scorer
+from ardask.detectors.model import MODELS, Model, TrainingRecord
+from ardask.detectors.scorers import Scorer
 
 FORMAT = "ardask model"
 FORMAT_VERSION = 1
+KEPT_MODEL = "catalogue.model"  # a catalogue's own copy, in its folder
 _METADATA = "model.json"
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
 
@@ -55,15 +56,17 @@ def save_model(model: Model, path: PathLike) -> None:
 
 
 def load_model(path: PathLike) -> Model:
+    """From its file, or from the folder of a catalogue that it made."""
+    path = Path(path, KEPT_MODEL) if Path(path, KEPT_MODEL).exists() else path
     if not Path(path).is_file():
         raise ArdaskError(f"{path} is not a file; make a model with ardask train")
     try:
         with zipfile.ZipFile(path) as archive:
             metadata = _metadata(archive)
-            if metadata["format_version"] > FORMAT_VERSION or metadata["kind"] not in (*KINDS, NETWORK):
+            if metadata["format_version"] > FORMAT_VERSION or metadata["kind"] not in MODELS:
                 raise ArdaskError(f"{path} was made by a newer ardask; upgrade, or train the model again")
             arrays = {name: np.load(archive.open(f"{name}.npy"), allow_pickle=False) for name in metadata["arrays"]}
-        return Model(
+        return MODELS[metadata["kind"]](
             method=metadata["method"],
             inputs=tuple(metadata["inputs"]),
             settings=metadata["settings"],

@@ -1,11 +1,13 @@
-"""One way to run a function over blocks: in this process, on a LocalCluster, on a scheduler or in batch jobs."""
+"""Where dask's graphs run: on its default scheduler, a LocalCluster, a given scheduler or batch jobs."""
 
+import asyncio
 import logging
 import sys
 import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, closing, suppress
 from typing import Any, Self, TypeVar
 
@@ -14,10 +16,10 @@ from tqdm import tqdm
 from ardask.core.errors import ArdaskError
 from ardask.engine.jobqueue import JobPool, Jobs
 from ardask.engine.settings import DASK_CONFIG, LOOPBACK
-from ardask.engine.tasks import apply_to_block, object_blocks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Graph = tuple[dict[Any, Any], list[Any]]  # tasks, and the keys of those whose results are wanted
 
 MOST_WORKERS = 10_000
 _WAVE = 256  # blocks sent to the scheduler at a time, so that its memory does not grow with the record
@@ -41,18 +43,17 @@ class Cluster:
         self._wait, self._progress = wait, progress
         self._client: Any = None
         self._pool: JobPool | None = None
-        self._in_threads = False
-        self._fetcher = ThreadPoolExecutor(1)
+        self._is_ambient = False
         self._stack = ExitStack()
 
     @classmethod
     def ambient(cls) -> Self:
-        """The default in Python, as for any dask collection: the active Client, or else threads."""
+        """The default in Python, as for any dask collection: the active Client, or else dask's own scheduler."""
         cluster = cls()
         if distributed := sys.modules.get("distributed"):
             with suppress(ValueError):
                 cluster._client = distributed.default_client()
-        cluster._in_threads = cluster._client is None
+        cluster._is_ambient = True
         return cluster
 
     def __enter__(self) -> Self:
@@ -63,48 +64,55 @@ class Cluster:
         self._client = self._pool = None
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
-        """Results in the order of the items."""
-        results: Iterator[Result]
-        if not items or (len(items) == 1 and not (self._workers or self._scheduler or self._jobs)):
-            results = map(function, items)
-        elif self._in_threads:
-            results = _in_threads(function, items)
+        """For work that is no function of steps, such as opening files. Results are in the order of the items."""
+        from dask.task_spec import DataNode, Task
+
+        def graph(wave: Sequence[Item]) -> Graph:
+            name = f"{label}-{uuid.uuid4().hex}"
+            tasks = [Task((name, number), function, DataNode(None, item)) for number, item in enumerate(wave)]
+            return {task.key: task for task in tasks}, [task.key for task in tasks]
+
+        return self.compute(graph, items, label)
+
+    def compute(self, graph_of: Callable[[Sequence[Item]], Graph], items: Sequence[Item], label: str) -> Iterator[Any]:
+        """A result for each item, in order. ``graph_of`` is asked for a wave of them at a time."""
+        waves = (graph_of(items[start : start + _WAVE]) for start in range(0, len(items), _WAVE))
+        is_asked_for = self._client or self._workers or self._scheduler or self._jobs
+        if is_asked_for or (len(items) > 1 and not self._is_ambient):
+            results = self._on_workers(waves)
         else:
-            results = self._on_workers(function, items)
+            results = _in_this_process(waves)
         # A log file needs a line now and then, not five a second.
         interval = 0.2 if sys.stderr.isatty() else 10
         quiet = not (self._progress and items)
         yield from tqdm(results, label, len(items), unit="block", disable=quiet, mininterval=interval)
 
-    def _on_workers(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        import numpy as np
-        from distributed import KilledWorker, futures_of
+    def _on_workers(self, waves: Iterator[Graph]) -> Iterator[Any]:
+        from distributed import KilledWorker
 
-        client = self._client or self._start()
         pending: deque[Any] = deque()
         try:
-            for start in range(0, len(items), _WAVE):
-                wave = object_blocks(items[start : start + _WAVE])
-                results = wave.map_blocks(apply_to_block, function=function, meta=np.empty(0, object))
-                pending += sorted(futures_of(client.persist(results, priority=-start)), key=lambda one: one.key[1])
-                del wave, results
-                ahead = max(_WAVE // 2, 2 * sum(client.nthreads().values())) if start + _WAVE < len(items) else 0
-                while len(pending) > ahead:
-                    result = self._await(pending[0])[0]
+            for number, (tasks, keys) in enumerate(waves):
+                client = self._client or self._start()
+                pending += client.get(tasks, keys, sync=False, priority=-number)
+                while len(pending) > max(_WAVE // 2, 2 * sum(client.nthreads().values())):
+                    yield self._await(pending[0])
                     pending.popleft()
-                    yield result
+            while pending:
+                yield self._await(pending[0])
+                pending.popleft()
         except KilledWorker:
             raise ArdaskError("one block killed every worker that tried it; give the workers more memory") from None
         except CancelledError:
             raise ArdaskError("the scheduler was lost; run the same command again to go on") from None
         finally:
-            if pending and client.status == "running":
-                client.cancel(list(pending))
+            if pending and self._client and self._client.status == "running":
+                self._client.cancel(list(pending))
 
     def _await(self, future: Any) -> Any:
         """On its own, dask waits for ever when there is no worker."""
         # Not result(timeout=...), which now and then fails inside distributed when the time runs out mid-transfer.
-        fetching = self._fetcher.submit(future.result)
+        fetching = asyncio.run_coroutine_threadsafe(_result(future), self._client.loop.asyncio_loop)
         alone_since, warned = time.monotonic(), False
         while True:
             if self._pool:
@@ -157,11 +165,13 @@ class Cluster:
         return self._client
 
 
-def _in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    from dask.system import CPU_COUNT
+async def _result(future: Any) -> Any:
+    return await future
 
-    pool = ThreadPoolExecutor(CPU_COUNT)
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+def _in_this_process(waves: Iterator[Graph]) -> Iterator[Any]:
+    import dask.array as da
+    from dask.base import get_scheduler
+
+    for tasks, keys in waves:
+        yield from get_scheduler(cls=da.Array)(tasks, keys)

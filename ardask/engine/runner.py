@@ -1,27 +1,48 @@
-"""Work out which steps a store lacks, and compute those on the cluster."""
+"""Bring a store up to date with a source: work out which steps it lacks, and compute those on the cluster.
+
+A first stage sees each step alone. A second, which needs context, reads the first's results from the store and never
+the files. So what a store holds depends on which steps it was given, and not on their order, pieces or files' fate.
+"""
 
 import errno
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
-from ardask.core.timeline import Timeline
-from ardask.engine.cluster import Cluster
-from ardask.engine.job import Block, Job
-from ardask.engine.store import Store, Writer, claim, open_array
-from ardask.reading.fields import read_fields
-from ardask.reading.index import Archive, block_length
+from ardask.core.timeline import Timeline, bin_starts, parse_duration
+from ardask.engine.cluster import Cluster, Graph
+from ardask.engine.identity import describe, merged, require_compatible
+from ardask.engine.ledger import ENTRY, Entries, Sketcher, State, in_states, new_entries
+from ardask.engine.offers import Offer, Witness, weigh
+from ardask.engine.stage import Arrays, Stage, apply, consume, map_stage, open_for
+from ardask.engine.store import Kept, Store, exclusively
+from ardask.engine.survey import drop_format_1_ledger, survey
+from ardask.reading.source import PROBLEM, Rows, Source, Steps, as_index, block_length
 
 MOST_BLOCK = 16_384
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: str
+    parameters: Mapping[str, Any]  # JSON; a store made with others is refused
+    first: Stage  # among its outputs, or the second's, is ``valid``
+    witness: Witness
+    second: Stage | None = None
+    # Gives the second stage anew, where it depends on the whole record.
+    fit: Callable[[Steps], Stage] | None = None
+    # Sees the whole time axis that the store would have, before anything is changed, and may refuse it.
+    accept: Callable[[Timeline], None] = lambda _: None
+    notes: Mapping[str, Any] = field(default_factory=dict)  # further attributes
 
 
 @dataclass(frozen=True)
@@ -32,103 +53,210 @@ class Summary:
     kept: int  # steps of earlier runs that this run's input does not have
     invalid: int
     seconds: float
+    store: Store = field(repr=False)
 
     def __str__(self) -> str:
         steps = len(self.timeline)
-        kept = f" ({self.kept:,} of them not in this input)" if self.kept else ""
+        kept = f" ({self.kept:,} not in this input)" if self.kept else ""
         return (
-            f"{self.path}: {steps:,} steps, {self.timeline.period}\n"
-            f"{self.computed:,} computed in {self.seconds:.1f} s, {steps - self.computed:,} already there{kept}, "
+            f"{self.path}: {steps:,} steps, {self.timeline.period}{kept}\n"
+            f"{self.computed:,} computed in {self.seconds:.1f} s, {steps - self.computed:,} already there, "
             f"{self.invalid:,} invalid (missing cells)"
         )
 
 
-@dataclass(frozen=True)
-class _Task:
-    archive: Archive
-    wanted: NDArray[np.intp]
-    rows: NDArray[np.intp]
-    stamps: NDArray[np.uint64]
-
-
-def run_job(
-    job: Job,
-    archive: Archive,
-    output: PathLike,
-    cluster: Cluster,
-    *,
-    block: int | None = None,
-    label: str = "steps",
-    on_start: Callable[[], None] = lambda: None,
+def update_store(
+    job: Job, source: Source, output: PathLike, cluster: Cluster, *, block: int | None = None, forget_lost: bool = False
 ) -> Summary:
-    """Bring the store up to date with the archive. If some files fail, finish the rest and then raise.
-
-    ``on_start`` is called once the store has accepted the job.
-    """
-    started = time.perf_counter()
+    """If some files fail, or finished steps were lost, finish the rest and then raise."""
+    started, path = time.perf_counter(), Path(output)
     if block is not None and not 0 < block <= MOST_BLOCK:
         raise ArdaskError(f"a block must have between 1 and {MOST_BLOCK:,} steps")
-    parameters = {"region": archive.region.to_dict(), "var": archive.var, "every": archive.every, **job.parameters}
-    identity = {"parameters": parameters, "grid": str(archive.grid), "calendar": archive.calendar}
+    offered = describe(job.kind, job.parameters, source) | dict(job.notes)
     try:
-        with claim(Path(output), job, identity, block or block_length(archive.grid)) as store:
-            on_start()
-            timeline, tasks, kept = _plan(store, archive, job)
-            # Workers elsewhere have another working directory.
-            writer = Writer(store.path.absolute(), store.writer.owner)
-            run = partial(_run, compute=job.compute, halo=job.halo, writer=writer)
-            problems = archive.problems + [one for found in cluster.map(run, tasks, label) for one in found]
-            store.publish(complete=not problems)
-            invalid = int((~open_array(store.path, "valid")[:]).sum())
+        require_compatible(path, offered)
+        path.mkdir(parents=True, exist_ok=True)
+        with exclusively(path):
+            found = require_compatible(path, offered)
+            offered["block"] = found.get("block", block or block_length(source.grid))
+            with Store.taken_over(path, offered["block"], [job.first, *filter(None, [job.second])]) as store:
+                run = _Run(job, store, source, cluster)
+                run.bring_up_to_date(found, offered, forget_lost)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise ArdaskError(f"{output}: {error.strerror}; free some space and run the same command again") from None
-    computed = sum(len(task.rows) for task in tasks)
-    summary = Summary(Path(output), timeline, computed, kept, invalid, time.perf_counter() - started)
-    if problems:
-        raise ArdaskError(
-            f"some input could not be used:\n{listing(problems)}\n{summary}\n"
-            "The store is marked unfinished. Mend or remove those files and run the same command again."
-        )
+    timeline = run.timeline
+    kept, computed = (np.isin(timeline.seconds, times) for times in (source.timeline.seconds, run.computed))
+    invalid = ~store.arrays["valid"][np.arange(len(timeline))]
+    counts = int(computed.sum()), int((~kept).sum()), int(invalid.sum())
+    summary = Summary(path, timeline, *counts, time.perf_counter() - started, store)
+    if complaints := run.complaints():
+        raise ArdaskError("\n".join([str(summary), *complaints, "Until then the store is marked unfinished."]))
     return summary
 
 
-def _plan(store: Store, archive: Archive, job: Job) -> tuple[Timeline, list[_Task], int]:
-    old_seconds, old_stamps = store.survey()
-    # Finished steps stay even when their files are gone: users download, process and delete a year at a time.
-    timeline = Timeline(np.union1d(old_seconds[old_stamps != 0], archive.timeline.seconds), archive.calendar)
-    if archive.every:
-        timeline = timeline[timeline.select(every=archive.every)]
-    origins = pd.Index(old_seconds).get_indexer(timeline.seconds)
-    rows = pd.Index(timeline.seconds).get_indexer(archive.timeline.seconds)
-    stamps = _stamps(archive, job)
-    stored = np.append(old_stamps, np.uint64(0))[origins[rows]]
-    to_do = np.flatnonzero((stored != stamps) & (rows >= 0))
-    origins[rows[to_do]] = -1
-    store.lay_out(timeline, origins, old_stamps)
+class _Run:
+    def __init__(self, job: Job, store: Store, source: Source, cluster: Cluster) -> None:
+        self._job, self._store, self._source, self._cluster = job, store, source, cluster
+        self._entries: Entries = np.zeros(0, ENTRY)
+        self._second, self._problems = job.second, list[str]()
+        self.computed = np.zeros(0, np.int64)  # the times of those steps
 
-    tasks = []
-    for steps in np.split(to_do, np.flatnonzero(np.diff(rows[to_do] // store.chunk)) + 1) if len(to_do) else []:
-        context = np.unique((steps[:, None] + np.arange(-job.halo, job.halo + 1)).clip(0, len(archive) - 1))
-        tasks.append(_Task(archive[context], np.searchsorted(context, steps), rows[steps], stamps[steps]))
-    return timeline, tasks, len(timeline) - int((rows >= 0).sum())
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline(self._entries["time"], self._source.timeline.calendar)
+
+    def bring_up_to_date(self, found: Mapping[str, Any], offered: Mapping[str, Any], forget_lost: bool) -> None:
+        job, store = self._job, self._store
+        held = survey(store, found or offered, job.second.outputs if job.second else ())
+        if forget_lost:
+            held["state"][in_states(held, State.LOST)] = State.WAITING
+        offer = weigh(self._source, held, store, job.first, job.witness, self._cluster)
+        # Finished steps stay even when their files are gone: users download, process and delete a year at a time.
+        staying = np.flatnonzero(~in_states(held, State.WAITING))
+        entries = new_entries(np.union1d(held["time"][staying], offer.source.timeline.seconds))
+        origins = np.full(len(entries), -1)
+        rows = np.searchsorted(entries["time"], held["time"][staying])
+        entries[rows], origins[rows] = held[staying], staying
+        self._entries = entries
+        job.accept(self.timeline)
+
+        # Until its steps are in, a store that has a dataset does not take on this input's.
+        attributes = merged(found, offered)
+        so_far = attributes | {name: found[name] for name in ("dataset", "inputs") if name in found}
+        store.publish(so_far, complete=None)
+        self._lay_out(origins)
+        drop_format_1_ledger(store)
+        self._run_first(offer)
+        self._thin()
+        if self._second:
+            self._run_second(self._second)
+        store.publish(so_far if self._problems else attributes, complete=not self.complaints())
+
+    def complaints(self) -> list[str]:
+        complaints = []
+        if self._problems:
+            complaints.append(
+                f"Some input could not be used:\n{listing(self._problems)}\n"
+                "Mend or remove those files and run the same command again."
+            )
+        if len(lost := np.flatnonzero(in_states(self._entries, State.LOST))):
+            periods = self.timeline.periods(lost)
+            complaints.append(
+                f"{len(lost):,} finished steps are damaged in the store, and this input does not have them: "
+                f"{', '.join(periods[:10])}{' and more' if periods[10:] else ''}.\n"
+                "Run again with their files, or with --forget-lost to go on without them."
+            )
+        return complaints
+
+    def _lay_out(self, origins: Rows) -> None:
+        constants = self._job.first.coords() | (self._second.coords() if self._second else {})
+        self._store.lay_out(self._entries, origins, self.timeline.calendar, constants)
+
+    def _run_first(self, offer: Offer) -> None:
+        import dask.array as da
+
+        source, first, sketcher = offer.source, self._job.first, Sketcher(offer.source.quantities)
+        rows = np.searchsorted(self._entries["time"], source.timeline.seconds)
+
+        def graph(blocks: Sequence[Rows]) -> Graph:
+            data, steps = open_for(first, source, blocks, [*sketcher.reads, PROBLEM]), np.concatenate(blocks)
+            stamps = da.from_array(offer.stamps[steps], (data.chunksizes["time"],), name=False, inline_array=True)
+            beside = {"sketch": map_stage(sketcher, data)["sketch"].variable, "stamp": ("time", stamps)}
+            results = map_stage(first, data).assign(beside | {PROBLEM: data[PROBLEM].variable})
+            return consume(results.assign_coords(row=("time", rows[steps])), partial(_write_first, self._store))
+
+        self._problems += offer.problems
+        blocks = _by_chunk(self._store, offer.to_do, rows[offer.to_do])
+        for steps, (entries, problems) in zip(blocks, self._cluster.compute(graph, blocks, first.label), strict=True):
+            self._entries[rows[steps]] = entries
+            self._problems += problems
+        self.computed = source.timeline.seconds[offer.to_do]
+
+    def _thin(self) -> None:
+        """A step gives way to an earlier one of its bin, but only once that is done."""
+        if self._source.every:
+            bins = bin_starts(self._entries["time"], parse_duration(self._source.every))
+            done = np.flatnonzero(in_states(self._entries, State.DONE))
+            before = np.searchsorted(done, np.arange(len(bins))) - 1
+            beaten = (before >= 0) & (bins[np.append(done, 0)[before]] == bins)
+            if beaten.any():
+                self._entries = self._entries[~beaten]
+                self._lay_out(np.flatnonzero(~beaten))
+
+    def _run_second(self, second: Stage) -> None:
+        entries = self._entries
+        kept = Kept(self._store, self.timeline, entries["state"])
+        if self._job.fit:
+            self._second = second = self._job.fit(kept)
+            self._lay_out(np.arange(len(entries)))
+        first, last = second.context(kept.timeline)
+        is_done, is_gone = in_states(entries, State.DONE), in_states(entries, State.LOST, State.BARE)
+        own = pd.util.hash_array(pd.util.hash_array(entries["time"]) ^ entries["sketch"]["digest"] * is_done)
+        contexts = (_range_sums(own, first, last) + np.uint64(second.basis)) | np.uint64(1)
+        # Results that were made with their whole context are never made again with less.
+        is_possible = ~is_gone & ((entries["context"] == 0) | (_range_sums(is_gone, first, last) == 0))
+        to_do = np.flatnonzero(is_possible & (entries["context"] != contexts))
+
+        def graph(blocks: Sequence[Rows]) -> Graph:
+            import dask.array as da
+
+            results = apply(second, kept, blocks).dataset
+            hashes = da.from_array(
+                contexts[results["row"]], (results.chunksizes["time"],), name=False, inline_array=True
+            )
+            return consume(results.assign(context=("time", hashes)), partial(_write_second, self._store))
+
+        chunks = _by_chunk(self._store, to_do, to_do)
+        # Chunks with one context are one block, which spares computing all of that context for each.
+        groups = groupby(chunks, lambda rows: (first[rows[0]], last[rows[0]]))
+        for _ in self._cluster.compute(graph, [np.concatenate([*same]) for _, same in groups], second.label):
+            pass
+        self.computed = np.union1d(self.computed, entries["time"][to_do])
 
 
-def _stamps(archive: Archive, job: Job) -> NDArray[np.uint64]:
-    """Never 0, and different as soon as any file that a step depends on is."""
-    own = pd.util.hash_array(archive.signatures() ^ pd.util.hash_array(archive.timeline.seconds))
-    return (_sum_around(own, job.halo) + np.uint64(job.basis % 2**64)) | np.uint64(1)
+def _by_chunk(store: Store, items: Rows, rows: Rows) -> list[Rows]:
+    """No two blocks write the same chunk."""
+    return np.split(items, np.flatnonzero(np.diff(rows // store.chunk)) + 1) if len(items) else []
 
 
-def _sum_around(values: NDArray[Any], halo: int) -> NDArray[np.uint64]:
-    running = np.cumsum(np.pad(values, (halo + 1, halo)), dtype=np.uint64)
-    return running[2 * halo + 1 :] - running[: len(values)]
+def _range_sums(values: Any, first: Rows, last: Rows) -> Any:
+    running = np.cumsum(np.pad(values, (1, 0)), dtype=np.uint64)
+    return running[last] - running[first]
 
 
-def _run(task: _Task, compute: Callable[[Block], Mapping[str, NDArray[Any]]], halo: int, writer: Writer) -> list[str]:
-    fields = read_fields(task.archive)
-    values = compute(Block(task.archive, fields.values, task.wanted))
-    lacked_input = _sum_around(fields.failed, halo)[task.wanted] > 0
-    writer.write(task.rows, values, np.where(lacked_input, np.uint64(0), task.stamps))
-    return fields.problems
+def _ledger_chunk(store: Store, rows: Rows) -> tuple[int, Entries, Rows]:
+    number = int(rows[0]) // store.chunk
+    if (entries := store.entries(number)) is None:
+        raise ArdaskError(f"{store.path}: its ledger was damaged during this run; run the same command again")
+    return number, entries, rows % store.chunk
+
+
+def _write_first(store: Store, rows: Rows, results: Arrays) -> tuple[Entries, list[str]]:
+    number, entries, places = _ledger_chunk(store, rows)
+    is_read, is_new = results[PROBLEM] == "", entries["state"][places] == State.WAITING
+    if len(replaced := places[is_read & ~is_new]):
+        entries["state"][replaced] = State.LOST
+        store.record(number, entries)
+    # A step that could not be read shows as invalid, unless it has results from before.
+    if (written := is_read | is_new).any():
+        chosen = slice(None) if written.all() else written
+        store.write(rows[chosen], {name: values[chosen] for name, values in results.items() if name in store.arrays})
+    entries["state"][places[is_read]] = State.DONE
+    for name in ("stamp", "sketch"):
+        entries[name][places[is_read]] = results[name][is_read]
+    store.record(number, entries)
+    return entries[places], list(dict.fromkeys(results[PROBLEM][~is_read]))
+
+
+def _write_second(store: Store, rows: Rows, results: Arrays) -> None:
+    for part in _by_chunk(store, np.arange(len(rows)), rows):
+        number, entries, places = _ledger_chunk(store, rows[part])
+        if entries["context"][places].any():
+            entries["context"][places] = 0
+            store.record(number, entries)
+        chosen = as_index(part)
+        store.write(rows[part], {name: values[chosen] for name, values in results.items() if name in store.arrays})
+        entries["context"][places] = results["context"][part]
+        store.record(number, entries)

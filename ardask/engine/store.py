@@ -1,7 +1,7 @@
 """A Zarr store that can be filled block by block, extended, and left at any moment.
 
-A ledger holds, for each step, a stamp of the input that it was computed from, or 0. Stamps are cleared before their
-steps are written and set afterwards, and every file appears by renaming, so the ledger never claims too much.
+Every file appears by renaming, and the ledger marks a step as done only after its chunks are written. The ledger and
+the attributes stand twice, and all other metadata is written afresh by each run, so no one file's loss costs a step.
 """
 
 import filecmp
@@ -9,212 +9,201 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
-import zarr
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
-from zarr.codecs import BloscCodec, Crc32cCodec
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import replacing
+from ardask.core.files import PARTIAL, replacing
 from ardask.core.timeline import UNITS, Timeline
-from ardask.engine.job import Job
-from ardask.reading.stores import KIND, LEDGER, chunk_path, is_intact, read_attributes
+from ardask.engine.chunks import ChunkedArray
+from ardask.engine.ledger import ENTRY, Entries, State
+from ardask.engine.stage import Stage
+from ardask.reading.source import Rows, lazy_steps
+from ardask.reading.stores import LEDGER
 
-_LOCK, _OWNER, _DRAFT, _NEXT = ".lock", ".owner", ".draft", ".next"
-
-
-def open_array(path: Path, name: str) -> Any:
-    # By default a chunk that equals the fill value is not written, and could not be told from a lost one.
-    return zarr.open_array(path / name, mode="r+", zarr_format=3).with_config({"write_empty_chunks": True})
-
-
-@dataclass(frozen=True)
-class Writer:
-    """What a worker needs to write steps."""
-
-    path: Path
-    owner: str
-
-    def write(self, rows: NDArray[np.intp], values: Mapping[str, NDArray[Any]], stamps: NDArray[np.uint64]) -> None:
-        """The rows lie in one chunk, which no other task writes."""
-        for name, new in (*values.items(), (LEDGER, stamps)):
-            # Batch jobs outlive a killed driver for a while, and the next may have moved the steps.
-            if (self.path / _OWNER).read_text() != self.owner:
-                raise ArdaskError(f"{self.path}: another run has taken it over")
-            _write_rows(open_array(self.path, name), rows, new)
-
-
-def _write_rows(array: Any, rows: NDArray[np.intp], values: Any) -> None:
-    array[slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows] = values
-
-
-@contextmanager
-def claim(path: Path, job: Job, identity: Mapping[str, Any], chunk: int) -> Iterator["Store"]:
-    """Hold the store for one run. Nothing is touched unless it is new, or the same job's."""
-    identity = json.loads(json.dumps({KIND: job.kind, "format_version": job.version, **identity}))
-    _require_compatible(path, identity)
-    path.mkdir(parents=True, exist_ok=True)
-    with exclusively(path):
-        _require_compatible(path, identity)
-        yield Store(path, job, identity | {"block": read_attributes(path).get("block", chunk)})
+LOCK = ".lock"
+_OWNER, _DRAFT, _NEXT = ".owner", ".draft", ".next"
+_LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
 
 
 @contextmanager
 def exclusively(folder: Path) -> Iterator[None]:
     """The system drops this lock when its holder dies, so none is ever stale."""
     try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise ArdaskError(f"{folder}: another run is writing to it; wait for it, or choose another output") from None
     with lock:
         yield
 
 
-def _require_compatible(path: Path, identity: Mapping[str, Any]) -> None:
-    found = read_attributes(path)
-    is_a_copy = found.get("complete") and not (path / LEDGER).parent.exists()
-    if found.get(KIND) != identity[KIND] or is_a_copy:
-        is_new = path.is_dir() and all(one == _LOCK or one.startswith(".partial-") for one in os.listdir(path))
-        if os.path.lexists(path) and not is_new:
-            raise ArdaskError(
-                f"{path}: exists and is not a store of {identity[KIND]} that ardask wrote; choose another output"
-            )
-        return
-    if found["format_version"] != identity["format_version"]:
-        raise ArdaskError(f"{path}: has format {found['format_version']}, from another release; choose another output")
-    old, new = (
-        {"region": None, "grid": one["grid"], "calendar": one["calendar"]} | one["parameters"]
-        for one in (found, identity)
-    )
-    for name in old | new:
-        if old.get(name) != new.get(name):
-            values = "" if isinstance(new.get(name), dict) else f" ({old.get(name)}, not {new.get(name)})"
-            raise ArdaskError(
-                f"{path}: was made with different parameters: another {name}{values}; "
-                "use the same ones, or choose another output"
-            )
-
-
+@dataclass(frozen=True)
 class Store:
-    def __init__(self, path: Path, job: Job, attributes: dict[str, Any]) -> None:
-        self.path, self.chunk = path, int(attributes["block"])
-        self._job, self._attributes = job, attributes
-        self._ndims = {name: 1 + len(output.dims) for name, output in job.outputs.items()} | {LEDGER: 1}
-        self._write_root(complete=False, members={})
-        self.writer = Writer(path, uuid.uuid4().hex)
-        (path / _OWNER).write_text(self.writer.owner)
-        self._adopt_next()
-        for leftover in [*path.rglob("*.partial"), *path.glob(".partial-*")]:
-            leftover.unlink(missing_ok=True)
+    """Small enough to send to the workers, which write their own chunks."""
 
-    def survey(self) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
-        """The stored times and stamps. A block with a damaged chunk is deleted, and so is to do again."""
+    path: Path  # absolute, since workers elsewhere have another working directory
+    chunk: int
+    arrays: Mapping[str, ChunkedArray]
+    owner: str
+
+    @classmethod
+    @contextmanager
+    def taken_over(cls, path: Path, chunk: int, stages: Sequence[Stage]) -> Iterator[Self]:
+        """Shut out the workers of an earlier run, and finish any renaming that it was killed in."""
+        path = path.absolute()
+        arrays = {
+            name: ChunkedArray(
+                path / name, ("time", *one.dims), (chunk, *shape), np.dtype(one.dtype), one.attributes, one.blank
+            )
+            for stage in stages
+            for (name, one), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True)
+        }
+        for name in _LEDGER_COPIES:
+            arrays[name] = ChunkedArray(path / name, ("time", "byte"), (chunk, ENTRY.itemsize), np.dtype(np.uint8))
+        store = cls(path, chunk, arrays, uuid.uuid4().hex)
         try:
-            seconds = open_array(self.path, "time")[:] if is_intact(chunk_path(self.path / "time", 0, 1)) else []
-            ledger = open_array(self.path, LEDGER)
-        except (FileNotFoundError, ValueError):
-            seconds = []
-        for block in range(max(self._block_count(len(seconds)), self._stored_blocks())):
-            chunks = [chunk_path(self.path / name, block, ndim) for name, ndim in reversed(self._ndims.items())]
-            if block * self.chunk >= len(seconds) or not all(map(is_intact, chunks)):
-                for chunk in chunks:
-                    chunk.unlink(missing_ok=True)
-        return np.asarray(seconds, np.int64), ledger[:] if len(seconds) else np.zeros(0, np.uint64)
+            (path / _OWNER).write_text(store.owner)
+            store._adopt_next()
+            shutil.rmtree(path / _DRAFT, ignore_errors=True)
+            for leftover in [*path.rglob(f"{PARTIAL}*"), *path.rglob("*.partial")]:
+                leftover.unlink(missing_ok=True)
+            yield store
+        finally:
+            (path / _OWNER).unlink(missing_ok=True)
 
-    def _block_count(self, steps: int) -> int:
-        return -(-steps // self.chunk)
+    def require_owner(self) -> None:
+        """Batch jobs outlive a killed driver for a while, and the next may have moved the steps."""
+        file = self.path / _OWNER
+        if not (file.exists() and file.read_text() == self.owner):
+            raise ArdaskError(f"{self.path}: another run has taken it over")
 
-    def _stored_blocks(self) -> int:
-        return 1 + max((int(chunk.name.split(".")[1]) for chunk in self.path.glob("*/c.*")), default=-1)
+    def chunk_count(self, rows: int) -> int:
+        return -(-rows // self.chunk)
 
-    def lay_out(self, timeline: Timeline, origins: NDArray[np.intp], old_stamps: NDArray[np.uint64]) -> None:
-        """Take on a time axis. ``origins`` has the present row of each step to keep, and -1 for a step to compute.
+    def stored_chunks(self, folder: str = "*") -> int:
+        return 1 + max((int(chunk.name.split(".")[1]) for chunk in self.path.glob(f"{folder}/c.*")), default=-1)
 
-        Blocks that change are drafted aside and then moved in, so that a kill leaves the old layout or the new.
+    def entries(self, number: int) -> Entries | None:
+        """One chunk of the ledger; None if both copies are damaged."""
+        copies = (self.arrays[name] for name in _LEDGER_COPIES)
+        return next((one.read(number).view(ENTRY)[:, 0] for one in copies if one.is_intact(number)), None)
+
+    def contexts(self, rows: Rows) -> NDArray[np.uint64]:
+        """For each step, a hash of all that its second stage's results were made from."""
+        return self.arrays[_LEDGER_COPIES[0]][rows].view(ENTRY)["context"][:, 0]
+
+    def record(self, number: int, entries: Entries) -> None:
+        self.require_owner()
+        whole = np.zeros(self.chunk, ENTRY)
+        whole[: len(entries)] = entries
+        for name in _LEDGER_COPIES:
+            self.arrays[name].write(number, whole[:, None].view(np.uint8))
+
+    def write(self, rows: Rows, results: Mapping[str, NDArray[Any]]) -> None:
+        """The rows lie in one chunk, which no other task writes."""
+        for name, values in results.items():
+            self.require_owner()
+            self.arrays[name][rows] = values
+
+    def lay_out(self, entries: Entries, origins: Rows, calendar: str, constants: Mapping[str, Any]) -> None:
+        """Take on a ledger and its time axis. ``origins`` has each step's present row, or -1 if it has no results.
+
+        What changes is drafted aside and then moved in, so that a kill leaves the old layout or the new.
         """
-        draft = self.path / _DRAFT
-        shutil.rmtree(draft, ignore_errors=True)
-        arrays = self._create_arrays(draft, timeline)
-        for start in range(0, len(timeline), self.chunk):
-            rows = np.arange(start, min(start + self.chunk, len(timeline)))
-            stays = np.flatnonzero(old_stamps[start : start + self.chunk]) + start
-            kept = rows[origins[rows] >= 0]
-            if np.array_equal(stays, kept) and np.array_equal(origins[kept], kept):
-                continue
-            arrays[LEDGER][rows[0] : rows[-1] + 1] = np.where(origins[rows] >= 0, old_stamps[origins[rows]], 0)
-            if len(kept) and not np.array_equal(origins[kept], kept):
-                for name in self._job.outputs:
-                    _write_rows(arrays[name], kept, open_array(self.path, name).oindex[origins[kept]])
-        draft.rename(self.path / _NEXT)
+        draft = self._moved_to(self.path / _DRAFT)
+        for array in draft.arrays.values():
+            array.describe(len(entries))
+        time = ("time", entries["time"], {"units": UNITS, "calendar": calendar, "standard_name": "time"})
+        for name, one in xr.Dataset({"time": time, **constants}).variables.items():
+            constant = ChunkedArray(draft.path / str(name), tuple(map(str, one.dims)), one.shape, one.dtype, one.attrs)
+            constant.describe(len(one))
+            constant.write(0, one.to_numpy())
+        (draft.path / _OWNER).write_text(self.owner)
+        for number in range(max(self.chunk_count(len(entries)), self.stored_chunks(f"{LEDGER}/*"))):
+            part = slice(number * self.chunk, (number + 1) * self.chunk)
+            if not self._records(number, entries[part]):
+                draft.record(number, entries[part])
+            rows = np.flatnonzero(origins[part] >= 0) + part.start
+            if not np.array_equal(origins[rows], rows):
+                draft.write(rows, {name: self.arrays[name][origins[rows]] for name in self._results})
+        draft.path.rename(self.path / _NEXT)
         self._adopt_next()
+        # The ledger's chunks go last: until then, they show that the others are no longer in use.
+        for array in self.arrays.values():
+            for number in range(self.chunk_count(len(entries)), self.stored_chunks(self._name(array)))[::-1]:
+                array.path(number).unlink(missing_ok=True)
 
-    def _create_arrays(self, path: Path, timeline: Timeline) -> dict[str, Any]:
-        def create(name: str, dims: Any, shape: Any, chunks: Any, dtype: Any, attributes: Any) -> Any:
-            return zarr.create_array(
-                path / name,
-                shape=shape,
-                chunks=chunks,
-                dtype=dtype,
-                fill_value=np.nan if np.dtype(dtype).kind == "f" else 0,
-                compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
-                # With "/" between the parts of a key, each chunk would cost three inodes.
-                chunk_key_encoding={"name": "default", "separator": "."},
-                dimension_names=dims,
-                attributes=dict(attributes),
-                config={"write_empty_chunks": True},
-            )
+    @property
+    def _results(self) -> list[str]:
+        return [name for name in self.arrays if name not in _LEDGER_COPIES]
 
-        time = ("time", timeline.seconds, {"units": UNITS, "calendar": timeline.calendar, "standard_name": "time"})
-        constants = xr.Dataset({"time": time, **self._job.constants})
-        for name, one in constants.variables.items():
-            create(str(name), one.dims, one.shape, one.shape, one.dtype, one.attrs)[:] = one.to_numpy()
-        zarr.create_group(path / Path(LEDGER).parent)
-        arrays = {LEDGER: create(LEDGER, ["time"], (len(timeline),), (self.chunk,), np.uint64, {})}
-        for name, output in self._job.outputs.items():
-            rest = tuple(constants.sizes[dim] for dim in output.dims)
-            arrays[name] = create(
-                name,
-                ["time", *output.dims],
-                (len(timeline), *rest),
-                (self.chunk, *rest),
-                output.dtype,
-                output.attributes,
-            )
-        return arrays
+    def _name(self, array: ChunkedArray) -> str:
+        return array.folder.relative_to(self.path).as_posix()
+
+    def _moved_to(self, path: Path) -> Self:
+        return replace(
+            self, path=path, arrays={name: replace(one, folder=path / name) for name, one in self.arrays.items()}
+        )
+
+    def _records(self, number: int, entries: Entries) -> bool:
+        wanted = entries.tobytes().ljust(self.chunk * ENTRY.itemsize, b"\0")
+        copies = (self.arrays[name] for name in _LEDGER_COPIES)
+        return all(one.is_intact(number) and one.read(number).tobytes() == wanted for one in copies)
 
     def _adopt_next(self) -> None:
         """Can be repeated from any point."""
         following = self.path / _NEXT
-        for file in [one for one in following.rglob("*") if one.is_file()]:
+        for file in [one for one in following.rglob("*") if one.is_file() and one.name != _OWNER]:
             target = self.path / file.relative_to(following)
             target.parent.mkdir(parents=True, exist_ok=True)
             if not (target.exists() and filecmp.cmp(file, target, shallow=False)):
-                file.replace(target)
+                os.replace(file, target)
         shutil.rmtree(following, ignore_errors=True)
 
-    def publish(self, *, complete: bool) -> None:
-        members = {
-            str(file.parent.relative_to(self.path).as_posix()): json.loads(file.read_bytes())
-            for file in sorted(self.path.glob("*/**/zarr.json"))
+    def publish(self, attributes: Mapping[str, Any], *, complete: bool | None) -> None:
+        """Readers take the list of arrays from the root. With None, as while it is being written, it lists none."""
+        files = [] if complete is None else [*sorted(self.path.glob("[!.]*/**/zarr.json"))]
+        spare = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+        members = {file.parent.relative_to(self.path).as_posix(): file for file in files}
+        listed = {name: spare if name == LEDGER else json.loads(file.read_bytes()) for name, file in members.items()}
+        root = spare | {
+            "attributes": {**attributes, "complete": bool(complete)},
+            "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": listed},
         }
-        self._write_root(complete=complete, members=members)
-        (self.path / _OWNER).unlink()
+        for group, content in ((self.path / LEDGER, spare), (self.path, root)):
+            with replacing(group / "zarr.json") as scratch:
+                scratch.write_text(json.dumps(content, indent=1))
 
-    def _write_root(self, *, complete: bool, members: Mapping[str, Any]) -> None:
-        """Readers take the list of arrays from here, so a store that is being written shows none."""
-        root = {
-            "zarr_format": 3,
-            "node_type": "group",
-            "attributes": self._attributes | {"complete": complete},
-            "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": members},
-        }
-        with replacing(self.path / "zarr.json") as scratch:
-            scratch.write_text(json.dumps(root, indent=1))
+
+@dataclass(frozen=True)
+class Kept:
+    """A store's steps, as a second stage reads them. One that is not done is invalid, as if it had no known cell."""
+
+    store: Store
+    timeline: Timeline
+    states: NDArray[np.uint8]
+
+    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+        import dask.array as da
+
+        rows, lengths = np.concatenate(blocks), tuple(map(len, blocks))
+        places = np.where(self.states[rows] == State.DONE, rows, -1)
+        chunks = da.from_array(places, (lengths,), name=False, inline_array=True)
+        variables = {}
+        for name in names:
+            array, rank = self.store.arrays[name], len(self.store.arrays[name].chunk)
+            shape = {"chunks": (lengths, *array.chunk[1:]), "new_axis": list(range(1, rank))}
+            meta = np.empty((0,) * rank, array.dtype)
+            variables[name] = (
+                array.dims,
+                chunks.map_blocks(array.__getitem__, meta=meta, name=f"{name}-{uuid.uuid4().hex}", **shape),
+            )
+        return lazy_steps(variables, self.timeline[rows])

@@ -12,8 +12,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from ardask.core.files import PathLike, replacing
+from ardask.core.provenance import ardask_version
 
-Block: TypeAlias = pd.DataFrame | Figure
+Exhibit: TypeAlias = pd.DataFrame | Figure
 
 _DOTS_PER_INCH = 160
 _CSS_PIXELS_PER_INCH = 96
@@ -26,18 +27,20 @@ class Section:
 
     heading: str
     text: str = ""
-    blocks: Sequence[Block] = ()
+    exhibits: Sequence[Exhibit] = ()
 
 
 def write_report(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("ardask.figures", "."), autoescape=True)
-    page = environment.get_template("page.html").render(title=title, sections=sections, render=_render)
+    page = environment.get_template("page.html").render(
+        title=title, sections=sections, render=_render, version=ardask_version()
+    )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _render(block: Block, heading: str) -> Markup:
-    return _image(block, heading) if isinstance(block, Figure) else _table(block)
+def _render(exhibit: Exhibit, heading: str) -> Markup:
+    return _image(exhibit, heading) if isinstance(exhibit, Figure) else _table(exhibit)
 
 
 def _table(frame: pd.DataFrame) -> Markup:

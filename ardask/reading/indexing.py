@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +16,23 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
 from ardask.core.grid import Grid
-from ardask.core.region import DEFAULT_REGION, Box, RegionLike, load_region
+from ardask.core.provenance import public_name, public_names
+from ardask.core.region import Box, Region
 from ardask.core.timeline import GREGORIAN, Timeline
-from ardask.engine.cluster import Cluster
-from ardask.reading.containers import open_container
-from ardask.reading.index import BY_NAME, COPY, Archive, Reference
+from ardask.reading.archive import BY_NAME, COPY, Archive
+from ardask.reading.containers import Container
+from ardask.reading.field import Field
+from ardask.reading.formats import open_container
 from ardask.reading.layout import AbsentError
-from ardask.reading.paths import Inputs, find_paths, signature
-from ardask.reading.quantities import DOMAIN, IWV, PROBABILITY, TAGS, Quantity
-from ardask.reading.source import Source
+from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage, contradiction, joined, lineage_of
+from ardask.reading.paths import Paths, find_paths, listed, signature
+from ardask.reading.quantities import KNOWN, Quantity
+from ardask.reading.source import NO_STREAM, Reference
 from ardask.reading.stamps import artmip_stamps, axis_stamps, implied_stamps
-from ardask.reading.stores import FILLED, kind_of, require_finished
+from ardask.reading.stores import FILLED, kind_of, read_attributes, require_finished
+
+# Calls a function on each item, wherever the work runs, under a label for the progress bar.
+Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
 
 MOST_STEPS = 20_000_000
 _FILES_A_TASK = 256
@@ -41,145 +49,198 @@ class NothingFoundError(ArdaskError):
 
 
 @dataclass(frozen=True)
+class _Request:
+    quantities: tuple[Quantity, ...]
+    var: str | None
+    box: Box
+
+
+@dataclass(frozen=True)
+class _Traits:
+    """In which the files of one archive must agree. Only a file that holds the first quantity has a grid here."""
+
+    calendar: str
+    grid: Grid | None
+    lineage: Lineage
+
+
+@dataclass(frozen=True)
 class _Scan:
     """What a run of files holds."""
 
     copies: NDArray[np.void]
-    kinds: dict[int, tuple[str, Grid]]  # calendar and grid of each file that was opened
+    traits: dict[int, _Traits]  # of each file that was opened
     problems: list[str]
 
 
 def index_archive(
-    inputs: Inputs,
-    region: RegionLike = DEFAULT_REGION,
-    *,
-    quantity: Quantity = IWV,
-    var: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    every: str | None = None,
-    cluster: Cluster | None = None,
+    inputs: Paths,
+    region: Region,
+    quantities: tuple[Quantity, ...],
+    var: str | None,
+    spread: Spread,
     exclude: PathLike | None = None,
 ) -> Archive:
     """Files that cannot be indexed are left in ``problems``, so that the rest can be worked on."""
-    region = load_region(region)
-    Timeline(np.zeros(1, np.int64)).select(every=every)
-    paths = find_paths(inputs, exclude)
+    given, request = listed(inputs), _Request(quantities, var, region.box)
+    paths = find_paths(given, exclude)
     named = artmip_stamps(paths)
     cost = np.cumsum(np.where(np.isnat(named), 1 / _FILES_A_TASK, 1 / _NAMES_A_TASK))
     edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
     tasks = [(first, paths[first:last], named[first:last]) for first, last in pairwise(edges)]
-    scan = partial(_scan, quantity=quantity, var=var, box=region.box)
-    scans = list((cluster or Cluster.ambient()).map(scan, tasks, "indexing") if len(tasks) > 1 else map(scan, tasks))
+    scan = partial(_scan, request=request)
+    scans = list(spread(scan, tasks, "indexing") if len(tasks) > 1 else map(scan, tasks))
     copies = np.concatenate([one.copies for one in scans])
     problems = [problem for one in scans for problem in one.problems]
-    kinds = {file: kind for one in scans for file, kind in one.kinds.items()}
+    traits = {file: one for scan in scans for file, one in scan.traits.items()}
     del scans, tasks
     if len(copies) > MOST_STEPS:
         raise ArdaskError(f"the input has more than {MOST_STEPS:,} steps; give a part of it at a time")
 
     copies = copies[np.lexsort((copies["position"], copies["file"], copies["time"]))]
-    first, reference = _first_readable(copies, paths, quantity, var, region.box, problems)
-    calendar = kinds[first][0] if first in kinds else GREGORIAN
+    first, reference, lineage = _first_readable(copies["file"][copies["holds"] & 1 > 0], paths, request, problems)
+    calendar = traits[first].calendar if first in traits else GREGORIAN
     refused = []
-    for file, (own_calendar, grid) in kinds.items():
+    for file, own in traits.items():
         try:
-            reference.require_grid(grid)
-            if own_calendar != calendar:
-                raise ArdaskError(
-                    f"its calendar is {own_calendar}, but {reference.path} has {calendar}; run them apart"
-                )
+            _require_alike(own, reference, calendar, lineage)
+            lineage = joined(lineage, own.lineage)
         except ArdaskError as error:
-            problems.append(f"{paths[file]}: {error}")
+            problems.append(f"{public_name(paths[file])}: {error}")
             refused.append(file)
     copies = copies[~np.isin(copies["file"], refused)]
     if calendar != GREGORIAN and (copies["position"] == BY_NAME).any():
         raise ArdaskError(f"{reference.path}: its calendar is {calendar}, unlike the ARTMIP files'; run them apart")
-    current = _newest_stream(copies, paths)
-    archive = Archive(quantity, var, region, reference, calendar, paths, copies[current], every)
-    if start or end or every:
-        chosen = archive.timeline.select(start, end, every)
-        if not len(chosen):
-            raise ArdaskError(f"no step lies between --start and --end; the input runs {archive.timeline.period}")
-        archive = archive[chosen]
-    return replace(archive, problems=problems, superseded=int((~current).sum()))
+    copies = copies[np.isin(copies["time"], copies["time"][copies["holds"] & 1 > 0])]
+    current = _in_newest_stream(copies)
+    return Archive(
+        quantities=quantities,
+        var=var,
+        region=region,
+        reference=reference,
+        lineage=lineage,
+        inputs=public_names(given),
+        problems=problems,
+        superseded=int((~current).sum()),
+        calendar=calendar,
+        paths=paths,
+        copies=copies[current],
+    )
 
 
-def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], quantity: Quantity, var: str | None, box: Box) -> _Scan:
+def _require_alike(own: _Traits, reference: Reference, calendar: str, lineage: Lineage) -> None:
+    if own.grid:
+        reference.require_grid(own.grid)
+    if own.calendar != calendar:
+        raise ArdaskError(f"its calendar is {own.calendar}, but {reference.path} has {calendar}; run them apart")
+    # Files that are given together may call the variable what they like.
+    if differs := contradiction(lineage, {trait: one for trait, one in own.lineage.items() if trait != VARIABLE}):
+        raise ArdaskError(f"is of another dataset than the files before it ({differs}); run them apart")
+
+
+def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: _Request) -> _Scan:
     first, paths, named = task
-    signatures = np.array([signature(path) for path in paths], np.uint64)
-    times, files = [named[~np.isnat(named)].astype(np.int64)], [np.flatnonzero(~np.isnat(named))]
-    positions = [np.full(len(files[0]), BY_NAME)]
-    kinds, problems = {}, []
+    by_name = np.flatnonzero(~np.isnat(named))
+    times, files, positions = [named[by_name].astype(np.int64)], [by_name], [np.full(len(by_name), BY_NAME)]
+    holds = np.full(len(paths), sum(1 << bit for bit, one in enumerate(request.quantities) if not one.is_flag))
+    streams = np.full(len(paths), NO_STREAM)
+    traits, problems = {}, []
     for file in np.flatnonzero(np.isnat(named)).tolist():
         try:
-            timeline, grid = _open_for_stamps(paths[file], quantity, var, box)
+            timeline, holds[file], traits[first + file] = _open_for_stamps(paths[file], request)
         except ArdaskError as error:
-            if not (isinstance(error, AbsentError) and _is_bystander(paths[file], quantity, box)):
+            if not (isinstance(error, AbsentError) and _is_bystander(paths[file], request)):
                 problems.append(str(error))
             continue
-        kinds[first + file] = timeline.calendar, grid
+        if stream := _MERRA2_STREAM.search(paths[file]):
+            streams[file] = int(stream[1])
         times.append(timeline.seconds)
         files.append(np.full(len(timeline), file))
         positions.append(np.arange(len(timeline)))
     copies = np.empty(sum(map(len, times)), COPY)
     copies["time"], copies["file"], copies["position"] = map(np.concatenate, (times, files, positions))
-    copies["signature"] = signatures[copies["file"]]
+    signatures = np.array([signature(path) for path in paths], np.uint64)
+    for name, by_file in (("signature", signatures), ("holds", holds), ("stream", streams)):
+        copies[name] = by_file[copies["file"]]
     copies["file"] += first
-    return _Scan(copies, kinds, problems)
+    return _Scan(copies, traits, problems)
 
 
-def _open_for_stamps(path: str, quantity: Quantity, var: str | None, box: Box) -> tuple[Timeline, Grid]:
+def _open_for_stamps(path: str, request: _Request) -> tuple[Timeline, int, _Traits]:
     if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
         require_finished(Path(path))
     with open_container(path) as container:
-        source = Source(container, quantity, var, box)
-        if not 0 < source.count <= MOST_STEPS:
-            raise ArdaskError(f"holds {source.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
-        timeline = axis_stamps(container, source.layout) or implied_stamps(container, path, source.count)
-        if len(timeline) != source.count:
-            raise ArdaskError(f"has {len(timeline)} times for {source.count} steps; download it again")
-        return timeline, source.window.grid
+        fields = _fields(container, request)
+        field = next(iter(fields.values()))
+        if not 0 < field.count <= MOST_STEPS:
+            raise ArdaskError(f"holds {field.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
+        timeline = axis_stamps(container, field.layout) or implied_stamps(container, path, field.count)
+        if len(timeline) != field.count:
+            raise ArdaskError(f"has {len(timeline)} times for {field.count} steps; download it again")
+        lineage = _lineage(container, path, field)
+        if 0 not in fields:
+            lineage.pop(VARIABLE, None)
+        traits = _Traits(timeline.calendar, field.window.grid if 0 in fields else None, lineage)
+        return timeline, sum(1 << bit for bit in fields), traits
 
 
-def _is_bystander(path: str, quantity: Quantity, box: Box) -> bool:
+def _fields(container: Container, request: _Request) -> dict[int, Field]:
+    """By their place among the quantities. There is one that is no flag, or else the first quantity's error."""
+    fields, absence = {}, AbsentError()
+    for bit, quantity in enumerate(request.quantities):
+        try:
+            fields[bit] = Field(container, quantity, None if bit else request.var, request.box)
+        except AbsentError as error:
+            absence = absence if bit else error
+        except ArdaskError:
+            if not bit or quantity.is_flag or not fields:
+                raise
+    if all(one.quantity.is_flag for one in fields.values()):
+        raise absence
+    return fields
+
+
+def _lineage(container: Container, path: str, field: Field) -> Lineage:
+    if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
+        return dict(read_attributes(Path(path)).get(LINEAGE, {}))
+    return lineage_of(container, path, field.layout.variable)
+
+
+def _is_bystander(path: str, request: _Request) -> bool:
     """Catalogues often lie beside the water vapour that they were made from, which is no fault in either."""
-    for other in {IWV, TAGS, PROBABILITY} - {quantity}:
+    for other in set(KNOWN) - set(request.quantities):
         with suppress(ArdaskError):
-            _open_for_stamps(path, other, None, box)
+            _open_for_stamps(path, _Request((other,), None, request.box))
             return True
     return False
 
 
 def _first_readable(
-    copies: NDArray[np.void], paths: list[str], quantity: Quantity, var: str | None, box: Box, problems: list[str]
-) -> tuple[int, Reference]:
+    files: NDArray[Any], paths: list[str], request: _Request, problems: list[str]
+) -> tuple[int, Reference, Lineage]:
     failures: dict[int, str] = {}
-    for file in copies["file"]:
+    for file in files:
         if file in failures:
             continue
         try:
             with open_container(paths[file]) as container:
-                source = Source(container, quantity, var, box)
-                domain = None
-                if ({"ar_binary_mask"} if quantity == TAGS else {"domain", "filled"}) <= set(container.names):
-                    domain = Source(container, DOMAIN, None, box).read(np.zeros(1, np.intp))[0] > 0
-                return file, Reference(paths[file], source.layout.variable, source.decode.units, source.window, domain)
+                field = Field(container, request.quantities[0], request.var, request.box)
+                name = public_name(paths[file])
+                reference = Reference(name, field.layout.variable, field.decode.units, field.window)
+                return file, reference, _lineage(container, paths[file], field)
         except ArdaskError as error:
             failures[file] = str(error)
         # When every file fails alike, as with a wrong --var, trying them all would take minutes.
         if len(failures) > 1000:
             break
-    raise NothingFoundError([*problems, *failures.values()] or [f"no input holds {quantity.title}"])
+    advice = f" as {request.var!r}" if request.var else "; name its variable with --var"
+    raise NothingFoundError(
+        [*problems, *failures.values()] or [f"no input holds {request.quantities[0].title}{advice}"]
+    )
 
 
-def _newest_stream(copies: NDArray[np.void], paths: list[str]) -> NDArray[np.bool_]:
+def _in_newest_stream(copies: NDArray[np.void]) -> NDArray[np.bool_]:
     """False for a MERRA-2 step that a reprocessed stream, such as 401 after 400, also holds."""
     _, step, counts = np.unique(copies["time"], return_inverse=True, return_counts=True)
-    contested = counts[step] > 1
-    revisions = np.full(len(paths), np.nan)
-    for file in np.unique(copies["file"][contested]):
-        if match := _MERRA2_STREAM.search(paths[file]):
-            revisions[file] = int(match[1])
-    newest = np.fmax.reduceat(revisions[copies["file"]], np.cumsum(counts) - counts)
-    return ~(revisions[copies["file"]] < newest[step])
+    newest = np.maximum.reduceat(copies["stream"], np.cumsum(counts) - counts)
+    return (copies["stream"] == NO_STREAM) | (copies["stream"] == newest[step])

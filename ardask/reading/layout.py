@@ -1,7 +1,7 @@
-"""Which variable of a file holds a quantity, and what its axes are."""
+"""Which variable of a file holds a quantity, and what its axes are. Each file is judged by itself."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
@@ -18,10 +18,6 @@ _ROLES_BY_NAME = {
 _BARE_ROLES = {"y": "latitude", "x": "longitude", "t": "time"}
 _CLUES = ("standard_name", "units", "axis")
 
-# Files of one product have the same variables, and working a layout out takes as long as ten steps' features.
-_variables: dict[Any, list[str]] = {}
-_layouts: dict[Any, "Layout"] = {}
-
 
 class AbsentError(ArdaskError):
     """The file is sound, but does not hold the quantity."""
@@ -36,27 +32,23 @@ class Layout:
     roles: tuple[str, ...]  # of each dimension: time, latitude, longitude, expver, or single for a length of 1
 
 
-def find_layout(container: Container, quantity: Quantity, var: str | None) -> tuple[Layout, Variable]:
-    key = (container.names, quantity, var)
-    if key not in _variables:
-        _variables[key] = [var] if var else _candidates(container, quantity)
-    name = _only(_variables[key], container, quantity)
-    variable = container[name]
-    sizes = [size for size in variable.shape if size > 1]
-    # Where two axes are equally long, the shape does not show their order.
-    shape_key = (key, variable.shape, variable.dims if len(set(sizes)) < len(sizes) else None)
-    if shape_key not in _layouts:
-        _layouts[shape_key] = _find_axes(container, name)
-    return _layouts[shape_key], variable
+def find_layout(container: Container, quantity: Quantity, var: str | None) -> Layout:
+    name = _only([var] if var else _candidates(container, quantity), container, quantity)
+    return _axes_by_length(container, name) or _axes_by_dimension(container, name)
 
 
 def _candidates(container: Container, quantity: Quantity) -> list[str]:
-    return [
-        name
-        for name in container.names
-        if name.lower() in quantity.names
-        or container[name].attributes(["standard_name"]).get("standard_name") in quantity.standard_names
-    ]
+    def standard_name(name: str) -> str | None:
+        found = container[name].attributes(["standard_name"]).get("standard_name")
+        return None if found is None else str(found)
+
+    if not all(name in container.names for name in quantity.beside):
+        return []
+    named = [name for name in container.names if name.lower() in quantity.names]
+    # Opening every variable of a file takes as long as several steps' features, so a name that is borne out decides.
+    if not quantity.standard_names or (len(named) == 1 and standard_name(named[0]) in (None, *quantity.standard_names)):
+        return named
+    return [name for name in container.names if name in named or standard_name(name) in quantity.standard_names]
 
 
 def _only(candidates: list[str], container: Container, quantity: Quantity) -> str:
@@ -71,7 +63,20 @@ def _only(candidates: list[str], container: Container, quantity: Quantity) -> st
     return candidates[0]
 
 
-def _find_axes(container: Container, name: str) -> Layout:
+def _axes_by_length(container: Container, name: str) -> Layout | None:
+    """Where the axes have their usual names and all differ in length. Following netCDF-4's dimensions is slow."""
+    named = [(role, other) for other in container.names if (role := _ROLES_BY_NAME.get(other.lower()))]
+    axes = dict(named)
+    if len(axes) < len(named) or not {"latitude", "longitude"} <= axes.keys():
+        return None
+    shape, roles_by_shape = container[name].shape, {container[axis].shape: role for role, axis in named}
+    roles = tuple(roles_by_shape.get((size,), "") for size in shape)
+    if sorted(roles) != sorted(axes):
+        return None
+    return Layout(name, axes["latitude"], axes["longitude"], axes.get("time"), roles)
+
+
+def _axes_by_dimension(container: Container, name: str) -> Layout:
     variable = container[name]
     dims = variable.dims
     found: dict[str, tuple[str, str | None]] = {}
@@ -94,12 +99,17 @@ def _find_axes(container: Container, name: str) -> Layout:
 
 
 def _role_by_attributes(name: str, axis: Variable) -> str | None:
-    import cf_xarray  # noqa: F401  (registers .cf)
-
     attributes = axis.attributes(_CLUES)
     if not attributes:
         return _BARE_ROLES.get(name.lower())
     if " since " in str(attributes.get("units")):
         return "time"
-    known = xr.Dataset(coords={name: (name, np.zeros(1), attributes)}).cf.coordinates
+    return _cf_role(name, tuple((clue, str(value)) for clue, value in attributes.items()))
+
+
+@lru_cache(maxsize=256)
+def _cf_role(name: str, attributes: tuple[tuple[str, str], ...]) -> str | None:
+    import cf_xarray  # noqa: F401  (registers .cf)
+
+    known = xr.Dataset(coords={name: (name, np.zeros(1), dict(attributes))}).cf.coordinates
     return next((role for role in ("longitude", "latitude", "time") if role in known), None)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
+from ardask.core.provenance import is_url
 from ardask.reading.stores import FILLED, kind_of
 
-Inputs = PathLike | Iterable[PathLike]
+Paths = PathLike | Iterable[PathLike]
 
 MOST_FILES = 5_000_000
 # wget leaves a query or a number after the suffix.
@@ -19,10 +20,24 @@ _NETCDF_NAME = re.compile(r"\.(nc[34]?|cdf|netcdf|h5|hdf5)(\?.*|\.\d+)?$", re.IG
 _ZARR_MARKS = ("zarr.json", ".zgroup")
 
 
-def find_paths(inputs: Inputs, exclude: PathLike | None = None) -> list[str]:
+def listed(inputs: Paths) -> list[str]:
+    given = [inputs] if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable) else list(inputs)
+    for one in given:
+        if not isinstance(one, str | os.PathLike):
+            raise ArdaskError(
+                f"a {type(one).__name__} is no input here; give paths, or one xarray DataArray or Dataset that "
+                "holds every step, as from xarray.concat or xarray.merge"
+            )
+    return [os.fspath(one) for one in given]
+
+
+def find_paths(inputs: Paths, exclude: PathLike | None = None) -> list[str]:
     """Absolute, sorted and distinct. ``exclude`` is our own output, which may lie in an input folder."""
     found: set[str] = set()
-    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+    for given in listed(inputs):
+        if is_url(given):
+            found.add(given.rstrip("/"))
+            continue
         text = os.path.expanduser(given)
         # A path that exists is never a pattern, whatever brackets it has.
         matches = [text] if os.path.lexists(text) else glob.glob(text, recursive=True)
@@ -65,11 +80,9 @@ def _search(folder: str, visited: set[str]) -> Iterator[str]:
 
 
 def signature(path: str) -> int:
-    """A number that changes when the file, or any file of a Zarr store, does. Moving it changes nothing."""
+    """A number that changes when the file does; 0 for anything else."""
     try:
         status = os.stat(path)
-        if not stat.S_ISDIR(status.st_mode):
-            return (status.st_mtime_ns * 1_000_003 + status.st_size) % 2**64
-        return sum(signature(entry.path) for entry in os.scandir(path) if not entry.name.startswith(".")) % 2**64
     except OSError:
-        return 0  # Reading it will say what is wrong.
+        return 0
+    return 0 if stat.S_ISDIR(status.st_mode) else (status.st_mtime_ns * 1_000_003 + status.st_size) % 2**64

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,22 +22,38 @@ _NETCDF_FILL = {"i2": -32767, "i4": -2147483647, "u2": 65535}  # of cells never 
 
 @dataclass(frozen=True)
 class Quantity:
-    title: str
-    names: tuple[str, ...]  # in lower case
-    standard_names: tuple[str, ...] = ()
-    units: str = ""
+    key: str  # its name in a lazy Dataset
+    title: str = field(compare=False)
+    names: tuple[str, ...] = field(compare=False)  # in lower case
+    standard_names: tuple[str, ...] = field(default=(), compare=False)
+    units: str = field(default="", compare=False)
     factors: Mapping[str, float] = field(default_factory=dict, compare=False)  # by unit, as _spelling writes it
-    limits: tuple[float, float] = (0, np.inf)
+    limits: tuple[float, float] = field(default=(0, np.inf), compare=False)
     # Below this, a step's highest value shows a wrong unit: (in a box that reaches the subtropics, in any other).
-    least_peak: tuple[float, float] = (0, 0)
+    least_peak: tuple[float, float] = field(default=(0, 0), compare=False)
+    tolerance: float = field(default=0, compare=False)  # by which two copies of a step may differ
+    default: bool | None = field(default=None, compare=False)  # of a flag, where no file gives it
+    beside: tuple[str, ...] = field(default=(), compare=False)  # a flag is only read where these variables are too
 
     @property
     def is_physical(self) -> bool:
         """In a map of tags, flags are the values and an empty step is normal."""
         return bool(self.units)
 
+    @property
+    def is_flag(self) -> bool:
+        return self.default is not None
+
+    @property
+    def dtype(self) -> type:
+        return np.bool_ if self.is_flag else np.float32
+
+    def typed(self, values: NDArray[np.float32]) -> NDArray[Any]:
+        return values > 0 if self.is_flag else values
+
 
 IWV = Quantity(
+    "IWV",
     "water vapour",
     ("iwv", "tqv", "tcwv", "prw", "tmq", "pr_wtr", "pwat", "atmosphere_water_vapor_content"),
     (
@@ -49,14 +66,29 @@ IWV = Quantity(
     {"kgm-2": 1, "mm": 1, "cm": 10, "gcm-2": 10, "m": 1000, "gm-2": 1e-3},
     limits=(-20, 150),
     least_peak=(8, 1),
+    tolerance=0.01,  # Two downloads of one ERA5 step are packed differently, and so differ by up to about 0.002.
 )
-IVT = Quantity("vapour transport", ("ivt",), (), "kg m-1 s-1", {"kgm-1s-1": 1, "kgs-1m-1": 1}, limits=(0, 10_000))
-TAGS = Quantity("AR tags", ("ar_binary_tag",))
-FILLED = Quantity("gap-filling flags", ("filled",))
-DOMAIN = Quantity("a domain", ("domain", "ar_binary_mask"))
-PROBABILITY = Quantity("AR probabilities", ("ar_probability",))
+IVT = Quantity(
+    "IVT",
+    "vapour transport",
+    ("ivt",),
+    units="kg m-1 s-1",
+    factors={"kgm-1s-1": 1, "kgs-1m-1": 1},
+    limits=(0, 10_000),
+    tolerance=0.5,
+)
+TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag",))
+PROBABILITY = Quantity("ar_probability", "AR probabilities", ("ar_probability",))
+ESTIMATED = Quantity("filled", "gap-filling flags", ("filled",), default=False, beside=("domain",))
+DOMAIN = Quantity("domain", "a domain", ("domain",), default=True, beside=("filled",))
+COVERAGE = Quantity("ar_binary_mask", "a catalogue's coverage", ("ar_binary_mask",), default=True)
+
+KNOWN = (IWV, IVT, TAGS, PROBABILITY)
+WATER_VAPOUR = (IWV, ESTIMATED, DOMAIN)
+CATALOGUE = (TAGS, COVERAGE)
 
 
+@lru_cache(maxsize=256)
 def _spelling(units: str) -> str:
     text = units.lower().translate(str.maketrans("⁻¹²\N{MINUS SIGN}", "-12-", " *^.·(){}[]"))
     text = re.sub(r"(milli|centi|)met(?:er|re)s?", lambda match: match[1][:1] + "m", text)
@@ -92,7 +124,10 @@ class Decoder:
 
     def _numbers(self, name: str) -> Any:
         value = self._attributes.get(name, ())
-        return np.array(value.replace(",", " ").split(), float) if isinstance(value, str) else value
+        try:
+            return np.array(value.replace(",", " ").split(), float) if isinstance(value, str) else value
+        except ValueError:
+            raise ArdaskError(f"its attribute {name} is {value!r}, and not a number; correct it") from None
 
     def _number(self, name: str, default: float) -> float:
         return float(next(iter(self._numbers(name)), default))

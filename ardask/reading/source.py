@@ -1,91 +1,151 @@
-"""One quantity in one open file, cut to the box."""
+"""A source: named fields on one grid, joined by time, that open as a lazy Dataset."""
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 
-from ardask.core.errors import ArdaskError
+from ardask.core.errors import ArdaskError, listing
 from ardask.core.grid import Grid
-from ardask.core.region import Box
-from ardask.reading.containers import Container
-from ardask.reading.layout import find_layout
-from ardask.reading.quantities import PACKING, Decoder, Quantity
+from ardask.core.region import Region
+from ardask.core.timeline import Timeline
+from ardask.reading.field import Window
+from ardask.reading.lineage import Lineage
+from ardask.reading.quantities import Quantity
 
-_ORDER = ("time", "latitude", "longitude", "expver", "single")
+Rows = NDArray[np.intp]  # positions in a timeline
+
+# Asked for among the fields, this holds why each step could not be read, or "". Otherwise reading such a step raises.
+PROBLEM = "problem"
+NO_STREAM = -1
+# ``signature`` changes when a step's bytes may have, and is 0 if that cannot be told without reading them.
+# ``origin`` stands for the paths that the step is read from. A later ``stream`` of MERRA-2 supersedes an earlier.
+STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("stream", "<i2")])
+NO_PATH = 1  # the origin of a step that lies in memory
+
+_BLOCK_BYTES = 128 * 2**20
+
+
+def block_length(grid: Grid) -> int:
+    """Steps to a block: enough to dwarf the scheduler's cost, few enough to fit in memory on any grid."""
+    cells = grid.lat.size * grid.lon.size
+    return 2048 if cells < 1000 else min(_BLOCK_BYTES // (4 * cells), 512)
+
+
+def in_blocks(rows: Rows | int, length: int) -> list[Rows]:
+    rows = np.arange(rows) if isinstance(rows, int) else rows
+    return [rows[start : start + length] for start in range(0, len(rows), length)]
+
+
+class Steps(Protocol):
+    """Anything that has values for each step of a timeline."""
+
+    @property
+    def timeline(self) -> Timeline: ...
+
+    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+        """Those of the named variables that there are, with a chunk for each block. Nothing is read yet."""
+
+
+def lazy_steps(variables: dict[str, Any], timeline: Timeline) -> xr.Dataset:
+    """The form that ``Steps.open`` gives. Times stay whole seconds, which are cheap in any calendar."""
+    time = xr.Coordinates({"time": ("time", timeline.seconds, {"calendar": timeline.calendar})}, indexes={})
+    return xr.Dataset(variables, time)
+
+
+def taken(array: Any, blocks: Sequence[Rows]) -> Any:
+    """The rows of a dask array, with a chunk for each block."""
+    return array[as_index(np.concatenate(blocks))].rechunk({0: tuple(map(len, blocks))})
+
+
+def as_index(positions: NDArray[np.intp]) -> Any:
+    """dask slices far more cheaply than it takes."""
+    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """Where the box lies in a file's own grid."""
+class Reference:
+    """The earliest part of a source, which every other must agree with."""
 
-    lat: NDArray[Any]
-    lon: NDArray[Any]
-    rows: NDArray[np.intp]
-    columns: NDArray[np.intp]
-    grid: Grid
+    path: str
+    variable: str
+    units: str
+    window: Window
 
-    @cached_property
-    def runs(self) -> tuple[list[slice], list[slice]]:
-        return _runs(self.rows), _runs(self.columns)
-
-    @cached_property
-    def subtropical(self) -> bool:
-        return bool(np.abs(self.grid.lat).min() <= 40)
+    def require_grid(self, grid: Grid) -> None:
+        if not self.window.grid.matches(grid):
+            raise ArdaskError(
+                f"its grid ({grid}) differs from that of {self.path} ({self.window.grid}); "
+                "regrid it, or run each grid on its own"
+            )
 
 
-def _runs(positions: NDArray[np.intp]) -> list[slice]:
-    """Slices that pick the positions in turn. Those that run backwards have a negative step."""
-    values = positions.tolist()
-    runs, start = [], 0
-    while start < len(values):
-        stride = values[start + 1] - values[start] if start + 1 < len(values) else 1
-        end = start + 1
-        while end < len(values) and values[end] - values[end - 1] == stride:
-            end += 1
-        last = values[end - 1]
-        runs.append(slice(min(values[start], last), max(values[start], last) + 1, stride))
-        start = end
-    return runs
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source(ABC):
+    """The steps are those of the first quantity. Any other is missing, or has its default, where no input holds it."""
 
+    quantities: tuple[Quantity, ...]
+    var: str | None  # the first quantity's variable, if the user named it
+    region: Region
+    reference: Reference
+    lineage: Lineage
+    inputs: list[str]  # as results record them
+    every: str | None = None
+    problems: list[str] = field(default_factory=list)  # of files whose steps are unknown
+    superseded: int = 0  # copies of steps that a later stream also holds
 
-@lru_cache(maxsize=32)
-def _window(box: Box, lat: bytes, lat_type: np.dtype[Any], lon: bytes, lon_type: np.dtype[Any]) -> Window:
-    lats, lons = np.frombuffer(lat, lat_type), np.frombuffer(lon, lon_type)
-    return Window(lats, lons, *box.cut(lats, lons))
+    @property
+    @abstractmethod
+    def timeline(self) -> Timeline: ...
 
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> Self: ...
 
-class Source:
-    def __init__(self, container: Container, quantity: Quantity, var: str | None, box: Box) -> None:
-        self.layout, self.variable = find_layout(container, quantity, var)
-        lat, lon = container[self.layout.lat].read(), container[self.layout.lon].read()
-        self.window = _window(box, lat.tobytes(), lat.dtype, lon.tobytes(), lon.dtype)
-        self.sizes = dict(zip(self.layout.roles, self.variable.shape, strict=True))
-        if (self.sizes["latitude"], self.sizes["longitude"]) != (lat.size, lon.size):
-            raise ArdaskError(f"the shape of {self.layout.variable} does not fit its axes; download it again")
-        self.decode = Decoder(quantity, self.variable.attributes(PACKING), self.window.subtropical)
-        self.count = self.sizes.get("time", 1)
-        roles = self.layout.roles
-        self._axes = sorted(range(len(roles)), key=lambda axis: _ORDER.index(roles[axis]))
+    @abstractmethod
+    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+        """See ``Steps``. The variables have their quantities' keys, and (time, lat, lon) of the box."""
 
-    def read(self, positions: NDArray[np.intp]) -> NDArray[np.float32]:
-        """The steps at these positions in the file, as (time, lat, lon)."""
-        rows, columns = self.window.runs
-        raw = _join(
-            [_join([_join([self._piece(t, y, x) for x in columns], 2) for y in rows], 1) for t in _runs(positions)], 0
-        )
-        return self.decode.merged(raw)
+    @abstractmethod
+    def stamps(self) -> NDArray[np.void]:
+        """A ``STAMP`` for each step."""
 
-    def _piece(self, *runs: slice) -> NDArray[Any]:
-        forward = {role: slice(run.start, run.stop, abs(run.step)) for role, run in zip(_ORDER, runs, strict=False)}
-        raw = self.variable.read(tuple(forward.get(role) or slice(0, self.sizes[role]) for role in self.layout.roles))
-        raw = raw.transpose(self._axes)
-        if "time" not in self.sizes:
-            raw = raw[None]
-        return raw.reshape(*raw.shape[:3], -1)[tuple(slice(None, None, 1 if run.step > 0 else -1) for run in runs)]
+    @abstractmethod
+    def holders(self, row: int) -> list[str]:
+        """What a step's first quantity is read from."""
 
+    @abstractmethod
+    def holds(self, quantity: Quantity) -> bool:
+        """Whether any of the input may have it."""
 
-def _join(pieces: list[NDArray[Any]], axis: int) -> NDArray[Any]:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis)
+    @property
+    def file_count(self) -> int:
+        return 0
+
+    def repeated(self) -> Rows:
+        """The steps that have several holders."""
+        return np.zeros(0, np.intp)
+
+    def __len__(self) -> int:
+        return len(self.timeline)
+
+    @property
+    def grid(self) -> Grid:
+        return self.reference.window.grid
+
+    def blocks(self, length: int | None = None) -> list[Rows]:
+        return in_blocks(len(self), length or block_length(self.grid))
+
+    def whole(self) -> Self:
+        """For work that cannot be resumed, and so needs every file."""
+        if self.problems:
+            raise ArdaskError(listing(self.problems))
+        return self
+
+    def load(self) -> dict[str, NDArray[Any]]:
+        """Every field, read in this process."""
+        fields = self.open(self.blocks(), [one.key for one in self.quantities]).compute(scheduler="sync")
+        return {str(name): one.to_numpy() for name, one in fields.items()}

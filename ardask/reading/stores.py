@@ -1,4 +1,4 @@
-"""What every Zarr store that ardask writes has in common: its kind, its state and checksummed chunks."""
+"""What a reader must know of the Zarr stores that ardask writes: their kind, their state and their checksums."""
 
 import json
 from pathlib import Path
@@ -9,48 +9,62 @@ import google_crc32c
 from ardask.core.errors import ArdaskError
 
 FEATURES, FILLED, DETECTIONS = "features", "filled water vapour", "detections"
+FORMAT_VERSION = 2
 KIND = "ardask_store"
-LEDGER = "ledger/stamp"  # in a group of its own, which xarray does not show
+LEDGER = "ledger"  # a group, which xarray does not show. Its attributes repeat the root's
 
 
 def read_attributes(store: Path) -> dict[str, Any]:
-    """The root's attributes; none for anything but a Zarr 3 group."""
-    try:
-        return dict(json.loads((store / "zarr.json").read_bytes())["attributes"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return {}
+    """The root's attributes, or their spare copy; none for anything but a Zarr 3 group."""
+    for group in (store, store / LEDGER):
+        try:
+            return dict(json.loads((group / "zarr.json").read_bytes())["attributes"])
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            continue
+    return {}
 
 
 def kind_of(store: Path) -> str | None:
     return read_attributes(store).get(KIND)
 
 
-def chunk_path(array: Path, block: int, ndim: int) -> Path:
-    return array / ".".join(["c", str(block), *"0" * (ndim - 1)])
+def chunk_path(array: Path, number: int, ndim: int) -> Path:
+    return array / ".".join(["c", str(number), *"0" * (ndim - 1)])
 
 
-def is_intact(chunk: Path) -> bool:
-    """zarr reads a missing chunk as fill values, and checks a checksum only by decoding; this needs neither."""
+def checksum(content: bytes) -> bytes:
+    return google_crc32c.value(content).to_bytes(4, "little")
+
+
+def read_intact(chunk: Path) -> bytes | None:
+    """A chunk without its checksum. zarr would read a missing one as fill values, and check only by decoding."""
     try:
         content = chunk.read_bytes()
     except FileNotFoundError:
-        return False
-    return len(content) > 4 and google_crc32c.value(content[:-4]) == int.from_bytes(content[-4:], "little")
+        return None
+    body = content[:-4]
+    return body if body and checksum(body) == content[-4:] else None
+
+
+def require_known_format(store: Path, attributes: dict[str, Any]) -> None:
+    if attributes["format_version"] > FORMAT_VERSION:
+        raise ArdaskError(f"{store}: has format {attributes['format_version']}, from a later release; upgrade ardask")
 
 
 def require_finished(store: Path, *, checksums: bool = False) -> None:
     """Refuse a store whose run did not end well, or that has lost a chunk since."""
-    root = json.loads((store / "zarr.json").read_bytes())
-    if root["attributes"].get("complete") is not True:
+    attributes = read_attributes(store)
+    require_known_format(store, attributes)
+    if attributes.get("complete") is not True:
         raise ArdaskError(f"{store}: is unfinished; run the command that made it again")
-    is_sound = is_intact if checksums else Path.exists
-    members = (root.get("consolidated_metadata") or {}).get("metadata", {})
+    is_sound = read_intact if checksums else Path.exists
+    members = (json.loads((store / "zarr.json").read_bytes()).get("consolidated_metadata") or {}).get("metadata", {})
     # A copy that the user saved through xarray has no ledger, and its chunks are not laid out as ours.
     for name, array in members.items() if LEDGER in members else ():
         if array["node_type"] == "array":
             shape, length = array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"][0]
-            for block in range(-(-shape[0] // length)):
-                if not is_sound(chunk := chunk_path(store / name, block, len(shape))):
+            for number in range(-(-shape[0] // length)):
+                if not is_sound(chunk := chunk_path(store / name, number, len(shape))):
                     raise ArdaskError(
                         f"{store}: {chunk.relative_to(store)} is missing or damaged; "
                         "run the command that made the store again"

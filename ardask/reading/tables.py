@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import cftime
 import chardet
@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, replacing
 from ardask.core.timeline import DAY, GREGORIAN, UNITS, Timeline, canonical_calendar
+
+Table: TypeAlias = PathLike | pd.DataFrame
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 100_000_000
@@ -38,16 +40,26 @@ _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,\s]*(?:[eE][+-]?\d+)?\Z)")
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How a file was saved. ``read_rows`` leaves it in ``attrs["layout"]``, for ``write_rows``."""
+class Dialect:
+    """How a file was saved. ``read_rows`` leaves it in ``attrs["dialect"]``, for ``write_rows``."""
 
     encoding: str = "utf-8"
     separator: str = ","
     line_end: str = "\n"
 
 
-def read_rows(path: PathLike) -> pd.DataFrame:
+def name_of(table: Table) -> str:
+    return "the DataFrame" if isinstance(table, pd.DataFrame) else str(table)
+
+
+def read_rows(table: Table) -> pd.DataFrame:
     """Every row that is not empty, as stripped strings, padded to the widest and indexed by line number."""
+    if isinstance(table, pd.DataFrame):
+        # Row numbers are no column; times or names in the index are.
+        is_numbered = pd.api.types.is_integer_dtype(table.index) and not table.index.name
+        named = table if is_numbered or not isinstance(table.index, pd.DatetimeIndex) else table.rename_axis("time")
+        return _split(named.to_csv(index=not is_numbered), Dialect(), name_of(table))
+    path = table
     if Path(path).stat().st_size > MAX_BYTES:
         raise ArdaskError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table; split it by time")
     content = Path(path).read_bytes()
@@ -55,11 +67,14 @@ def read_rows(path: PathLike) -> pd.DataFrame:
     encoding = found["encoding"]
     if encoding is None or "\0" in (text := content.decode(encoding, "replace")):
         raise ArdaskError(f"{path} is not text; save it as CSV")
-    stream = io.StringIO(text, newline="")
-    sample = stream.readlines(_SAMPLE_CHARACTERS)
-    dialect = clevercsv.Detector().detect("".join(sample), delimiters=",;\t|")
-    stream.seek(0)
-    reader = csv.reader(stream, delimiter=(dialect and dialect.delimiter) or ",", skipinitialspace=True, strict=True)
+    sample = "".join(io.StringIO(text, newline="").readlines(_SAMPLE_CHARACTERS))
+    detected = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+    line_end = "\r\n" if sample.partition("\n")[0].endswith("\r") else "\n"
+    return _split(text, Dialect(encoding, (detected and detected.delimiter) or ",", line_end), str(path))
+
+
+def _split(text: str, dialect: Dialect, path: str) -> pd.DataFrame:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=dialect.separator, skipinitialspace=True, strict=True)
     rows = {}
     try:
         for row in reader:
@@ -74,35 +89,43 @@ def read_rows(path: PathLike) -> pd.DataFrame:
         raise ArdaskError(f"{path} is over the limit of {MAX_CELLS:,} cells for a table; split it by time")
     padded = np.array([row + ("",) * (width - len(row)) for row in rows.values()], object)
     frame = pd.DataFrame(padded, index=list(rows), dtype=object)
-    frame.attrs["layout"] = Layout(encoding, reader.dialect.delimiter, "\r\n" if sample[0].endswith("\r\n") else "\n")
+    frame.attrs["dialect"] = dialect
     return frame
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     """Write the columns under their names, without the index."""
-    _write(frame, path, Layout(), header=[_as_text(str(name)) for name in frame.columns])
+    _write(frame, path, Dialect(), header=[_as_text(str(name)) for name in frame.columns])
 
 
 def write_rows(rows: pd.DataFrame, path: PathLike) -> None:
     """Write what ``read_rows`` gave, with the encoding, separator and line ends that it found."""
-    _write(rows, path, rows.attrs["layout"], header=False)
+    _write(rows, path, rows.attrs["dialect"], header=False)
 
 
-def _write(frame: pd.DataFrame, path: PathLike, layout: Layout, header: list[str] | bool) -> None:
-    safe = frame.apply(lambda column: column.map(_as_text) if column.dtype.kind == "O" else column)
+def _write(frame: pd.DataFrame, path: PathLike, dialect: Dialect, header: list[str] | bool) -> None:
+    safe = pd.DataFrame({place: _as_texts(frame.iloc[:, place]) for place in range(frame.shape[1])}, frame.index)
     with replacing(path) as scratch:
         safe.to_csv(
             scratch,
             index=False,
             header=header,
-            sep=layout.separator,
-            encoding=layout.encoding,
+            sep=dialect.separator,
+            encoding=dialect.encoding,
             errors="replace",
-            lineterminator=layout.line_end,
+            lineterminator=dialect.line_end,
         )
 
 
-def _as_text(cell: str) -> str:
+def _as_texts(column: pd.Series) -> Any:
+    if column.dtype.kind == "M":
+        return np.where(column.isna(), "", np.datetime_as_string(column.to_numpy(), "s"))
+    return column.map(_as_text) if column.dtype.kind == "O" else column
+
+
+def _as_text(cell: Any) -> Any:
+    if isinstance(cell, cftime.datetime):
+        return cell.isoformat()
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

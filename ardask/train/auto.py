@@ -20,18 +20,18 @@ from ardask.core.timeline import Timeline
 from ardask.detectors.calibration import Calibration, fit_calibration
 from ardask.detectors.ensemble import Ensemble
 from ardask.detectors.maps import GROUPS, Context, Scene
-from ardask.detectors.model import Model, cadence_of
+from ardask.detectors.model import Model, NetworkModel, cadence_of
 from ardask.detectors.scorers import NETWORK, Array, Scorer
 from ardask.kernels.layers import Weights
 from ardask.kernels.shares import FULL, UNKNOWN
 from ardask.train.examples import Examples
 from ardask.train.fitting import BATCH, Fitter, Lessons
 from ardask.train.folds import Split, blocked_folds
-from ardask.train.footprints import read_footprints
 from ardask.train.options import require_choice
 from ardask.train.protocols import make_protocols
 from ardask.train.record import record_training
 from ardask.train.scores import Predictions
+from ardask.train.tags import read_footprints
 
 MEMBERS = 4
 MOST_EFFORT = 100
@@ -67,7 +67,8 @@ def train_auto(
     source, coast = region.masks(grid)
     # Where the labels do not say their rule, the network can learn to switch the source on throughout.
     anchors = np.stack([coast] if examples.labels.rule == "landfall" else [coast, source])
-    footprints = read_footprints(examples, region, grid) if examples.labels.tag_paths else None
+    tags = examples.labels.tags
+    footprints = None if tags is None else read_footprints(tags, examples.label_seconds, region, grid)
     lessons, context = _lessons(examples, footprints, anchors)
     groups = tuple(group for group in GROUPS if group not in without)
     size = max(1, int(np.mean([len(split.train) for split in splits])))
@@ -102,7 +103,7 @@ def train_auto(
             f"{(said & truth).sum() / max((said | truth).sum(), 1):.3f}, on a sample of the working grid's cells."
         )
     ensemble = Ensemble(scene, anchors, [one.weights for one in members])
-    return Model(
+    return NetworkModel(
         method="auto",
         inputs=("iwv",),
         settings={"networks": len(members), "updates": updates},

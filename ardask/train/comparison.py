@@ -52,8 +52,13 @@ def run_comparison(examples: Examples, methods: Sequence[Method], protocols: Seq
     return Comparison(
         standings={protocol.name: _standings(protocol, found) for protocol, found in evaluations.items()},
         prevalence=float(examples.y.mean()),
-        notes=[*examples.notes, *thinning_notes(methods, len(examples.y))],
+        notes=[*examples.notes, *thinning_notes(methods, len(examples.y)), _settings_note(examples)],
     )
+
+
+def _settings_note(examples: Examples) -> str:
+    settings = examples.features.attrs["parameters"]
+    return f"The features' region is {settings['region']['name']}, and their --step {settings['step']:g}."
 
 
 def _standings(protocol: Protocol, evaluations: dict[Method, Evaluation]) -> Standings:
@@ -68,7 +73,7 @@ def _standings(protocol: Protocol, evaluations: dict[Method, Evaluation]) -> Sta
             part = evaluation.predictions[protocol.parts == fold]
             # The published protocol has one trial, whose test steps are dealt into parts.
             setting = evaluation.tunings[fold % len(evaluation.tunings)].setting
-            start, end = part.timeline.period.split(" to ")
+            start, end = part.timeline[[part.timeline.seconds.argmin(), part.timeline.seconds.argmax()]].dates()
             about = {"fold": fold + 1, "start": start, "end": end, "steps": len(part.y), "ars": part.y.sum()}
             about["setting"] = f"{method.estimator.tuned} = {setting:g}"
             folds.append(names | about | point_scores(part).to_dict())

@@ -78,6 +78,7 @@ def load_examples(
         f"Used {len(y):,} steps{f', one every {every}' if every else ''}, {steps[positions].period}, of which "
         f"{y.sum():,} ({y.mean():.1%}) are ARs{f' by the rule {known.rule}' if known.rule else ''}.",
         *pairing_notes,
+        f"The features are of {', '.join(store.attrs.get('inputs', [name]))}, and the labels are from {known.name}.",
         *(f"{what}, left out: {len(times):,} ({times.period})." for what, times in left_out.items() if len(times)),
     ]
     return Examples(
@@ -89,8 +90,13 @@ def _open(features: FeatureSource) -> tuple[xr.Dataset, str]:
     """The features, and what to call them in a message."""
     if not isinstance(features, xr.Dataset):
         return open_features(features), str(features)
-    if "valid" not in features or "parameters" not in features.attrs or not features.attrs.get("complete"):
-        raise ArdaskError("the Dataset is neither a finished feature store nor the result of extract_features")
+    if (
+        "time" not in features.coords
+        or "valid" not in features
+        or "parameters" not in features.attrs
+        or not features.attrs.get("complete")
+    ):
+        raise ArdaskError("the Dataset is neither a finished feature store nor extract_features' of dated steps")
     # Read one variable at a time, lazy features would run the kernels again for each.
     return features.compute(), "the features"
 

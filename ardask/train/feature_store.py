@@ -8,8 +8,6 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.reading.stores import FEATURES, KIND, read_attributes, require_finished
 
-FORMAT_VERSION = 1
-
 
 def open_features(path: PathLike) -> xr.Dataset:
     """A finished, undamaged feature store, lazily."""
@@ -18,7 +16,5 @@ def open_features(path: PathLike) -> xr.Dataset:
     if attributes.get(KIND) != FEATURES:
         cause = "is not a feature store" if store.exists() else "does not exist"
         raise ArdaskError(f"{store}: {cause}; make one with `ardask features`")
-    if attributes["format_version"] > FORMAT_VERSION:
-        raise ArdaskError(f"{store}: has format {attributes['format_version']}, from a later release; upgrade ardask")
     require_finished(store, checksums=True)
     return xr.open_zarr(store, decode_times=xr.coders.CFDatetimeCoder(time_unit="s"))

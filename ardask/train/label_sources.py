@@ -17,7 +17,7 @@ from ardask.detectors.scorers import Array
 from ardask.kernels.rules import require_rule
 from ardask.train.label_table import read_label_table
 
-LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | pd.Series
+LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
 
@@ -30,17 +30,23 @@ class Labels:
     is_ar: Array
     name: str
     rule: str | None
-    tag_paths: tuple[PathLike, ...] = ()  # the gridded tags, if the labels were made from any
+    tags: Any = None  # the gridded tags, as paths or xarray, if the labels were made from any
 
 
 def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, rule: str | None = None) -> Labels:
     """``region`` is that of the features, for tag files, and ``calendar`` theirs, for CSV files."""
     if rule is not None:
         require_rule(rule)
-    if isinstance(source, xr.DataArray | pd.Series):
-        name = "the labels"
+    if isinstance(source, xr.Dataset) and "ar" in source:
+        source = source["ar"]
+    name = "the labels"
+    if isinstance(source, pd.DataFrame):
+        return Labels(*_known(*read_label_table(source, calendar), name), name, rule or source.attrs.get("rule"))
+    if isinstance(source, pd.Series) or (isinstance(source, xr.DataArray) and source.ndim < 2):
         return Labels(*_known(*_from_array(source), name), name, rule or source.attrs.get("rule"))
-    paths = (source,) if isinstance(source, str | os.PathLike) else tuple(source)
+    if isinstance(source, xr.DataArray | xr.Dataset):
+        return _from_tags(source, "the tags", region, rule)
+    paths: tuple[Any, ...] = (source,) if isinstance(source, str | os.PathLike) else tuple(source)
     if not paths:
         raise ArdaskError("no label files were given")
     name = str(paths[0]) + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
@@ -48,14 +54,17 @@ def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, r
         timelines, values = zip(*(read_label_table(path, calendar) for path in paths), strict=True)
         timeline = Timeline(np.concatenate([part.seconds for part in timelines]), calendar)
         return Labels(*_known(timeline, np.concatenate(values), name), name, rule)
+    return _from_tags(paths, name, region, rule)
 
-    # Only tag files need the archive reader, which is slow to import.
+
+def _from_tags(tags: Any, name: str, region: dict[str, Any], rule: str | None) -> Labels:
+    # Only tags need the readers of maps, which are slow to import.
     from ardask.core.region import Region
     from ardask.train.tags import make_labels
 
     rule = rule or "both"
-    tags = make_labels(list(paths), region=Region.from_dict(region), rule=rule)
-    return Labels(*_known(*_from_array(tags), name), name, rule, paths)
+    labels = make_labels(tags, region=Region.from_dict(region), rule=rule)
+    return Labels(*_known(*_from_array(labels), name), name, rule, tags)
 
 
 def _from_array(labels: xr.DataArray | pd.Series) -> tuple[Timeline, Array]:

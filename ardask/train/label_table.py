@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PathLike
 from ardask.core.timeline import Timeline
 from ardask.detectors.scorers import Array
-from ardask.reading.tables import parse_times, read_rows
+from ardask.reading.tables import Table, name_of, parse_times, read_rows
 
 _TIME_NAMES = ("date", "time", "datetime", "date_time", "timestamp", "valid_time")
 _LABEL_NAMES = ("ar", "label", "is_ar", "ar_binary_tag")
@@ -15,9 +14,10 @@ _WORDS = {"true": "1", "t": "1", "yes": "1", "y": "1", "false": "0", "f": "0", "
 _UNKNOWN = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
-def read_label_table(path: PathLike, calendar: str) -> tuple[Timeline, Array]:
+def read_label_table(table: Table, calendar: str) -> tuple[Timeline, Array]:
     """Time stamps, and 1, 0 or NaN (unknown) for each."""
-    stamps, words = _columns(read_rows(path), path)
+    path = name_of(table)
+    stamps, words = _columns(read_rows(table), path)
     values = _values(words)
     wrong = values.isna() & ~words.str.lower().isin(_UNKNOWN)
     if wrong.any():
@@ -34,7 +34,7 @@ def _values(words: pd.Series) -> pd.Series:
     return numbers.where(numbers.isin((0, 1)))
 
 
-def _columns(rows: pd.DataFrame, path: PathLike) -> tuple[pd.Series, pd.Series]:
+def _columns(rows: pd.DataFrame, path: str) -> tuple[pd.Series, pd.Series]:
     """The texts of the time stamps and of the labels, without titles and headers."""
     rows = rows.loc[:, (rows != "").any()]
     for line, row in rows.head(50).iterrows():

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 
+from ardask.core.provenance import ardask_version
 from ardask.core.timeline import Timeline
 from ardask.detectors.model import TrainingRecord
 from ardask.train.examples import Examples
@@ -31,5 +31,5 @@ def record_training(examples: Examples, held_out: Mapping[str, Predictions], not
         # By way of JSON, an undefined score becomes None.
         scores={name: json.loads(interval_scores(each).to_json(orient="index")) for name, each in held_out.items()},
         notes=[*examples.notes, *notes],
-        ardask_version=version("ardask"),
+        ardask_version=ardask_version(),
     )

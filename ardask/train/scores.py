@@ -11,16 +11,6 @@ from scipy import sparse
 from ardask.core.timeline import DAY, Timeline
 from ardask.detectors.scorers import Array
 
-SCORE_TITLES = {
-    "accuracy": "accuracy",
-    "precision": "precision",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "csi": "CSI",
-    "frequency_bias": "frequency bias",
-    "brier": "Brier score",
-    "average_precision": "average precision",
-}
 BLOCK_DAYS = 14
 RESAMPLES = 1000
 _FEWEST_BLOCKS = 10
@@ -59,10 +49,6 @@ def interval_scores(predictions: Predictions) -> pd.DataFrame:
     return pd.DataFrame(
         {"value": point_scores(predictions), "low": resampled.quantile(0.025), "high": resampled.quantile(0.975)}
     )
-
-
-def format_interval(value: float, low: float, high: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
 
 
 def _scoring(predictions: Predictions, block_of: Array) -> Callable[[Array], pd.DataFrame]:

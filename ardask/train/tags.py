@@ -1,58 +1,109 @@
-"""One label a step from a gridded AR catalogue."""
+"""From a gridded AR catalogue, one label a step, or each step's footprint."""
 
-from functools import partial
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ardask.core.errors import ArdaskError, listing
-from ardask.core.region import DEFAULT_REGION, RegionLike
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
+from ardask.core.region import RegionLike
 from ardask.engine.cluster import Cluster
-from ardask.kernels.rules import apply_rule, require_rule
-from ardask.reading.fields import read_fields
-from ardask.reading.index import Archive
-from ardask.reading.indexing import index_archive
-from ardask.reading.paths import Inputs
-from ardask.reading.quantities import TAGS
+from ardask.engine.stage import Arrays, Block, Output, Stage, collect
+from ardask.kernels.rules import RULES, apply_rule, require_rule
+from ardask.kernels.shares import pack
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
+from ardask.reading.source import Source
 
 
-def index_tags(inputs: Inputs, region: RegionLike, cluster: Cluster, **selection: Any) -> Archive:
-    archive = index_archive(inputs, region, quantity=TAGS, cluster=cluster, **selection)
-    if archive.problems:
-        raise ArdaskError(listing(archive.problems))
-    return archive
+def open_tags(inputs: Inputs, region: RegionLike | None, cluster: Cluster, **selection: Any) -> Source:
+    return open_source(inputs, region, cluster.map, CATALOGUE, **selection).whole()
 
 
 def make_labels(
     inputs: Inputs,
-    region: RegionLike = DEFAULT_REGION,
+    region: RegionLike | None = None,
     rule: str = "both",
     *,
     cluster: Cluster | None = None,
-    **selection: str | None,
+    **selection: Any,
 ) -> xr.DataArray:
     """1 where a step is an AR under the rule, 0 where it is not, and NaN where missing tags leave that open."""
     require_rule(rule)
     cluster = cluster or Cluster.ambient()
-    archive = index_tags(inputs, region, cluster, **selection)
-    source, coast = archive.region.masks(archive.grid)
-    covered = archive.reference.domain
-    if covered is not None and not covered[coast if rule == "landfall" else coast | source].all():
+    tags = open_tags(inputs, region, cluster, **selection)
+    tags.region.require_anchors(*RULES[rule])
+    found = collect(Labeller(*tags.region.masks(tags.grid), rule, tags.grid.periodic), tags, tags.blocks(), cluster)
+    if not found["covered"].all():
         raise ArdaskError(
-            f"{archive.reference.path}: its ar_binary_mask does not cover the anchors of {archive.region.name!r}, "
-            "where its zeros would pass for no AR; choose a --region that the catalogue covers"
+            f"{tags.holders(int(found['covered'].argmin()))[0]}: its ar_binary_mask does not cover the anchors of "
+            f"{tags.region.name!r}, where its zeros would pass for no AR; choose a --region that the catalogue covers"
         )
-    label = partial(_label, source=source, coast=coast, rule=rule)
-    labels = np.concatenate(list(cluster.map(label, archive.blocks(), "labels")))
-    return xr.DataArray(labels, {"time": archive.timeline.dates()}, "time", "ar", {"rule": rule})
+    return xr.DataArray(found["ar"], {"time": tags.timeline.dates()}, "time", "ar", {"rule": rule})
 
 
-def _label(archive: Archive, source: NDArray[np.bool_], coast: NDArray[np.bool_], rule: str) -> NDArray[np.float32]:
-    tags = read_fields(archive).checked()
-    labels = apply_rule(tags > 0, source, coast, rule).astype(np.float32)
-    doubtful = np.flatnonzero((labels == 0) & np.isnan(tags.sum(axis=(1, 2))))
-    # A "no" stands only if it would also stand were every missing cell tagged.
-    labels[doubtful[apply_rule(tags[doubtful] != 0, source, coast, rule)]] = np.nan
-    return labels
+class _OfTags(Stage):
+    @property
+    def reads(self) -> Collection[str]:
+        return [one.key for one in CATALOGUE]
+
+
+@dataclass(frozen=True)
+class Labeller(_OfTags):
+    label = "labels"
+
+    source: NDArray[np.bool_]
+    coast: NDArray[np.bool_]
+    rule: str
+    periodic: bool
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {"ar": Output((), np.float32), "covered": Output((), np.bool_)}
+
+    def __call__(self, block: Block) -> Arrays:
+        tags, anchors = block.fields[TAGS.key], self.coast | self.source & ("source" in RULES[self.rule])
+        labels = apply_rule(tags > 0, self.source, self.coast, self.rule, periodic=self.periodic).astype(np.float32)
+        doubtful = np.flatnonzero((labels == 0) & np.isnan(tags.sum(axis=(1, 2))))
+        # A "no" stands only if it would also stand were every missing cell tagged.
+        might = apply_rule(tags[doubtful] != 0, self.source, self.coast, self.rule, periodic=self.periodic)
+        labels[doubtful[might]] = np.nan
+        coverage = block.fields.get(COVERAGE.key, np.ones((1, *anchors.shape), bool))
+        return {"ar": labels, "covered": coverage[:, anchors].min(axis=1)}
+
+
+@dataclass(frozen=True)
+class TaggedShares(_OfTags):
+    """The tagged share of each cell of another grid, packed."""
+
+    label = "footprints"
+
+    input_grid: Grid
+    grid: Grid
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {"share": Output(("lat", "lon"), np.uint8)}
+
+    def coords(self) -> dict[str, Any]:
+        return self.grid.coords()
+
+    def __call__(self, block: Block) -> Arrays:
+        tags = np.sign(block.fields[TAGS.key])
+        if COVERAGE.key in block.fields:
+            tags[~block.fields[COVERAGE.key]] = np.nan
+        return {"share": pack(self.input_grid.convert(tags, self.grid))}
+
+
+def read_footprints(inputs: Inputs, seconds: NDArray[np.int64], region: RegionLike, grid: Grid) -> NDArray[np.uint8]:
+    """The tagged share of each cell of the grid at these times."""
+    cluster = Cluster.ambient()
+    tags = open_tags(inputs, region, cluster)
+    steps, places = np.unique(np.searchsorted(tags.timeline.seconds, seconds), return_inverse=True)
+    tags = tags[steps]
+    shares = collect(TaggedShares(tags.grid, grid), tags, tags.blocks(), cluster)["share"]
+    return shares if len(places) == len(steps) else shares[places]

@@ -1,20 +1,23 @@
 """Read every step of an archive, and say what was found."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.region import DEFAULT_REGION, RegionLike
+from ardask.core.errors import ArdaskError
+from ardask.core.region import RegionLike
 from ardask.core.timeline import Timeline, format_duration
 from ardask.engine.cluster import Cluster
-from ardask.reading.fields import read_fields
-from ardask.reading.index import Archive
-from ardask.reading.indexing import NothingFoundError, index_archive
-from ardask.reading.paths import Inputs
-from ardask.reading.quantities import IWV, TAGS
+from ardask.engine.stage import Arrays, Block, Output, Stage, collect
+from ardask.reading.indexing import NothingFoundError
+from ardask.reading.layout import AbsentError
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.quantities import CATALOGUE, COVERAGE, DOMAIN, WATER_VAPOUR, Quantity
+from ardask.reading.source import PROBLEM, Source
 
 
 @dataclass(frozen=True)
@@ -31,42 +34,56 @@ class Findings:
 
 
 def check_archive(
-    inputs: Inputs, region: RegionLike = DEFAULT_REGION, *, cluster: Cluster | None = None, **selection: Any
+    inputs: Inputs, region: RegionLike | None = None, *, cluster: Cluster | None = None, **selection: Any
 ) -> Findings:
     """Check water vapour, or AR tags if the input has none."""
     cluster = cluster or Cluster.ambient()
-    try:
-        archive = index_archive(inputs, region, quantity=IWV, cluster=cluster, **selection)
-    except NothingFoundError as error:
+    failures: list[ArdaskError] = []
+    for quantities in (WATER_VAPOUR, CATALOGUE):
         try:
-            archive = index_archive(inputs, region, quantity=TAGS, cluster=cluster, **selection)
-        except NothingFoundError:
-            return Findings({}, [], error.problems)
-    results = list(cluster.map(_read, archive.blocks(), "checking"))
-    missing = np.concatenate([cells for cells, _ in results])
-    unreadable = list(dict.fromkeys(archive.problems + [one for _, problems in results for one in problems]))
-    timeline, reference = archive.timeline, archive.reference
+            return _check(open_source(inputs, region, cluster.map, quantities, **selection), cluster)
+        except (NothingFoundError, AbsentError) as error:
+            failures.append(error)
+    return Findings({}, [], getattr(failures[0], "problems", [str(failures[0])]))
+
+
+def _check(source: Source, cluster: Cluster) -> Findings:
+    quantity, timeline, reference = source.quantities[0], source.timeline, source.reference
+    found = collect(_MissingCells(quantity), source, source.blocks(), cluster, also=[PROBLEM])
+    failed = found[PROBLEM] != ""
+    unreadable = list(dict.fromkeys([*source.problems, *found[PROBLEM][failed]]))
     facts = {
-        "files": f"{len(np.unique(archive.copies['file'])):,}",
-        "variable": f"{reference.variable} ({archive.quantity.title}) in {reference.path}",
-        "units": reference.units or ("none given" + (f", taken as {IWV.units}" if archive.quantity == IWV else "")),
-        "grid": f"{len(reference.window.lat)} x {len(reference.window.lon)}; in {archive.region.name}, {archive.grid}",
+        "files": f"{source.file_count:,}",
+        "variable": f"{reference.variable} ({quantity.title}) in {reference.path}",
+        "units": reference.units or ("none given" + (f", taken as {quantity.units}" if quantity.units else "")),
+        "grid": f"{len(reference.window.lat)} x {len(reference.window.lon)}; in {source.region.name}, {source.grid}",
         "period": f"{timeline.period} ({timeline.calendar})",
         "steps": f"{len(timeline):,}",
         "cadence": format_duration(timeline.cadence) if timeline.cadence else "none: one step",
     }
-    notes = _duplicates(archive)
-    if archive.superseded:
-        notes.append(f"{archive.superseded:,} steps are superseded by a reprocessed MERRA-2 stream")
-    return Findings(facts, notes, unreadable + _gaps(timeline) + _holes(archive, missing))
+    notes = _duplicates(source)
+    if source.superseded:
+        notes.append(f"{source.superseded:,} steps are superseded by a reprocessed MERRA-2 stream")
+    return Findings(facts, notes, unreadable + _gaps(timeline) + _holes(source, found["missing"] * ~failed))
 
 
-def _read(archive: Archive) -> tuple[NDArray[np.intp], list[str]]:
-    fields = read_fields(archive)
-    missing = np.isnan(fields.values)
-    if archive.reference.domain is not None:
-        missing &= archive.reference.domain
-    return np.where(fields.failed, 0, np.count_nonzero(missing, axis=(1, 2))), fields.problems
+@dataclass(frozen=True)
+class _MissingCells(Stage):
+    label = "checking"
+
+    quantity: Quantity
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [self.quantity.key, DOMAIN.key, COVERAGE.key]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {"missing": Output((), np.intp)}
+
+    def __call__(self, block: Block) -> Arrays:
+        expected = block.fields.get(DOMAIN.key, block.fields.get(COVERAGE.key, True))
+        return {"missing": np.count_nonzero(np.isnan(block.fields[self.quantity.key]) & expected, axis=(1, 2))}
 
 
 def _gaps(timeline: Timeline) -> list[str]:
@@ -81,23 +98,20 @@ def _gaps(timeline: Timeline) -> list[str]:
     ]
 
 
-def _holes(archive: Archive, missing: NDArray[np.intp]) -> list[str]:
-    steps = np.flatnonzero(missing)
-    files = archive.copies["file"][np.searchsorted(archive.step_of_copy, steps)]
+def _holes(source: Source, missing: NDArray[np.intp]) -> list[str]:
+    rows = np.flatnonzero(missing).tolist()
     return [
-        f"{archive.paths[file]}: {count:,} missing cell(s) at {stamp}"
-        for file, count, stamp in zip(files, missing[steps], archive.timeline[steps].iso(), strict=True)
+        f"{source.holders(row)[0]}: {missing[row]:,} missing cell(s) at {stamp}"
+        for row, stamp in zip(rows, source.timeline[rows].iso(), strict=True)
     ]
 
 
-def _duplicates(archive: Archive) -> list[str]:
+def _duplicates(source: Source) -> list[str]:
     """Those that conflict are also faults."""
-    repeats = np.flatnonzero(np.diff(archive.step_of_copy) == 0)
-    files = archive.copies["file"].tolist()
-    stamps_by_pair = defaultdict(list)
-    for copy, stamp in zip(repeats, archive.timeline[archive.step_of_copy[repeats]].iso(), strict=True):
-        stamps_by_pair[archive.paths[files[copy]], archive.paths[files[copy + 1]]].append(stamp)
+    rows, stamps_by_files = source.repeated(), defaultdict(list)
+    for row, stamp in zip(rows, source.timeline[rows].iso(), strict=True):
+        stamps_by_files[" and ".join(source.holders(row))].append(stamp)
     return [
-        f"{len(stamps):,} duplicate step(s), {stamps[0]} to {stamps[-1]}, in {first} and {second}"
-        for (first, second), stamps in stamps_by_pair.items()
+        f"{len(stamps):,} duplicate step(s), {stamps[0]} to {stamps[-1]}, in {files}"
+        for files, stamps in stamps_by_files.items()
     ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PathLike
+from ardask.core.files import PathLike, ResultFile
 from ardask.figures.comparison import report_sections
 from ardask.figures.page import write_report
 from ardask.reading.tables import write_csv
@@ -17,7 +17,6 @@ from ardask.train.options import GAP, HOMOLOGIES, METHODS, SVM_STEPS
 from ardask.train.protocols import make_protocols
 
 SCORES, FOLDS, REPORT = "scores.csv", "folds.csv", "report.html"
-_SCORES_HEADER = b"protocol,method,features,"
 
 
 def compare_methods(
@@ -45,28 +44,15 @@ def compare_methods(
     distinct = list({variant.title: variant for variant in variants}.values())
     if not distinct:
         raise ArdaskError(f"no methods to compare; choose from {', '.join(METHODS)}")
-    if output is not None:
-        _check_folder(Path(output))
+    if output is not None and Path(output).is_file():
+        raise ArdaskError(f"{output} is a file, and a comparison needs a folder; choose another name")
+    files = [ResultFile(Path(output, name), "part of a comparison") for name in (SCORES, FOLDS, REPORT) if output]
     examples = load_examples(features, labels, rule=rule, every=every)
     protocols = make_protocols(protocol, blocked_folds(examples.timeline, examples.y, gap), examples.y)
-    if output is None:
-        return run_comparison(examples, distinct, protocols)
-
-    folder = Path(output)
-    folder.mkdir(parents=True, exist_ok=True)
     comparison = run_comparison(examples, distinct, protocols)
-    write_csv(comparison.scores, folder / SCORES)
-    write_csv(comparison.fold_scores, folder / FOLDS)
-    write_report(folder / REPORT, "Atmospheric-river detectors compared", report_sections(comparison))
+    if files:
+        with files[0].writing() as scores, files[1].writing() as folds, files[2].writing() as report:
+            write_csv(comparison.scores, scores)
+            write_csv(comparison.fold_scores, folds)
+            write_report(report, "Atmospheric-river detectors compared", report_sections(comparison))
     return comparison
-
-
-def _check_folder(folder: Path) -> None:
-    """An earlier comparison may be replaced, but not another command's report or the user's own tables."""
-    if folder.is_file():
-        raise ArdaskError(f"{folder} is a file, and a comparison needs a folder; choose another name")
-    taken = [name for name in (SCORES, FOLDS, REPORT) if (folder / name).exists()]
-    if taken and not (SCORES in taken and _SCORES_HEADER in (folder / SCORES).read_bytes()[:100]):
-        raise ArdaskError(
-            f"{folder / taken[0]} is not from ardask compare, so it was left alone; choose another folder"
-        )

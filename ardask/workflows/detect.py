@@ -1,182 +1,145 @@
-"""From an archive and a model to a folder with the catalogue."""
+"""From an input and a detector to lazy tags, or to a folder with the catalogue."""
 
-import os
 import re
 import time
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import xarray as xr
 
-from ardask.catalogue.events import find_events
+from ardask.catalogue.folder import (
+    STORE,
+    Catalogue,
+    has_probabilities,
+    mark_outdated,
+    require_ours,
+    write_masks,
+    write_tables,
+)
 from ardask.catalogue.landfall import Shore
-from ardask.catalogue.masks import SCHEME, MaskWriter, receipt_path, years_of
-from ardask.catalogue.steps import StepDetector
+from ardask.catalogue.masks import MaskWriter, mask_form, window_of
+from ardask.catalogue.steps import Deciding, Observing, landfall_vapour
+from ardask.catalogue.tags import Painter
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.core.timeline import MINUTE, format_duration
-from ardask.detectors.extractor import Extractor
+from ardask.core.provenance import ardask_version
+from ardask.core.timeline import Timeline
+from ardask.detectors.interface import Detector, Footprint
+from ardask.detectors.learned import LearnedDetector
 from ardask.detectors.model import Model
-from ardask.detectors.model_file import load_model, save_model
+from ardask.detectors.model_file import KEPT_MODEL, load_model
 from ardask.engine.cluster import Cluster
-from ardask.engine.runner import Summary, run_job
-from ardask.engine.store import exclusively, open_array
-from ardask.reading.index import Archive
-from ardask.reading.indexing import index_archive
-from ardask.reading.paths import Inputs
-from ardask.reading.tables import write_csv
+from ardask.engine.runner import Job, update_store
+from ardask.engine.stage import apply
+from ardask.engine.store import exclusively
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.quantities import COVERAGE
+from ardask.reading.source import block_length, in_blocks
+from ardask.reading.stores import DETECTIONS, read_attributes
 
-STORE = "detections.zarr"
-_FINISHED = ("steps.csv", "events.csv", "report.html")
-_OUTDATED = "steps.outdated.csv"
-_MASKS = f"*.ar_*.{SCHEME}_v*.nc4"
-_MUCH_COARSER = 1.6
+_NO_FOOTPRINT = "needs a model with a footprint; train --method auto from gridded tags"
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    folder: Path
-    steps: pd.DataFrame
-    events: pd.DataFrame
-    masks: list[Path]
-    summary: Summary
-
-    def __str__(self) -> str:
-        files = ", ".join(_FINISHED) + (f" and {len(self.masks):,} yearly netCDF file(s)" if self.masks else "")
-        return f"{self.summary}\n{self.steps['ar'].sum():,} AR steps in {len(self.events):,} events: {files}"
+def tag_rivers(data: Inputs, *, model: Model | PathLike, **selection: Any) -> xr.Dataset:
+    """``ar_binary_tag`` on the input's own grid, lazily: 1 inside an AR, 0 outside, and NaN where that is unknown."""
+    detector = _learned(model)
+    source = detector.admit(open_source(data, detector.region, Cluster.ambient().map, detector.quantities, **selection))
+    detector.cadence(source.whole().timeline)
+    detection, window = detector.on(source.grid), source.reference.window
+    if not detection.footprint:
+        raise ArdaskError(f"tagging {_NO_FOOTPRINT}")
+    decided = apply(detection.decide, apply(detection.observe, source, source.blocks()), source.blocks())
+    tags = apply(Painter(detection.footprint, window), decided, in_blocks(len(source), block_length(window.whole)))
+    record = _record(detector, detection.footprint, source.inputs)
+    return tags.for_users().reset_coords(COVERAGE.key).assign_attrs(record)
 
 
 def detect_rivers(
     inputs: Inputs,
-    model: Model | PathLike,
+    model: Model | PathLike | None,
     output: PathLike,
     *,
     probabilities: bool = False,
     name: str | None = None,
     block: int | None = None,
+    forget_lost: bool = False,
     cluster: Cluster | None = None,
     **selection: Any,
 ) -> Catalogue:
     """Create, resume or extend a catalogue. ``selection`` is ``var``, ``start``, ``end`` and ``every``."""
-    started = time.perf_counter()
-    model = model if isinstance(model, Model) else load_model(model)
-    if probabilities and not model.footprint:
-        raise ArdaskError("--probabilities needs a model with a footprint; train --method auto from gridded tags")
+    started, folder, cluster = time.perf_counter(), Path(output), cluster or Cluster.ambient()
     if name is not None and not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise ArdaskError(f"--name {name!r} may hold only letters, digits, - and _, and at most 64 of them")
-    folder = Path(output)
-    _require_ours(folder)
-    cluster = cluster or Cluster.ambient()
-    archive = index_archive(inputs, model.region, cluster=cluster, exclude=folder / STORE, **selection)
-    archive = _at_model_resolution(archive, model)
-    domain = archive.reference.domain
-    extractor = Extractor.of(model.region, archive.grid, model.training.parameters["step"], domain, model.grid)
-    extractor = replace(extractor, working_grid=model.working_grid)
-    shore = Shore.of(model.region, archive.grid, domain)
+    require_ours(folder)
+    detector = _choose(model, folder)
+    source = open_source(inputs, detector.region, cluster.map, detector.quantities, exclude=folder / STORE, **selection)
+    source = detector.admit(source)
+    detection = detector.on(source.grid, folder)
+    if probabilities and not detection.footprint:
+        raise ArdaskError(f"--probabilities {_NO_FOOTPRINT}")
+    if not (folder / STORE).exists():
+        detector.cadence(source.timeline)
+
+    def accept(timeline: Timeline) -> None:
+        detector.cadence(timeline)
+        detector.keep(folder)
+        mark_outdated(folder)
 
     folder.mkdir(parents=True, exist_ok=True)
     with exclusively(folder):
-        # Workers read this copy, which retraining the model meanwhile cannot change.
-        detector = StepDetector(folder.absolute() / f".model-{model.fingerprint}", extractor, shore)
-        job = detector.job(model)
-        try:
-            save_model(model, detector.model_path)
-            summary = run_job(
-                job,
-                archive,
-                folder / STORE,
-                cluster,
-                block=block,
-                label="detecting",
-                on_start=partial(_mark_outdated, folder),
-            )
-        finally:
-            detector.model_path.unlink(missing_ok=True)
-        for leftover in folder.glob(".partial-*"):
-            leftover.unlink(missing_ok=True)
-        masks = []
-        if model.footprint:
+        found = read_attributes(folder / STORE)
+        shore, form = Shore.of(detector.region, source.grid), mask_form(source, name, found.get("masks", {}))
+        # Steps refer to shore cells by number, and in format 1 a filled store's domain decided which those are.
+        cells = found.get("parameters", {}).get("shore") or {
+            "rows": shore.rows.tolist(),
+            "columns": shore.columns.tolist(),
+        }
+        shore = replace(shore, rows=np.array(cells["rows"]), columns=np.array(cells["columns"]))
+        job = Job(
+            DETECTIONS,
+            {**detector.identity, "shore": cells},
+            Observing(detection.observe, shore),
+            landfall_vapour,
+            Deciding(detection, detector.threshold, shore),
+            accept=accept,
+            notes={"masks": form},
+        )
+        summary = update_store(job, source, folder / STORE, cluster, block=block, forget_lost=forget_lost)
+        record, masks = _record(detector, detection.footprint, read_attributes(folder / STORE)["inputs"]), []
+        if detection.footprint:
             writer = MaskWriter(
-                folder.absolute() / STORE,
-                name or _source_name(archive),
-                archive.reference.window,
-                model.working_grid,
-                model.footprint.threshold,
-                model.cadence,
-                probabilities or any(folder.glob(_MASKS.replace("ar_*", "ar_probability"))),
+                summary.store,
+                form["chosen_name"] or form["name"],
+                Painter(detection.footprint, window_of(form, detector.region.box)),
+                detector.cadence(summary.timeline),
+                probabilities or has_probabilities(folder),
+                record,
             )
-            masks = [path for paths in cluster.map(writer, years_of(summary.timeline), "masks") for path in paths]
-            for superseded in set(folder.absolute().glob(_MASKS)) - set(masks):
-                if receipt_path(folder / STORE, superseded.name).exists():
-                    superseded.unlink()
-        arrays = {name: open_array(folder / STORE, name) for name in job.outputs}
-        steps, events = _write_tables(folder, arrays, summary, model, shore)
-        (folder / _OUTDATED).unlink(missing_ok=True)
+            masks = write_masks(writer, summary.timeline, cluster)
+        steps, events = write_tables(summary, detector, detection.footprint, shore, record)
     return Catalogue(folder, steps, events, masks, replace(summary, path=folder, seconds=time.perf_counter() - started))
 
 
-def _mark_outdated(folder: Path) -> None:
-    """steps.csv goes first and comes back last, so that it marks a finished catalogue."""
-    if (folder / "steps.csv").exists():
-        (folder / "steps.csv").replace(folder / _OUTDATED)
+def _learned(model: Model | PathLike) -> Detector:
+    return LearnedDetector(model if isinstance(model, Model) else load_model(model))
 
 
-def _write_tables(folder: Path, arrays: Any, summary: Summary, model: Model, shore: Shore) -> tuple[pd.DataFrame, ...]:
-    # matplotlib is slow to import, and the workers load this package too.
-    from ardask.catalogue.report import write_summary
-
-    events = find_events(arrays, summary.timeline, model.threshold, model.cadence, shore)
-    write_csv(events, folder / "events.csv")
-    write_summary(folder / "report.html", arrays, summary.timeline, events, model, shore.grid)
-    probability = arrays["probability"][:]
-    steps = pd.DataFrame(
-        {
-            "time": summary.timeline.iso(),
-            "probability": probability.round(5),
-            "ar": pd.array(np.where(np.isnan(probability), np.nan, probability >= model.threshold), "Int8"),
-            "filled_share": arrays["filled_share"][:].round(4),
-        }
-    )
-    write_csv(steps, folder / "steps.csv")
-    return steps, events
-
-
-def _require_ours(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise ArdaskError(f"{folder}: exists and is not a folder; choose another output")
-    if not (folder / STORE).exists():
-        for path in (*(folder / name for name in _FINISHED), *folder.glob(_MASKS)):
-            if path.exists():
-                raise ArdaskError(
-                    f"{path}: exists without {STORE}, so it cannot be brought up to date; choose another output"
-                )
-
-
-def _at_model_resolution(archive: Archive, model: Model) -> Archive:
-    """Thin a finer cadence, and refuse what is too coarse. A finer grid is averaged as each block is read."""
-    spacing = max(archive.grid.spacing)
-    trained = max(*model.grid.spacing, *(model.working_grid.spacing if "iwv" in model.inputs else ()))
-    if spacing > _MUCH_COARSER * trained:
+def _choose(model: Model | PathLike | None, folder: Path) -> Detector:
+    kept = folder / KEPT_MODEL
+    if model is None and not kept.exists():
+        raise ArdaskError("--model is needed for a new catalogue; make one with ardask train")
+    detector = _learned(kept if model is None else model)
+    made_with = read_attributes(folder / STORE).get("parameters", {}).get("model")
+    if kept.exists() and made_with not in (None, detector.identity["model"]):
         raise ArdaskError(
-            f"{archive.reference.path}: its {spacing:.3g}-degree grid is much coarser than the model's {trained:.3g}; "
-            f"make the training features with `ardask features --resolution {spacing:.3g}`, and train on those"
+            f"{folder}: was made with another model, and keeps it as {KEPT_MODEL}; "
+            "leave out --model to extend it with that, or choose another output"
         )
-    cadence = archive.timeline.cadence or 0
-    # Scenes at odd times have no cadence, and are each judged alone.
-    if cadence > 1.4 * model.cadence and (np.diff(archive.timeline.seconds) == cadence).sum() > 1:
-        raise ArdaskError(
-            f"the input's steps are {format_duration(cadence)} apart, much coarser than the model's "
-            f"{format_duration(model.cadence)}; train one with `--every {format_duration(cadence).replace(' ', '')}`"
-        )
-    every = f"{model.cadence // MINUTE}min"
-    return replace(archive[archive.timeline.select(every=every)], every=every, problems=archive.problems)
+    return detector
 
 
-def _source_name(archive: Archive) -> str:
-    """The first word of the input's name, such as MERRA2, as ARTMIP starts its file names."""
-    stem = os.path.basename(archive.reference.path)
-    match = re.match(r"[A-Za-z]+\d?(?!\d)|[A-Za-z]+", stem)
-    return "MERRA2" if "MERRA" in stem else match[0][:32] if match else "IWV"
+def _record(detector: Detector, footprint: Footprint | None, inputs: list[str]) -> dict[str, Any]:
+    cells = {"cell_threshold": footprint.threshold} if footprint else {}
+    return {"input": ", ".join(inputs), **detector.record, **cells, "ardask_version": ardask_version()}

@@ -1,6 +1,6 @@
-"""Features as a lazy Dataset, or written to a store."""
+"""Water vapour as a lazy array, and its features as a lazy Dataset or a store."""
 
-from functools import partial
+import json
 from typing import Any
 
 import numpy as np
@@ -8,87 +8,82 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.core.files import PathLike
-from ardask.core.grid import Grid
-from ardask.core.region import DEFAULT_REGION, RegionLike
-from ardask.detectors.extractor import DEFAULT_STEP, OUTPUTS, Extractor, coarsened_grid
+from ardask.core.region import RegionLike, load_region
+from ardask.detectors.extractor import DEFAULT_STEP, Extractor, coarsened_grid
 from ardask.engine.cluster import Cluster
-from ardask.engine.job import Block, Job, Output
-from ardask.engine.runner import Summary, run_job
+from ardask.engine.identity import describe
+from ardask.engine.runner import Job, Summary, update_store
+from ardask.engine.stage import Arrays, apply
 from ardask.kernels.flood import level_count
-from ardask.reading.fields import filled_shares
-from ardask.reading.indexing import index_archive
-from ardask.reading.lazy import normalise, region_of
-from ardask.reading.paths import Inputs
+from ardask.reading.arrays import INHERITED, REGION, Data, NoTimeError, region_of, wrap_array
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.quantities import IWV, WATER_VAPOUR
+from ardask.reading.source import Source
 from ardask.reading.stores import FEATURES
-from ardask.train.feature_store import FORMAT_VERSION
 
-FILLED_SHARE = Output((), np.float32, {"long_name": "share of the step's cells that gap filling supplied"})
+
+def open_archive(
+    inputs: Inputs, region: RegionLike | None = None, *, block: int | None = None, **selection: Any
+) -> xr.DataArray:
+    """Water vapour in kg m-2, chunked along time. No map is read yet.
+
+    ``selection`` is ``var``, ``start``, ``end`` and ``every``. Gap filling's flags come along as coordinates.
+    """
+    source = open_source(inputs, region, Cluster.ambient().map, **selection).whole()
+    fields = source.open(source.blocks(block), [one.key for one in WATER_VAPOUR]).drop_vars("time")
+    fields = fields.set_coords(set(fields) - {IWV.key}).assign_coords(time=source.timeline.dates())
+    history = {REGION: json.dumps(source.region.to_dict()), INHERITED: json.dumps(source.lineage)}
+    return fields[IWV.key].assign_coords(source.grid.coords()).assign_attrs(units=IWV.units, **history)
 
 
 def extract_features(
-    array: xr.DataArray,
+    array: Inputs,
     region: RegionLike | None = None,
     *,
     step: float = DEFAULT_STEP,
     resolution: float | None = None,
+    var: str | None = None,
 ) -> xr.Dataset:
-    """The features of any water-vapour DataArray, lazily. The region defaults to ``open_archive``'s."""
-    fields = normalise(array, region)
-    region, grid = region_of(fields), Grid(fields["lat"].to_numpy(), fields["lon"].to_numpy())
-    domain = fields["domain"].to_numpy() if "domain" in fields.coords else None
-    extractor = Extractor.of(region, grid, step, domain, coarsened_grid(region, grid, resolution))
-    dataset = xr.Dataset(
-        coords=extractor.coords() | {name: fields[name].variable for name in fields.indexes if name == "time"}
-    )
-    # One record a step, so that the kernels run once however many variables are asked for.
-    record = np.dtype(
-        [(name, one.dtype, tuple(dataset.sizes[dim] for dim in one.dims)) for name, one in OUTPUTS.items()]
-    )
-    records = fields.data.map_blocks(
-        _as_records, extractor=extractor, record=record, drop_axis=(1, 2), meta=np.empty(0, record)
-    )
-    for name, output in OUTPUTS.items():
-        dataset[name] = (("time", *output.dims), records[name], dict(output.attributes))
-    shares = fields["filled_share"].data if "filled_share" in fields.coords else np.zeros(len(fields), np.float32)
-    dataset["filled_share"] = ("time", shares, dict(FILLED_SHARE.attributes))
-    parameters = {"region": region.to_dict(), "var": None, "every": None, "step": step, "resolution": resolution}
-    return dataset.assign_attrs(format_version=FORMAT_VERSION, complete=True, parameters=parameters)
-
-
-def _as_records(fields: NDArray[np.float32], extractor: Extractor, record: np.dtype[Any]) -> NDArray[np.void]:
-    records = np.empty(len(fields), record)
-    for name, values in extractor(fields).items():
-        records[name] = values
-    return records
+    """The features of any water vapour, lazily. An array's steps keep their order, and need no times."""
+    source: Source
+    has_times = True
+    if isinstance(array, Data):
+        chosen = load_region(region) if region else region_of(array)
+        try:
+            source = wrap_array(array, chosen, WATER_VAPOUR, var)
+        except NoTimeError:
+            source, has_times = wrap_array(array, chosen, WATER_VAPOUR, var, timeless=True), False
+    else:
+        source = open_source(array, region, Cluster.ambient().map, var=var).whole()
+    job = _job(source, step, resolution)
+    features = apply(job.first, source, source.blocks()).for_users()
+    features.attrs = describe(job.kind, job.parameters, source) | {"complete": True}
+    return features if has_times else features.drop_vars("time")
 
 
 def write_features(
     inputs: Inputs,
     output: PathLike,
-    region: RegionLike = DEFAULT_REGION,
+    region: RegionLike | None = None,
     *,
     step: float = DEFAULT_STEP,
     resolution: float | None = None,
     block: int | None = None,
+    forget_lost: bool = False,
     cluster: Cluster | None = None,
     **selection: Any,
 ) -> Summary:
     """Create, resume or extend a feature store. ``selection`` is ``var``, ``start``, ``end`` and ``every``."""
     level_count(step)
     cluster = cluster or Cluster.ambient()
-    archive = index_archive(inputs, region, cluster=cluster, **selection)
-    grid = coarsened_grid(archive.region, archive.grid, resolution)
-    extractor = Extractor.of(archive.region, archive.grid, step, archive.reference.domain, grid)
-    job = Job(
-        FEATURES,
-        FORMAT_VERSION,
-        {"step": step, "resolution": resolution},
-        OUTPUTS | {"filled_share": FILLED_SHARE},
-        extractor.coords(),
-        partial(_compute, extractor=extractor),
-    )
-    return run_job(job, archive, output, cluster, block=block, label="features")
+    source = open_source(inputs, region, cluster.map, **selection)
+    return update_store(_job(source, step, resolution), source, output, cluster, block=block, forget_lost=forget_lost)
 
 
-def _compute(block: Block, extractor: Extractor) -> dict[str, NDArray[Any]]:
-    return extractor(block.fields) | {"filled_share": filled_shares(block.archive)}
+def _job(source: Source, step: float, resolution: float | None) -> Job:
+    extractor = Extractor.of(source.region, source.grid, step, coarsened_grid(source.region, source.grid, resolution))
+    return Job(FEATURES, {"step": step, "resolution": resolution}, extractor, _working_fields)
+
+
+def _working_fields(stored: Arrays, fresh: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
+    return stored["iwv"].astype(np.float32), fresh["iwv"]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import require_replaceable
+from ardask.core.files import ResultFile
 from ardask.core.ranking import rank_methods
 from ardask.figures.page import Section, write_report
 from ardask.figures.ranking import ranking_section
@@ -68,28 +68,21 @@ class Evaluation:
         return f"{self.means.reset_index().to_string(index=False, float_format='{:.3f}'.format)}\n{self.report}"
 
 
-def _free_paths(output: Path) -> tuple[Path, Path]:
-    """The report and the scores that go beside an output, if nothing else is in their way."""
-    report, scores = output.with_suffix(".evaluation.html"), output.with_suffix(".scores.csv")
-    require_replaceable(scores, b"sensor,method,cells,rmse", "a table of scores")
-    if report.exists() and not scores.exists():
-        raise ArdaskError(f"{report}: exists and was not written by ardask fill; choose another output")
-    return report, scores
-
-
 def run_trial(trial: Trial, methods: Sequence[str], output: Path) -> Evaluation:
-    report, table = _free_paths(output)
+    """The report and the scores go beside ``output``."""
+    report = ResultFile(output.with_suffix(".evaluation.html"), "a report on gap filling")
+    table = ResultFile(output.with_suffix(".scores.csv"), "a table of gap filling's scores")
     if not 0 < trial.hidden.sum() < np.isfinite(trial.truth).sum():
         raise ArdaskError(f"{trial.source}: has too few observed values to hide any; leave out --evaluate")
     by_method = {method: sensor_scores(trial.truth, trial.fill(method), trial.hidden) for method in methods}
     scores = pd.concat(by_method, names=["method", "position"]).query("cells > 0").reset_index()
     scores.insert(0, "sensor", np.array(trial.names, object)[scores["position"]])
     rmse = scores.pivot(index=["position", "sensor"], columns="method", values="rmse").droplevel("position")
-    evaluation = Evaluation(scores.drop(columns="position"), report)
+    evaluation = Evaluation(scores.drop(columns="position"), report.path)
     hiding = (
         f"{trial.hidden.sum():,} known values of {trial.source} were hidden in {trial.holes}, and each method filled "
         f"them. Scores are taken over the hidden values of each of {len(rmse):,} {trial.units}, then averaged. "
-        f"{table.name} has them all."
+        f"{table.path.name} has them all."
     )
     ranking = rank_methods(rmse, higher_is_better=False)
     sections = [
@@ -97,7 +90,8 @@ def run_trial(trial: Trial, methods: Sequence[str], output: Path) -> Evaluation:
         ranking_section(ranking, score="RMSE", data_sets=trial.units),
     ]
     if len(rmse) <= MOST_LISTED:
-        sections.append(Section(f"RMSE of all {trial.units}", blocks=[rmse.rename_axis(columns=None)]))
-    write_csv(evaluation.scores, table)
-    write_report(report, "Gap filling", sections)
+        sections.append(Section(f"RMSE of all {trial.units}", exhibits=[rmse.rename_axis(columns=None)]))
+    with table.writing() as scores_path, report.writing() as report_path:
+        write_csv(evaluation.scores, scores_path)
+        write_report(report_path, "Gap filling", sections)
     return evaluation

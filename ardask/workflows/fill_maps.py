@@ -1,100 +1,78 @@
 """Filling a gridded archive into a store that the other commands read."""
 
-import zlib
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.errors import ArdaskError, listing
+from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.core.region import DEFAULT_REGION, RegionLike
+from ardask.core.region import RegionLike
 from ardask.engine.cluster import Cluster
-from ardask.engine.job import Block, Job, Output
-from ardask.engine.runner import Summary, run_job
-from ardask.gaps.domain import find_domain
+from ardask.engine.runner import Job, Summary, update_store
+from ardask.engine.stage import Arrays, Stage
 from ardask.gaps.hiding import swaths
 from ardask.gaps.methods import fill_maps, require_method
-from ardask.gaps.network import Mask, ever
-from ardask.reading.fields import read_fields
-from ardask.reading.index import Archive
-from ardask.reading.indexing import index_archive
-from ardask.reading.paths import Inputs
-from ardask.reading.quantities import IWV
+from ardask.gaps.network import ever
+from ardask.gaps.stages import LEAST_OBSERVED, OBSERVED, Filler, Observer, find_domain
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.quantities import ESTIMATED, IWV
+from ardask.reading.source import Source, Steps
 from ardask.reading.stores import FILLED
 
 if TYPE_CHECKING:
     from ardask.workflows.fill_evaluation import Evaluation
 
-FORMAT_VERSION = 1
-LEAST_OBSERVED = 0.25  # of the domain, for a step to be filled
-HALO = 16
 TRIAL_STEPS = 128
 TRIAL_SHARE = 0.3
-
-_MAP = ("lat", "lon")
-OUTPUTS = {
-    "IWV": Output(_MAP, np.float32, {"long_name": "integrated water vapour", "units": IWV.units}),
-    "filled": Output(_MAP, np.bool_, {"long_name": "the value is an estimate"}),
-    "valid": Output((), np.bool_, {"long_name": "the step has no missing cell in the domain"}),
-}
 
 
 def fill_archive(
     inputs: Inputs,
     output: PathLike,
-    region: RegionLike = DEFAULT_REGION,
+    region: RegionLike | None = None,
     *,
     method: str = "auto",
     block: int | None = None,
+    forget_lost: bool = False,
     cluster: Cluster | None = None,
     **selection: Any,
 ) -> Summary:
     """Create, resume or extend a filled store. ``selection`` is ``var``, ``start``, ``end`` and ``every``."""
     require_method(method)
-    cluster = cluster or Cluster.ambient()
-    archive = _index(inputs, region, output, cluster, selection)
-    domain = find_domain(archive, Path(output), cluster)
-    if not domain.any():
-        problems = archive.problems + read_fields(archive[:1]).problems
-        raise ArdaskError(listing(problems or [f"{archive.reference.path}: no cell of the region is ever observed"]))
-    job = Job(
-        FILLED,
-        FORMAT_VERSION,
-        {"method": method, "least_observed": LEAST_OBSERVED},
-        OUTPUTS,
-        archive.grid.coords() | {"domain": (_MAP, domain, {"long_name": "the cell is observed at some time"})},
-        partial(_compute, domain=domain, method=method),
-        halo=HALO,
-        basis=zlib.crc32(domain.tobytes()),
-    )
-    return run_job(job, archive, output, cluster, block=block, label="filling")
+    workers = cluster or Cluster.ambient()
+    source = _open(inputs, region, output, workers, selection)
+    unfitted = Filler(source.grid, method, np.zeros(source.grid.shape, bool))
+
+    def fit(kept: Steps) -> Stage:
+        domain = find_domain(kept, source.grid, workers)
+        if not domain.any():
+            source[:1].whole().load()  # An unreadable file says so itself.
+            raise ArdaskError(f"{source.reference.path}: no cell of the region is ever observed")
+        return replace(unfitted, domain=domain)
+
+    parameters = {"method": method, "least_observed": LEAST_OBSERVED}
+    job = Job(FILLED, parameters, Observer(source.grid), _observations, unfitted, fit)
+    return update_store(job, source, output, workers, block=block, forget_lost=forget_lost)
 
 
-def _index(inputs: Inputs, region: RegionLike, output: PathLike, cluster: Cluster, selection: Any) -> Archive:
-    archive = index_archive(inputs, region, cluster=cluster, exclude=output, **selection)
-    if archive.reference.domain is not None:
-        raise ArdaskError(f"{archive.reference.path}: is already filled; give the files that it was made from")
-    return archive
+def _open(inputs: Inputs, region: RegionLike | None, output: PathLike, cluster: Cluster, selection: Any) -> Source:
+    source = open_source(inputs, region, cluster.map, exclude=output, **selection)
+    if source.holds(ESTIMATED):
+        raise ArdaskError(f"{', '.join(source.inputs)}: is already filled; give the files that it was made from")
+    return source
 
 
-def _compute(block: Block, domain: Mask, method: str) -> dict[str, NDArray[Any]]:
-    fields = block.fields[block.wanted]
-    gaps = np.isnan(fields) & domain
-    valid = gaps.sum((1, 2)) <= (1 - LEAST_OBSERVED) * domain.sum()
-    gaps[~valid] = False
-    if gaps.any():
-        estimates = fill_maps(block.fields, block.archive.timeline.seconds, block.archive.grid, domain, method)
-        np.copyto(fields, estimates[block.wanted], where=gaps)
-    return {"IWV": fields, "filled": gaps, "valid": valid}
+def _observations(stored: Arrays, fresh: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
+    return stored[OBSERVED], fresh[OBSERVED]
 
 
 def evaluate_archive(
     inputs: Inputs,
     output: PathLike,
-    region: RegionLike = DEFAULT_REGION,
+    region: RegionLike | None = None,
     *,
     method: str | None = None,
     cluster: Cluster | None = None,
@@ -103,8 +81,8 @@ def evaluate_archive(
     """Hide swaths in the first steps and score the methods on them. The report and scores go beside ``output``."""
     from ardask.workflows.fill_evaluation import Trial, contenders, run_trial
 
-    archive = _index(inputs, region, output, cluster or Cluster.ambient(), selection)[:TRIAL_STEPS]
-    fields, seconds, grid = read_fields(archive).checked(), archive.timeline.seconds, archive.grid
+    source = _open(inputs, region, output, cluster or Cluster.ambient(), selection)[:TRIAL_STEPS]
+    fields, seconds, grid = source.load()[IWV.key], source.timeline.seconds, source.grid
     observed = ~np.isnan(fields)
     domain = ever(observed)
     hidden = swaths(seconds, grid.lat, grid.lon, TRIAL_SHARE) & observed
@@ -114,7 +92,7 @@ def evaluate_archive(
         hidden[:, domain],
         [f"lat {grid.lat[row]:g} lon {grid.lon[column]:g}" for row, column in np.argwhere(domain)],
         lambda one: fill_maps(rest, seconds, grid, domain, one)[:, domain],
-        f"the maps of {archive.timeline.period}",
+        f"the maps of {source.timeline.period}",
         "moving swaths",
         "cells",
     )

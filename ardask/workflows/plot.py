@@ -1,74 +1,74 @@
 """One step's field, filtered field, diagrams and images."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PathLike, replacing, require_replaceable
-from ardask.core.region import DEFAULT_REGION, RegionLike
-from ardask.detectors.extractor import DEFAULT_STEP, Extractor
+from ardask.core.files import PathLike, ResultFile
+from ardask.core.region import RegionLike
+from ardask.detectors.extractor import DEFAULT_STEP, Extractor, valid_steps
+from ardask.engine.cluster import Cluster
 from ardask.figures.maps import draw_map
 from ardask.kernels.flood import TOP, region_filter
 from ardask.kernels.persistence import PIXEL_WIDTHS, Diagram, diagrams, images
-from ardask.reading.fields import read_fields
-from ardask.reading.index import Archive
-from ardask.reading.indexing import index_archive
-from ardask.reading.paths import Inputs
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.quantities import IWV
+from ardask.reading.source import Source
 
 _UNITS = "kg m$^{-2}$"
-_FILE_STARTS = {".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".jpeg": b"\xff\xd8", ".pdf": b"%PDF", ".svg": b"<?xml"}
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_SEARCHED = 64  # steps, for a first valid one
 
 
 def plot_step(
     inputs: Inputs,
     output: PathLike | None = None,
-    region: RegionLike = DEFAULT_REGION,
+    region: RegionLike | None = None,
     *,
-    time: str | None = None,
+    time: Any = None,
     var: str | None = None,
     step: float = DEFAULT_STEP,
 ) -> Figure:
     """Draw the first step within ``time``, such as 1996-12-31 or 1996-12-31T18:00, that has no missing cell."""
-    if output is not None:
-        if (suffix := Path(output).suffix.lower()) not in _FILE_STARTS:
-            raise ArdaskError(f"{output}: a picture's name must end in {', '.join(_FILE_STARTS)}")
-        require_replaceable(output, _FILE_STARTS[suffix], "a picture")
-    archive = index_archive(inputs, region, var=var)
-    candidates = archive.timeline.select(time, time)[:_MOST_SEARCHED]
+    if output is not None and Path(output).suffix.lower() not in _SUFFIXES:
+        raise ArdaskError(f"{output}: a picture's name must end in {', '.join(_SUFFIXES)}")
+    picture = None if output is None else ResultFile(Path(output), "a picture")
+    source = open_source(inputs, region, Cluster.ambient().map, var=var)
+    candidates = source.timeline.select(time, time)[:_MOST_SEARCHED]
     if not len(candidates):
         raise ArdaskError(
-            "\n".join([f"no step lies at {time}; the input runs {archive.timeline.period}", *archive.problems[:1]])
+            "\n".join([f"no step lies at {time}; the input runs {source.timeline.period}", *source.problems[:1]])
         )
-    extractor = Extractor.of(archive.region, archive.grid, step, archive.reference.domain)
-    steps = (archive[[candidate]] for candidate in candidates)
-    chosen = next((one for one in steps if extractor.valid(read_fields(one).checked())[0]), archive[candidates[:1]])
-    figure = _draw(chosen, extractor)
-    if output is not None:
-        with replacing(output) as scratch:
+    extractor = Extractor.of(source.region, source.grid, step)
+    steps = (source[[candidate]] for candidate in candidates)
+    figure = _draw(next((one for one in steps if valid_steps(one.load())[0]), source[candidates[:1]]), extractor)
+    if picture:
+        with picture.writing() as scratch:
             figure.savefig(scratch, dpi=110)
     return figure
 
 
-def _draw(archive: Archive, extractor: Extractor) -> Figure:
-    fields = read_fields(archive).checked()
+def _draw(source: Source, extractor: Extractor) -> Figure:
+    loaded = source.load()
+    fields = loaded[IWV.key]
     figure = Figure(figsize=(14, 8.2), layout="constrained")
-    figure.suptitle(f"{archive.region.name}, {archive.timeline.iso()[0]}", parse_math=False)
+    figure.suptitle(f"{source.region.name}, {source.timeline.iso()[0]}", parse_math=False)
     upper, lower = np.ravel(figure.subfigures(2, height_ratios=(5, 4), squeeze=False))
     field_axes, filtered_axes = upper.subplots(1, 2)
-    draw_map(field_axes, fields[0], archive.grid, archive.region, _UNITS, vmax=TOP)
+    draw_map(field_axes, fields[0], source.grid, source.region, _UNITS, vmax=TOP)
     field_axes.set_title("Integrated water vapour")
-    if not extractor.valid(fields)[0]:
+    if not valid_steps(loaded)[0]:
         filtered_axes.set_axis_off()
         message = "This step has missing cells (grey), so it has no features.\n`ardask fill` can close the gaps."
         filtered_axes.text(0.5, 0.5, message, ha="center")
         return figure
-    filtered = region_filter(extractor.walled(fields), extractor.source | extractor.coast, extractor.step)
+    filtered = region_filter(fields, extractor.source | extractor.coast, extractor.step)
     shown = np.where(np.isnan(fields), np.nan, filtered)[0]
-    draw_map(filtered_axes, shown, archive.grid, archive.region, _UNITS, vmax=TOP)
+    draw_map(filtered_axes, shown, source.grid, source.region, _UNITS, vmax=TOP)
     filtered_axes.set_title("Filtered: the level at which a cell joins an anchor")
     panels = lower.subplots(1, 4)
     for dimension, (bars, width) in enumerate(zip(diagrams(filtered), PIXEL_WIDTHS, strict=True)):

@@ -1,11 +1,12 @@
 """Score a method on held-out periods, then fit it to the whole record."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.detectors.model import Model
-from ardask.detectors.model_file import check_destination, save_model
+from ardask.detectors.model_file import KEPT_MODEL, check_destination, save_model
 from ardask.train.examples import Examples, FeatureSource, load_examples
 from ardask.train.folds import blocked_folds
 from ardask.train.label_sources import LabelSource
@@ -34,7 +35,7 @@ def train_model(
 ) -> Model:
     """Train a detector, and save it if ``output`` is given.
 
-    ``features`` is a store's path or the Dataset from ``extract_features``. ``labels`` is a CSV file, tag files, or a
+    ``features`` is a store's path or the Dataset from ``extract_features``. ``labels`` is a table, gridded tags, or a
     DataArray or Series over time. ``protocol="published"`` adds the thesis's scores, and does not change the model.
     For ``auto``, ``effort`` scales the training time, and ``without`` names groups of inputs to leave out.
     """
@@ -44,6 +45,8 @@ def train_model(
         raise ArdaskError("--homology chooses persistence images, which --method auto does not read; name a method")
     if output is not None:
         check_destination(output)
+        if Path(output).name == KEPT_MODEL and Path(output).exists():
+            raise ArdaskError(f"{output}: is the model that its catalogue is extended with; choose another name")
     examples = load_examples(features, labels, rule=rule, every=every)
     if classical:
         model = _train_classical(classical, examples, protocol, gap)

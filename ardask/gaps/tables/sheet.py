@@ -2,17 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PathLike
 from ardask.gaps.network import Floats, Mask
 from ardask.gaps.tables.readings import Readings
-from ardask.reading.tables import looks_like_time, parse_times, read_rows
+from ardask.reading.tables import Table, looks_like_time, name_of, parse_times, read_rows
 
 MAX_READINGS = 20_000_000
 _MARGIN = 40  # lines or columns from the table's edge within which the times are sought
@@ -51,12 +49,12 @@ class Sheet:
         return rows
 
 
-def read_sheet(path: PathLike, missing: Collection[str] = ()) -> Sheet:
-    rows = read_rows(path)
+def read_sheet(table: Table, missing: Collection[str] = ()) -> Sheet:
+    rows = read_rows(table)
     try:
         return _interpret(rows, missing)
     except ArdaskError as error:
-        raise ArdaskError(f"{Path(path)}: {error}") from None
+        raise ArdaskError(f"{name_of(table)}: {error}") from None
 
 
 def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
@@ -92,7 +90,7 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
 
     columns = np.arange(cells.shape[1])
     columns = columns[columns > time_column if across else columns != time_column]
-    readings = Readings.parse(cells[np.ix_(steps, columns)], rows.attrs["layout"].separator, missing)
+    readings = Readings.parse(cells[np.ix_(steps, columns)], rows.attrs["dialect"].separator, missing)
     names = _names(header[:, columns])
     has_number = ~np.isnan(readings.values).all(axis=0)
     # Remarks, the blank after a trailing separator and an unnamed row count are no sensors.

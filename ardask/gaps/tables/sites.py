@@ -5,17 +5,16 @@ import re
 import numpy as np
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PathLike
 from ardask.gaps.network import Floats
 from ardask.gaps.tables.readings import Readings
-from ardask.reading.tables import read_rows
+from ardask.reading.tables import Table, name_of, read_rows
 
 _AXES = (re.compile(r"(.*[\W_])?lat", re.IGNORECASE), re.compile(r"(.*[\W_])?(lon|lng)", re.IGNORECASE))
 
 
-def read_sites(path: PathLike, names: list[str]) -> Floats:
+def read_sites(table: Table, names: list[str]) -> Floats:
     """The latitude and longitude of each named sensor."""
-    rows = read_rows(path)
+    rows, path = read_rows(table), name_of(table)
     cells = rows.to_numpy()
     top, axes = _find_header(cells, path)
     body, wanted = cells[top + 1 :], [name.casefold() for name in names]
@@ -28,7 +27,7 @@ def read_sites(path: PathLike, names: list[str]) -> Floats:
         )
     chosen = [row_of[name] for name in wanted]
     try:
-        sites = Readings.parse(body[np.ix_(chosen, axes)], rows.attrs["layout"].separator).values
+        sites = Readings.parse(body[np.ix_(chosen, axes)], rows.attrs["dialect"].separator).values
     except ArdaskError as error:
         raise ArdaskError(f"{path}: {error}") from None
     for sensor, axis in np.argwhere(np.isnan(sites))[:1]:
@@ -37,7 +36,7 @@ def read_sites(path: PathLike, names: list[str]) -> Floats:
     return sites
 
 
-def _find_header(cells: np.ndarray, path: PathLike) -> tuple[int, list[int]]:
+def _find_header(cells: np.ndarray, path: str) -> tuple[int, list[int]]:
     for top, line in enumerate(cells):
         found = [[column for column, cell in enumerate(line) if axis.match(cell)] for axis in _AXES]
         if all(found) and found[0][0] != found[1][0]:

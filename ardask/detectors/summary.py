@@ -2,10 +2,25 @@
 
 import textwrap
 
+import numpy as np
 import pandas as pd
 
 from ardask.detectors.model import Model
-from ardask.train.scores import SCORE_TITLES, format_interval
+
+SCORE_TITLES = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "csi": "CSI",
+    "frequency_bias": "frequency bias",
+    "brier": "Brier score",
+    "average_precision": "average precision",
+}
+
+
+def format_interval(value: float, low: float, high: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
 
 
 def score_table(model: Model) -> pd.DataFrame:

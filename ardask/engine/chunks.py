@@ -1,0 +1,101 @@
+"""One Zarr array of a store, a chunk at a time. It needs no metadata from the disk, which may be damaged."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numcodecs import blosc
+from numpy.typing import NDArray
+
+from ardask.core.files import replacing
+from ardask.reading.source import Rows, as_index
+from ardask.reading.stores import checksum, chunk_path, read_intact
+
+_COMPRESSOR, _LEVEL = "zstd", 1
+
+# Its threads share one global context, and a worker has one core.
+blosc.use_threads = False
+
+
+@dataclass(frozen=True)
+class ChunkedArray:
+    """Cut along its first axis alone."""
+
+    folder: Path
+    dims: tuple[str, ...]
+    chunk: tuple[int, ...]
+    dtype: np.dtype[Any]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    blank: Any = None
+
+    @property
+    def _fill(self) -> Any:
+        return self.blank if self.blank is not None else np.nan if self.dtype.kind == "f" else 0
+
+    def path(self, number: int) -> Path:
+        return chunk_path(self.folder, number, len(self.chunk))
+
+    def is_intact(self, number: int) -> bool:
+        return read_intact(self.path(number)) is not None
+
+    def read(self, number: int) -> NDArray[Any]:
+        """Blank where the chunk is missing or damaged, as are rows below 0."""
+        packed = read_intact(self.path(number))
+        if packed is None:
+            return np.full(self.chunk, self._fill, self.dtype)
+        blosc.decompress(packed, values := np.empty(self.chunk, self.dtype))
+        return values
+
+    def __getitem__(self, rows: Rows) -> NDArray[Any]:
+        numbers, places = np.divmod(rows, self.chunk[0])
+        values = np.empty((len(rows), *self.chunk[1:]), self.dtype)
+        for number in np.unique(numbers):
+            values[numbers == number] = self.read(number)[places[numbers == number]]
+        return values
+
+    def parts(self, rows: Rows) -> Iterator[NDArray[Any]]:
+        """The values of ascending rows, a chunk at a time."""
+        numbers, places = np.divmod(rows, self.chunk[0])
+        for number in np.unique(numbers):
+            yield self.read(number)[as_index(places[numbers == number])]
+
+    def write(self, number: int, values: NDArray[Any]) -> None:
+        content = np.ascontiguousarray(values, self.dtype)
+        packed = blosc.compress(content, _COMPRESSOR.encode(), _LEVEL, blosc.SHUFFLE)
+        with replacing(self.path(number)) as scratch:
+            scratch.write_bytes(packed + checksum(packed))
+
+    def __setitem__(self, rows: Rows, values: NDArray[Any]) -> None:
+        """The rows ascend, and lie in one chunk that nothing else is writing."""
+        number = int(rows[0]) // self.chunk[0]
+        if len(rows) < self.chunk[0]:
+            whole = self.read(number)
+            whole[rows % self.chunk[0]] = values
+            values = whole
+        self.write(number, values)
+
+    def describe(self, length: int) -> None:
+        """Write the metadata that zarr reads the chunks by."""
+        import zarr
+        from zarr.codecs import BloscCodec, Crc32cCodec
+
+        zarr.create_array(
+            self.folder,
+            shape=(length, *self.chunk[1:]),
+            chunks=self.chunk,
+            dtype=self.dtype,
+            fill_value=self._fill,
+            compressors=[BloscCodec(cname="zstd", clevel=_LEVEL, shuffle="shuffle"), Crc32cCodec()],
+            # With "/" between the parts of a key, each chunk would cost three inodes.
+            chunk_key_encoding={"name": "default", "separator": "."},
+            dimension_names=self.dims,
+            attributes=dict(self.attributes),
+        )
+
+
+def read_lone_chunk(folder: Path, dtype: Any) -> NDArray[Any] | None:
+    """A 1-D array in one chunk, whatever its length; None if that is damaged."""
+    packed = read_intact(chunk_path(folder, 0, 1))
+    return None if packed is None else np.frombuffer(blosc.decompress(packed), dtype)

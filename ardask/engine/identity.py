@@ -1,0 +1,72 @@
+"""What a store is of, and refusing a run that would make it of something else."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PARTIAL
+from ardask.core.provenance import ardask_version, public_names
+from ardask.engine.store import LOCK
+from ardask.reading.lineage import LINEAGE, contradiction, joined
+from ardask.reading.source import Source
+from ardask.reading.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes, require_known_format
+
+
+def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[str, Any]:
+    """The attributes of results from this source alone."""
+    attributes = {
+        KIND: kind,
+        "format_version": FORMAT_VERSION,
+        "ardask_version": ardask_version(),
+        "parameters": {"region": source.region.to_dict(), "var": source.var, "every": source.every, **parameters},
+        "grid": str(source.grid),
+        "calendar": source.timeline.calendar,
+        "inputs": source.inputs,
+        LINEAGE: source.lineage,
+    }
+    return dict(json.loads(json.dumps(attributes)))
+
+
+def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes of a store that has taken this input in."""
+    inputs = {*found.get("inputs", ()), *offered["inputs"]}
+    paths = {one for one in inputs if os.path.isabs(one) or "://" in one}
+    history = {
+        "inputs": [*public_names(sorted(paths)), *sorted(inputs - paths)],
+        LINEAGE: joined(found.get(LINEAGE, {}), offered[LINEAGE]),
+    }
+    return {name: value for name, value in {**found, **offered, **history}.items() if name != "complete"}
+
+
+def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that the store has now, or none if there is no store yet."""
+    found = read_attributes(path)
+    is_a_copy = found.get("complete") and not (path / LEDGER).exists()
+    if found.get(KIND) != offered[KIND] or is_a_copy:
+        is_new = path.is_dir() and all(one in (LOCK, ".owner") or one.startswith(PARTIAL) for one in os.listdir(path))
+        if os.path.lexists(path) and not is_new:
+            raise ArdaskError(
+                f"{path}: exists and is not a store of {offered[KIND]} that ardask wrote; choose another output"
+            )
+        return {}
+    require_known_format(path, found)
+    old, new = (
+        {"region": None, "grid": one["grid"], "calendar": one["calendar"]} | one["parameters"]
+        for one in (found, offered)
+    )
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            values = "" if isinstance(new.get(name), dict) else f" ({old.get(name)}, not {new.get(name)})"
+            raise ArdaskError(
+                f"{path}: was made with different parameters: another {name}{values}; "
+                "use the same ones, or choose another output"
+            )
+    if differs := contradiction(found.get(LINEAGE, {}), offered[LINEAGE]):
+        raise ArdaskError(
+            f"{path}: holds another dataset than this input, which has {differs}; choose another output. "
+            "If they are one dataset, give a file of the earlier kind along with the new ones"
+        )
+    return found

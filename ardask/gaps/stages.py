@@ -1,0 +1,113 @@
+"""Gap filling as stages: keep what was observed, find the domain, and estimate the rest."""
+
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ardask.core.grid import Grid
+from ardask.core.timeline import Timeline
+from ardask.engine.cluster import Cluster
+from ardask.engine.stage import Arrays, Block, Output, Stage, consume, with_rows
+from ardask.gaps.methods import fill_maps
+from ardask.gaps.network import Mask, ever
+from ardask.reading.quantities import DOMAIN, ESTIMATED, IWV
+from ardask.reading.source import Rows, Steps, block_length, in_blocks
+
+LEAST_OBSERVED = 0.25  # of the domain, for a step to be filled
+CONTEXT = 16  # steps
+OBSERVED = "observed"
+
+_MAP = ("lat", "lon")
+_GLANCE = 32  # steps
+
+
+@dataclass(frozen=True)
+class Observer(Stage):
+    label = "reading"
+
+    grid: Grid
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [IWV.key]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {OBSERVED: Output(_MAP, np.float32, {"long_name": "water vapour before filling", "units": IWV.units})}
+
+    def coords(self) -> dict[str, Any]:
+        return self.grid.coords()
+
+    def __call__(self, block: Block) -> Arrays:
+        return {OBSERVED: block.fields[IWV.key]}
+
+
+@dataclass(frozen=True)
+class Filler(Stage):
+    label = "filling"
+
+    grid: Grid
+    method: str
+    domain: Mask
+
+    @property
+    def basis(self) -> int:
+        return zlib.crc32(self.domain.tobytes())
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [OBSERVED]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        # As coordinates, the flags go along with the array that a user takes out of the store.
+        flags = {"coordinates": f"{DOMAIN.key} {ESTIMATED.key}"}
+        return {
+            IWV.key: Output(_MAP, np.float32, {"long_name": "integrated water vapour", "units": IWV.units} | flags),
+            ESTIMATED.key: Output(_MAP, np.bool_, {"long_name": "the value is an estimate"}),
+            "valid": Output((), np.bool_, {"long_name": "the step has no missing cell in the domain"}),
+        }
+
+    def coords(self) -> dict[str, Any]:
+        return self.grid.coords() | {
+            DOMAIN.key: (_MAP, self.domain, {"long_name": "the cell is observed at some time"})
+        }
+
+    def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
+        """The record is filled in windows whose length depends on the grid alone, so that blocks change no estimate."""
+        length = block_length(self.grid)
+        starts = np.arange(len(timeline)) // length * length
+        return (starts - CONTEXT).clip(0), (starts + length + CONTEXT).clip(max=len(timeline))
+
+    def __call__(self, block: Block) -> Arrays:
+        observed, length = block.fields[OBSERVED], block_length(self.grid)
+        fields, windows = observed[block.wanted], block.rows[block.wanted] // length
+        gaps = np.isnan(fields) & self.domain
+        valid = (gaps.sum((1, 2)) <= (1 - LEAST_OBSERVED) * self.domain.sum()) & self.domain.any()
+        gaps[~valid] = False
+        for window in np.unique(windows[gaps.any((1, 2))]):
+            first, last = np.searchsorted(block.rows, [window * length - CONTEXT, (window + 1) * length + CONTEXT])
+            seconds, own = block.timeline.seconds[first:last], windows == window
+            estimates = fill_maps(observed[first:last], seconds, self.grid, self.domain, self.method)
+            fields[own] = np.where(gaps[own], estimates[block.wanted[own] - first], fields[own])
+        return {IWV.key: fields, ESTIMATED.key: gaps, "valid": valid}
+
+
+def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Mask:
+    """The cells that are observed at some step."""
+    rows = np.arange(len(kept.timeline))
+    # Where nothing is masked for good, a few steps show every cell and the record need not be read twice.
+    domain = _observed_cells(rows, kept.open([rows[:_GLANCE]], [OBSERVED]).compute(scheduler="sync"))
+    blocks = [] if domain.all() else in_blocks(rows[_GLANCE:], block_length(grid))
+    for cells in cluster.compute(
+        lambda wave: consume(with_rows(kept, wave, [OBSERVED]), _observed_cells), blocks, "domain"
+    ):
+        domain |= cells
+    return domain
+
+
+def _observed_cells(rows: Rows, steps: Any) -> Mask:
+    return ever(~np.isnan(np.asarray(steps[OBSERVED])))

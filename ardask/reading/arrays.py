@@ -1,0 +1,230 @@
+"""A source in the user's own xarray, lazy or loaded, read as the file that it could have come from."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.core.provenance import public_name
+from ardask.core.region import DEFAULT_REGION, Region, load_region
+from ardask.core.timeline import Timeline
+from ardask.reading.containers import Attributes, Sliceable, UnreadableError, Variable, plain_attributes
+from ardask.reading.field import Field
+from ardask.reading.layout import AbsentError
+from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage, lineage_of
+from ardask.reading.quantities import KNOWN, Decoder, Quantity
+from ardask.reading.source import (
+    NO_PATH,
+    NO_STREAM,
+    PROBLEM,
+    STAMP,
+    Reference,
+    Rows,
+    Source,
+    as_index,
+    block_length,
+    lazy_steps,
+    taken,
+)
+from ardask.reading.stamps import axis_stamps, implied_stamps
+from ardask.reading.stores import KIND
+
+Data = xr.DataArray | xr.Dataset
+
+REGION, INHERITED = "ardask_region", "ardask_dataset"  # attributes, in JSON, of what ``open_archive`` gives
+_UNNAMED = "the array"
+
+
+class NoTimeError(ArdaskError):
+    """The maps are sound, but nothing says when they are."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ArraySource(Source):
+    raw: dict[Quantity, tuple[Any, Decoder]]  # each a dask array of the box, as (time, lat, lon, expver)
+    times: Timeline
+    rows: Rows
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.times[self.rows]
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, rows=np.atleast_1d(self.rows[rows]))
+
+    def holders(self, row: int) -> list[str]:
+        return [self.reference.path]
+
+    def holds(self, quantity: Quantity) -> bool:
+        return quantity in self.raw
+
+    def stamps(self) -> NDArray[np.void]:
+        return np.full(len(self.rows), np.array((0, NO_PATH, NO_STREAM), STAMP))
+
+    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+        variables: dict[str, Any] = {}
+        for quantity, (whole, decoder) in self.raw.items():
+            if quantity.key not in names:
+                continue
+            raw, is_first = taken(whole, [self.rows[rows] for rows in blocks]), quantity == self.quantities[0]
+            strict = PROBLEM not in names and (is_first or quantity.is_flag)
+            meta: NDArray[Any] = np.empty((0, 0, 0, 0), quantity.dtype)
+            maps = raw.map_blocks(_decode, quantity, decoder, strict, chunks=(*raw.chunks[:3], 1), meta=meta)
+            variables[quantity.key] = ("time", "lat", "lon"), maps[..., 0]
+            if is_first and not strict:
+                chunks = (raw.chunks[0], 1, 1, 1)
+                problems = raw.map_blocks(_problems, decoder, chunks=chunks, meta=meta.astype(object))
+                variables[PROBLEM] = "time", problems[:, 0, 0, 0]
+        return lazy_steps(variables, self.timeline[np.concatenate(blocks)])
+
+
+def _decode(raw: NDArray[Any], quantity: Quantity, decoder: Decoder, strict: bool) -> NDArray[Any]:
+    try:
+        values = decoder.merged(np.array(raw))
+    except ArdaskError as error:
+        if strict:
+            raise ArdaskError(f"{_UNNAMED}: {error}") from None
+        values = np.full(raw.shape[:3], np.nan, np.float32)
+    return quantity.typed(values)[..., None]
+
+
+def _problems(raw: NDArray[Any], decoder: Decoder) -> NDArray[np.object_]:
+    problem = ""
+    try:
+        decoder.merged(np.array(raw))
+    except ArdaskError as error:
+        problem = f"{_UNNAMED}: {error}"
+    return np.full((len(raw), 1, 1, 1), problem, object)
+
+
+def region_of(data: Any) -> Region:
+    """The region that ``open_archive`` cut an array for, or else the default."""
+    text = _inherited(data, REGION) if isinstance(data, Data) else None
+    return Region.from_dict(json.loads(text)) if text else load_region(DEFAULT_REGION)
+
+
+def _inherited(data: Data, name: str) -> str | None:
+    arrays = data.data_vars.values() if isinstance(data, xr.Dataset) else ()
+    return next((one.attrs[name] for one in (data, *arrays) if name in one.attrs), None)
+
+
+def wrap_array(
+    data: Data, region: Region, quantities: tuple[Quantity, ...], var: str | None, *, timeless: bool = False
+) -> ArraySource:
+    """The steps keep their order. If ``timeless``, their times are made up and must not be shown."""
+    container, file = _Container(data), data.encoding.get("source")
+    name = f"{_UNNAMED} from {public_name(file)}" if file else _UNNAMED
+    try:
+        if data.attrs.get(KIND) and not data.attrs.get("complete"):
+            raise ArdaskError("is of an unfinished store; run the command that made it again")
+        first = Field(container, quantities[0], var or container.own_name(quantities[0]), region.box)
+        times = Timeline(np.arange(first.count)) if timeless else _times(container, first, file or "")
+        raw = {quantities[0]: (_box(container, first, first.count), first.decode)}
+        for quantity in quantities[1:]:
+            try:
+                field = Field(container, quantity, None, region.box)
+                if not first.window.grid.matches(field.window.grid):
+                    raise ArdaskError(f"{field.layout.variable} is on another grid than {first.layout.variable}")
+                raw[quantity] = _box(container, field, first.count), field.decode
+            except ArdaskError as error:
+                if quantity.is_flag and not isinstance(error, AbsentError):
+                    raise
+    except (ArdaskError, UnreadableError) as error:
+        raise (type(error) if isinstance(error, ArdaskError) else ArdaskError)(f"{name}: {error}") from None
+    return ArraySource(
+        quantities=quantities,
+        var=var,
+        region=region,
+        reference=Reference(name, first.layout.variable, first.decode.units, first.window),
+        lineage=_lineage(data, container, file or "", first.layout.variable),
+        inputs=[name],
+        raw=raw,
+        times=times,
+        rows=np.arange(first.count),
+    )
+
+
+def _times(container: "_Container", field: Field, file: str) -> Timeline:
+    if not field.count:
+        raise ArdaskError("has no step")
+    dates = np.ravel(container.variables[field.layout.time]) if field.layout.time else np.zeros(1)
+    if dates.dtype.kind == "M" or hasattr(dates[0], "calendar"):
+        try:
+            times = Timeline.from_dates(dates)
+        except ValueError as error:
+            raise ArdaskError(f"{error}; drop those steps") from None
+    else:
+        try:
+            # Only a lone map is stamped from its file's name: more might be any selection of the file's steps.
+            times = axis_stamps(container, field.layout) or implied_stamps(container, file * (field.count == 1), 1)
+        except ArdaskError:
+            raise NoTimeError("has no usable times; give it a time coordinate of dates") from None
+    if len(times) != field.count:
+        raise NoTimeError(f"has {len(times)} times for {field.count} steps; give it a time coordinate of dates")
+    return times
+
+
+def _box(container: "_Container", field: Field, count: int) -> Any:
+    variable, window = container.variables[field.layout.variable], field.window
+    dims = dict(zip(field.layout.roles, variable.dims, strict=True))
+    single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
+    cut = {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
+    order = [dims.get(role, f"new_{role}") for role in ("time", "latitude", "longitude", "expver")]
+    box = variable.isel(single | cut)
+    # Chunked before any dimension is added, which would load what xarray has only opened.
+    box = box.chunk(
+        {dim: -1 if dim != order[0] else box.chunksizes.get(dim, block_length(window.grid)) for dim in box.dims}
+    )
+    return box.set_dims(dict.fromkeys(order, 1) | {order[0]: count} | dict(box.sizes)).transpose(*order).data
+
+
+def _lineage(data: Data, container: "_Container", file: str, variable: str) -> Lineage:
+    if text := _inherited(data, INHERITED):
+        return dict(json.loads(text))
+    if data.attrs.get(KIND) or {"filled", "domain"} <= set(container.names):
+        return dict(data.attrs.get(LINEAGE, {}))
+    lineage = lineage_of(container, file, variable)
+    return {trait: values for trait, values in lineage.items() if (trait, variable) != (VARIABLE, _UNNAMED)}
+
+
+class _Container:
+    def __init__(self, data: Data) -> None:
+        self._attributes = data.attrs
+        self._own = str(data.name or _UNNAMED) if isinstance(data, xr.DataArray) else None
+        others = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
+        self.variables = {str(name): variable for name, variable in others.items()}
+        if self._own:
+            self.variables[self._own] = data.variable
+        self.names = tuple(self.variables)
+
+    def own_name(self, quantity: Quantity) -> str | None:
+        """A DataArray is what it is given as, unless its name says that it is something else."""
+        others = (name for other in KNOWN if other != quantity for name in other.names)
+        return None if not self._own or self._own.lower() in others else self._own
+
+    def __getitem__(self, name: str) -> Variable:
+        variable = self.variables[name]
+        attributes = variable.attrs | _unpacked_markers(variable)
+        if name in variable.dims and (variable.dtype.kind == "M" or isinstance(variable.to_index(), xr.CFTimeIndex)):
+            attributes["standard_name"] = "time"
+        return Sliceable(variable.dims, variable, attributes)
+
+    def attributes(self, wanted: Collection[str]) -> Attributes:
+        return plain_attributes(self._attributes, wanted)
+
+
+def _unpacked_markers(variable: xr.Variable) -> Attributes:
+    """xarray unpacks the values but not the flags and limits that describe them: unpack those in the same way."""
+    packing = {name: variable.encoding[name] for name in ("scale_factor", "add_offset") if name in variable.encoding}
+    markers = plain_attributes(variable.attrs, ("flag_values", "valid_range", "valid_min", "valid_max"))
+    packed = {
+        name: (name + "_axis", values.astype(variable.encoding.get("dtype", values.dtype)), packing)
+        for name, values in markers.items()
+        if packing and not isinstance(values, str) and values.dtype.kind in "iu"
+    }
+    return {str(name): one.to_numpy() for name, one in xr.decode_cf(xr.Dataset(packed)).items()} if packed else {}

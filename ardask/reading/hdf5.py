@@ -1,0 +1,143 @@
+"""netCDF-4 through h5py's low-level calls, which take half the time of its File and Dataset."""
+
+import os
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5f, h5o, h5p, h5s, h5z
+from numpy.typing import NDArray
+from zlib_ng import zlib_ng
+
+from ardask.core.errors import ArdaskError
+from ardask.reading.containers import Attributes, Sliceable, Slices, Variable, on_bytes, plain
+
+_ACCESS = h5p.create(h5p.FILE_ACCESS)
+# Locks fail on some Lustre and NFS mounts. HDF5 will not open one file with and without them, as a user's own
+# h5py might have it, unless the drivers differ.
+_ACCESS.set_file_locking(False, True)
+_ACCESS.set_fapl_stdio()
+_ACCESS.set_fclose_degree(h5f.CLOSE_STRONG)
+_DEFLATED = ((h5z.FILTER_DEFLATE,), (h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE))
+
+
+class _Object:
+    _id: Any
+
+    @cached_property
+    def _attribute_names(self) -> list[bytes]:
+        names: list[bytes] = []
+        h5a.iterate(self._id, names.append)
+        return names
+
+    @on_bytes
+    def attributes(self, wanted: Collection[str]) -> Attributes:
+        found = {}
+        for name in self._attribute_names:
+            if name.decode() in wanted and (shape := (attribute := h5a.open(self._id, name)).shape) is not None:
+                dtype = (kind := attribute.get_type()).dtype
+                attribute.read(value := np.empty(shape, dtype), None if dtype.hasobject else kind)
+                found[name.decode()] = plain(value)
+        return found
+
+
+class Hdf5File(_Object):
+    @on_bytes
+    def __init__(self, path: str) -> None:
+        self._id = h5f.open(os.fsencode(path), h5f.ACC_RDONLY, _ACCESS)
+        self._variables: dict[str, Variable] = {}
+        links: list[bytes] = []
+        self._id.links.iterate(links.append)
+        self.names = tuple(link.decode() for link in links)
+
+    def close(self) -> None:
+        self._variables.clear()
+        self._id.close()
+
+    @on_bytes
+    def __getitem__(self, name: str) -> Variable:
+        if name not in self._variables:
+            try:
+                self._variables[name] = _Variable(self._id, name)
+            except KeyError:
+                if h5o.get_info(self._id, name.encode()).type == h5o.TYPE_DATASET:
+                    raise
+                return Sliceable((), np.zeros(()), {})  # a group or a named type
+        return self._variables[name]
+
+
+class _Variable(_Object):
+    def __init__(self, file: Any, name: str) -> None:
+        self._id = h5d.open(file, name.encode())
+        self._name = name
+        self._space = self._id.get_space()
+        self.shape: tuple[int, ...] = self._space.shape or ()
+
+    @property
+    @on_bytes
+    def dims(self) -> tuple[str, ...]:
+        dataset = h5py.Dataset(self._id)
+        if dataset.is_scale:
+            return (self._name,)[: len(self.shape)]
+        return tuple(
+            Path(scales[0].name).name if len(scales) else f"unnamed_{size}"
+            for scales, size in zip(dataset.dims, self.shape, strict=True)
+        )
+
+    @on_bytes
+    def read(self, where: Slices | None = None) -> NDArray[Any]:
+        # Reading in the file's own type spares h5py making one, and HDF5 converting.
+        kind = self._id.get_type()
+        dtype = kind.dtype
+        if dtype.kind not in "iufb" or dtype.itemsize != kind.get_size():
+            raise ArdaskError(f"holds values of type {dtype} where numbers belong; convert them")
+        if where is None:
+            self._id.read(h5s.ALL, h5s.ALL, values := np.empty(self.shape, dtype), kind)
+            return values
+        ranges = [range(part.start, part.stop, part.step or 1) for part in where]
+        values = np.empty(tuple(map(len, ranges)), dtype)
+        if self._id.get_offset() is not None or not self._inflate(ranges, values):
+            starts, strides = tuple(one.start for one in ranges), tuple(one.step for one in ranges)
+            self._space.select_hyperslab(starts, values.shape, strides)
+            self._id.read(h5s.create_simple(values.shape), self._space, values, kind)
+        return values
+
+    def _inflate(self, ranges: list[range], values: NDArray[Any]) -> bool:
+        """Read deflated chunks with zlib-ng, twice as fast as HDF5 does. False leaves the reading to HDF5."""
+        storage = self._id.get_create_plist()
+        filters = tuple(storage.get_filter(number)[0] for number in range(storage.get_nfilters()))
+        if filters not in _DEFLATED:
+            return False
+        chunk = storage.get_chunk()
+        size = values.itemsize * int(np.prod(chunk))
+        # Shuffling stores the first byte of every value, then the second, and so on. Only the box is unshuffled.
+        shuffled = len(filters) == 2
+        planes = np.empty((values.itemsize, *values.shape), np.uint8) if shuffled else values[None]
+        for pieces in product(*map(_pieces, ranges, chunk)):
+            corner, inside, place = zip(*pieces, strict=True)
+            try:
+                skipped, packed = self._id.read_direct_chunk(corner)
+            except RuntimeError:  # A chunk that was never written.
+                return False
+            if skipped:
+                return False
+            cells = np.frombuffer(zlib_ng.decompress(packed, bufsize=size), planes.dtype).reshape(len(planes), *chunk)
+            planes[:, *place] = cells[:, *inside]
+        for number, plane in enumerate(planes if shuffled else ()):
+            values.reshape(-1).view(np.uint8)[number :: values.itemsize] = plane.reshape(-1)
+        return True
+
+
+def _pieces(wanted: range, chunk: int) -> Iterator[tuple[int, slice, slice]]:
+    """For each chunk along one axis: where it starts, what is wanted of it, and where that goes."""
+    done = 0
+    while done < len(wanted):
+        start = wanted[done] // chunk * chunk
+        count = len(range(wanted[done], min(start + chunk, wanted.stop), wanted.step))
+        first = wanted[done] - start
+        yield start, slice(first, first + (count - 1) * wanted.step + 1, wanted.step), slice(done, done + count)
+        done += count

@@ -1,0 +1,95 @@
+"""Zarr stores as input, on disk or by URL."""
+
+import re
+import zlib
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.core.provenance import is_url
+from ardask.reading.containers import Attributes, Sliceable, Variable, on_bytes, plain_attributes
+from ardask.reading.stores import FILLED, KIND, kind_of
+
+# Most cloud copies are public, and looking for credentials that are not there is slow, and then an error.
+_ANONYMOUS: dict[str, dict[str, Any]] = {"s3": {"anon": True}, "gs": {"token": "anon"}, "gcs": {"token": "anon"}}
+_CHUNK_KEY = re.compile(r"(?:c[./])?(\d+(?:[./]\d+)*)")
+_SIGNS_OF_CHANGE = ("size", "mtime", "ETag", "etag")
+
+
+class ZarrGroup:
+    """Through xarray, which knows where each Zarr version keeps dimension names and fill values."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path.rstrip("/")
+        self._options: dict[str, Any] = {}
+        if is_url(path):
+            self._dataset = self._open_url()
+        else:
+            self._dataset = on_bytes(self._open)(consolidated=kind_of(Path(path)) == FILLED)
+        if (kind := self._dataset.attrs.get(KIND)) not in (None, FILLED):
+            raise ArdaskError(f"is a store of {kind}, not of water vapour; give the files that it was made from")
+        if kind and not self._dataset.attrs.get("complete"):
+            raise ArdaskError("is unfinished; run the command that made it again")
+        self.names = tuple(map(str, self._dataset.variables))
+
+    def _open(self, **options: Any) -> xr.Dataset:
+        return xr.open_dataset(
+            self._path, engine="zarr", decode_cf=False, create_default_indexes=False, cache=False, **options
+        )
+
+    @on_bytes
+    def _open_url(self) -> xr.Dataset:
+        import fsspec
+
+        scheme = self._path.partition("://")[0]
+        try:
+            fsspec.get_filesystem_class(scheme)
+        except (ImportError, ValueError) as error:
+            raise ArdaskError(f"{scheme}:// addresses cannot be read here: {error}") from None
+        if scheme in _ANONYMOUS:
+            with suppress(OSError):
+                dataset, self._options = self._open(storage_options=_ANONYMOUS[scheme]), _ANONYMOUS[scheme]
+                return dataset
+        return self._open()
+
+    def __getitem__(self, name: str) -> Variable:
+        variable = self._dataset.variables[name]
+        return Sliceable(variable.dims, variable, variable.attrs)
+
+    def attributes(self, wanted: Collection[str]) -> Attributes:
+        return plain_attributes(self._dataset.attrs, wanted)
+
+    def signatures(self, name: str, time_axis: int | None, positions: NDArray[Any]) -> NDArray[np.uint64] | None:
+        """For these steps of a variable, numbers that change when their own chunks do; None if that is not told."""
+        variable = self._dataset.variables[name]
+        count = 1 if time_axis is None else variable.shape[time_axis]
+        # Listing every chunk of a cloud store takes longer than reading so small a part of it again.
+        if not (chunks := len(positions) * 100 >= count and self._chunk_files(name)):
+            return None
+        length = 1 if time_axis is None else (variable.encoding.get("shards") or variable.encoding["chunks"])[time_axis]
+        sums = np.full(-(-count // length), zlib.crc32(repr(sorted(variable.attrs.items())).encode()), np.uint64)
+        for key, about in chunks.items():
+            place = 0 if time_axis is None else int(re.split("[./]", key)[time_axis])
+            if place < len(sums):
+                sums[place] += np.uint64(zlib.crc32(repr([key, *map(about.get, _SIGNS_OF_CHANGE)]).encode()))
+        return sums[positions // length if time_axis is not None else np.zeros_like(positions)]
+
+    def _chunk_files(self, name: str) -> dict[str, dict[str, Any]]:
+        import fsspec
+
+        if self._path.startswith("http"):  # A web server's listing, if it has one, gives no times.
+            return {}
+        files, folder = fsspec.url_to_fs(f"{self._path}/{name}", **self._options)
+        files.invalidate_cache()
+        try:
+            found = files.find(folder, detail=True)
+        except OSError:
+            return {}
+        keys = ((_CHUNK_KEY.fullmatch(path[len(folder) + 1 :]), about) for path, about in found.items())
+        return {key[1]: about for key, about in keys if key}

@@ -1,0 +1,57 @@
+"""``features``, ``detect`` and ``fill`` on a few simulated steps, as one kind of thing."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import ardask
+from ardask.commands.tour import SAMPLE
+
+MODEL = Path(__file__).with_name("released") / "format-1/auto.model"
+
+
+@cache
+def simulated(steps=18):
+    return xr.load_dataset(SAMPLE / "unseen/SIMULATED.iwv.nc4").drop_encoding().isel(time=slice(80, 80 + steps))
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+
+    @property
+    def data(self):
+        data = simulated().copy(deep=True)
+        if self.name == "fill":
+            data.IWV[:, -3:, -3:] = np.nan
+            data.IWV[:15, 0, 0] = np.nan  # The last steps widen the domain.
+            for step, one in enumerate(data.IWV):
+                one[:, 3 * step : 3 * step + 9] = np.nan
+        return data
+
+    def __call__(self, inputs, output, **options):
+        if self.name == "detect":
+            return ardask.detect_rivers(inputs, MODEL, output, **options).summary
+        return {"features": ardask.write_features, "fill": ardask.fill_archive}[self.name](inputs, output, **options)
+
+    def store(self, output):
+        return output / "detections.zarr" if self.name == "detect" else output
+
+    def assert_same(self, output, clean):
+        xr.testing.assert_equal(*(xr.open_zarr(self.store(one)).compute() for one in (output, clean)))
+        assert {path.name for path in output.glob("[!.]*")} == {path.name for path in clean.glob("[!.]*")}
+        for table in clean.glob("*.csv"):
+            pd.testing.assert_frame_equal(pd.read_csv(output / table.name), pd.read_csv(table))
+        for mask in clean.glob("*.nc*"):
+            xr.testing.assert_equal(xr.load_dataset(output / mask.name), xr.load_dataset(mask))
+
+
+JOBS = [Job(name) for name in ("features", "detect", "fill")]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
