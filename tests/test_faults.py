@@ -74,7 +74,7 @@ def test_the_driver_is_killed_at_20_moments(run, clean, scheduler, cli):
 
 
 def workers_of(process):
-    return [child for child in psutil.Process(process.pid).children(True) if "spawn_main" in " ".join(child.cmdline())]
+    return [worker for fork_server in psutil.Process(process.pid).children() for worker in fork_server.children()]
 
 
 def test_a_worker_is_killed_and_nothing_listens_beyond_loopback(run, clean):

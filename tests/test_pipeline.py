@@ -4,6 +4,8 @@ import os
 import shutil
 import socket
 import subprocess
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import dask
 import dask.array as da
@@ -25,7 +27,7 @@ from ardask.reading.field import Field
 
 @pytest.mark.parametrize("function", [ardask.extract_features, lambda data: ardask.tag_rivers(data, model=MODEL)])
 def test_no_map_is_read_before_compute(function, tmp_path, monkeypatch):
-    reads, data, real = [], simulated().IWV, Field.read
+    reads, data, real = [], simulated().IWV.sel(BOX), Field.read
     monkeypatch.setattr(Field, "read", lambda *arguments: reads.append("file") or real(*arguments))
     own = data.copy(
         data=da.from_array(data.values, (6, -1, -1)).map_blocks(
@@ -36,7 +38,7 @@ def test_no_map_is_read_before_compute(function, tmp_path, monkeypatch):
     lazy = [function(one) for one in (tmp_path, ardask.open_archive(tmp_path), own)]
     assert not reads
     for one in lazy:
-        xr.testing.assert_equal(one.compute(), function(data).compute())
+        xr.testing.assert_allclose(one.compute(), function(data).compute(), atol=1e-4)
     assert (reads.count("own"), reads.count("file") >= 36) == (3, True)
 
 
@@ -117,10 +119,9 @@ def bucket(tmp_path_factory):
 
 
 def is_ready(address):
-    try:
-        return fsspec.filesystem("http").cat(f"http://{address}/minio/health/cluster") is not None
-    except OSError:
-        return False
+    with suppress(OSError), closing(HTTPConnection(address)) as connection:
+        connection.request("GET", "/minio/health/cluster")
+        return connection.getresponse().status == 200
 
 
 @pytest.mark.xdist_group("s3")

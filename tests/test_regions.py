@@ -126,8 +126,10 @@ def test_a_region_with_no_anchors_serves_where_none_are_needed(tmp_path):
 
 
 def test_an_object_is_linked_across_the_seam_of_a_globe(tmp_path):
-    text = "box = {south = -90, north = 90}\nsource = [[160, 0], [170, 0], [170, 9]]\ncoast = [[175, 30], [-165, 30], [-165, 40], [175, 40]]"
-    (tmp_path / "seam.toml").write_text(text)
+    (tmp_path / "seam.toml").write_text(
+        "box = {south = -90, north = 90}\nsource = [[160, 0], [170, 0], [170, 9]]\n"
+        "coast = [[175, 30], [-165, 30], [-165, 40], [175, 40]]"
+    )
     tags = xr.zeros_like(weather(2)).rename("ar_binary_tag").drop_attrs()
     tags.loc[:, 2, 165:] = tags.loc[:, 2:34, -170] = 1
     tags[0].loc[2, :-170] = 1

@@ -30,7 +30,7 @@ def test_another_dataset_leaves_a_catalogue_and_its_masks_alone(tmp_path):
     DETECT(save(data[:6].rename("TQV"), tmp_path / "MERRA2_100.nc4"), out)
     before = contents(out)
     for steps in (data[:6], data[6:]):
-        with pytest.raises(ArdaskError, match="another dataset.*variable prw, not tqv"):
+        with pytest.raises(ArdaskError, match=r"another dataset.*variable prw, not tqv"):
             DETECT(save(steps.rename("prw") + 1, tmp_path / "prw_CESM2.nc"), out)
     assert contents(out) == before
 
@@ -66,7 +66,7 @@ def test_damaged_metadata_costs_no_step(victim, tmp_path):
     FEATURES(old := part(FEATURES, tmp_path, 0, 9), out, block=4)
     FEATURES([old, part(FEATURES, tmp_path, 9, 18)], tmp_path / "clean")
     old.unlink()
-    for path in [out / victim] if (out / victim).is_file() else [one for one in (out / victim).rglob("*.*")]:
+    for path in [out / victim] if (out / victim).is_file() else (out / victim).rglob("*.*"):
         path.write_bytes(path.read_bytes()[:9])
     assert FEATURES(tmp_path / "SIM_9.nc", out).kept == 9
     FEATURES.assert_same(out, tmp_path / "clean")

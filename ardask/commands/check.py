@@ -13,9 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.workflows.check import check_archive
+    with options.cluster(args, "ardask.workflows.check") as cluster:
+        from ardask.workflows.check import check_archive
 
-    with options.cluster(args) as cluster:
         findings = check_archive(args.inputs, args.region, cluster=cluster, **options.selection(args))
     print(findings, flush=True)
     if findings.faults:

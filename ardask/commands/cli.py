@@ -1,6 +1,7 @@
 """The ``ardask`` command: dispatch, and errors as messages and exit codes."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from ardask.core.errors import ArdaskError
+from ardask.engine.settings import ALLOCATIONS_A_COLLECTION
 
 COMMANDS = ("demo", "check", "plot", "features", "labels", "train", "compare", "detect", "fill")
 
@@ -28,6 +30,7 @@ def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoRet
     """Run one command line; ``python -m ardask.NAME`` passes its NAME as ``command``."""
     words = sys.argv[1:] if argv is None else argv
     args = build_parser().parse_args([command, *words] if command else words)
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
     # A batch system's SIGTERM must unwind as Ctrl-C does, so that our jobs are cancelled.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.commands.tour import run_demo
+    with options.cluster(args, "ardask.workflows.detect", "gudhi.sklearn") as cluster:
+        from ardask.commands.tour import run_demo
 
-    with options.cluster(args) as cluster:
         run_demo(args.output, cluster=cluster, say=partial(print, flush=True))

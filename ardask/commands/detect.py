@@ -16,13 +16,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.workflows.detect import detect_rivers
-
     settings = {
         "probabilities": args.probabilities,
         "name": args.name,
         **options.store(args),
         **options.selection(args),
     }
-    with options.cluster(args) as cluster:
+    with options.cluster(args, "ardask.workflows.detect") as cluster:
+        from ardask.workflows.detect import detect_rivers
+
         print(detect_rivers(args.inputs, args.model, args.output, cluster=cluster, **settings))

@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.workflows.features import write_features
-
     settings = {"step": args.step, "resolution": args.resolution, **options.store(args), **options.selection(args)}
-    with options.cluster(args) as cluster:
+    with options.cluster(args, "ardask.detectors.extractor", "gudhi.sklearn") as cluster:
+        from ardask.workflows.features import write_features
+
         print(write_features(args.inputs, args.output, args.region, cluster=cluster, **settings))

@@ -47,7 +47,7 @@ def run(args: Namespace) -> None:
 
     if args.missing or args.sites:
         raise ArdaskError(f"{args.inputs[0]}: is no .csv, .tsv or .txt table, and --missing and --sites are for tables")
-    with options.cluster(args) as cluster:
+    with options.cluster(args, "ardask.gaps.stages", "ardask.gaps.motion") as cluster:
         settings = {"region": args.region, "cluster": cluster, **selection}
         print(fill_archive(args.inputs, args.output, method=method, **options.store(args), **settings), flush=True)
         if args.evaluate:

@@ -20,9 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ardask.workflows.labels import write_labels
+    with options.cluster(args, "ardask.train.tags") as cluster:
+        from ardask.workflows.labels import write_labels
 
-    with options.cluster(args) as cluster:
         print(
             write_labels(args.inputs, args.output, args.region, args.rule, cluster=cluster, **options.selection(args))
         )

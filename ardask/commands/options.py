@@ -57,8 +57,11 @@ def add_cluster(parser: ArgumentParser) -> None:
     group.add_argument("--dry-run", action="store_true", help="print the job script, and stop")
 
 
-def cluster(args: Namespace) -> "Cluster":
-    """For a ``with`` block. On --dry-run it prints the job script and exits."""
+def cluster(args: Namespace, *preload: str) -> "Cluster":
+    """For a ``with`` block. On --dry-run it prints the job script and exits.
+
+    Local workers start with the ``preload`` modules. Call it before any slow import, and the two run side by side.
+    """
     from ardask.engine.cluster import Cluster
     from ardask.engine.jobqueue import Jobs
 
@@ -70,4 +73,4 @@ def cluster(args: Namespace) -> "Cluster":
     if jobs and args.dry_run:
         print(jobs.script())
         sys.exit(0)
-    return Cluster(args.workers, args.scheduler, jobs, wait=args.wait, progress=True)
+    return Cluster(args.workers, args.scheduler, jobs, wait=args.wait, progress=True, preload=preload)

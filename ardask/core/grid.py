@@ -56,10 +56,7 @@ class Grid:
 
     def matches(self, other: "Grid") -> bool:
         """The same cells, give or take the rounding of float32 coordinates."""
-        return self is other or (
-            self.shape == other.shape
-            and bool(max(np.abs(self.lat - other.lat).max(), np.abs(self.lon - other.lon).max()) < 2e-3)
-        )
+        return self is other or _match(self, other)
 
     def convert(self, fields: NDArray[Any], target: "Grid") -> NDArray[np.float32]:
         """Fields of (time, lat, lon) on another grid of the same box: averaged to a coarser, interpolated to a finer.
@@ -79,6 +76,12 @@ class Grid:
             total = along_lat @ np.where(known, values[holed], np.float32(0)) @ along_lon
             converted[holed] = total / np.where(share >= 0.5, share, np.float32(np.nan))
         return converted
+
+
+@lru_cache(maxsize=8)
+def _match(one: Grid, other: Grid) -> bool:
+    """Asked for every file."""
+    return one.shape == other.shape and max(np.abs(one.lat - other.lat).max(), np.abs(one.lon - other.lon).max()) < 2e-3
 
 
 @lru_cache(maxsize=8)

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 import uuid
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, closing, suppress
@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 from tqdm import tqdm
 
 from ardask.core.errors import ArdaskError
+from ardask.engine.forking import fork_server, restoring_environment
 from ardask.engine.jobqueue import JobPool, Jobs
 from ardask.engine.settings import DASK_CONFIG, LOOPBACK
 
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 Graph = tuple[dict[Any, Any], list[Any]]  # tasks, and the keys of those whose results are wanted
 
 MOST_WORKERS = 10_000
+_HEAD_START = 1.0  # seconds
 _WAVE = 256  # blocks sent to the scheduler at a time, so that its memory does not grow with the record
 
 
@@ -36,7 +38,9 @@ class Cluster:
         *,
         wait: float = 3600,
         progress: bool = False,
+        preload: Sequence[str] | None = None,
     ) -> None:
+        """With ``preload``, local workers fork from a server that starts to import those modules at once."""
         if workers is not None and not 0 < workers <= MOST_WORKERS:
             raise ArdaskError(f"the number of workers must be between 1 and {MOST_WORKERS:,}")
         self._workers, self._scheduler, self._jobs = workers, scheduler, jobs
@@ -45,6 +49,9 @@ class Cluster:
         self._pool: JobPool | None = None
         self._is_ambient = False
         self._stack = ExitStack()
+        self._start_method = "spawn"
+        if preload is not None and not (scheduler or jobs):
+            self._start_method = self._stack.enter_context(fork_server(preload))
 
     @classmethod
     def ambient(cls) -> Self:
@@ -61,7 +68,7 @@ class Cluster:
 
     def __exit__(self, *error: object) -> None:
         self._stack.close()
-        self._client = self._pool = None
+        self._client, self._pool, self._start_method = None, None, "spawn"
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         """For work that is no function of steps, such as opening files. Results are in the order of the items."""
@@ -72,7 +79,12 @@ class Cluster:
             tasks = [Task((name, number), function, DataNode(None, item)) for number, item in enumerate(wave)]
             return {task.key: task for task in tasks}, [task.key for task in tasks]
 
-        return self.compute(graph, items, label)
+        # Workers take seconds to start, in which this process can often finish.
+        done, deadline = 0, time.monotonic() + _HEAD_START
+        while done < len(items) and not self._client and time.monotonic() < deadline:
+            yield function(items[done])
+            done += 1
+        yield from self.compute(graph, items[done:], label)
 
     def compute(self, graph_of: Callable[[Sequence[Item]], Graph], items: Sequence[Item], label: str) -> Iterator[Any]:
         """A result for each item, in order. ``graph_of`` is asked for a wave of them at a time."""
@@ -94,7 +106,9 @@ class Cluster:
         try:
             for number, (tasks, keys) in enumerate(waves):
                 client = self._client or self._start()
-                pending += client.get(tasks, keys, sync=False, priority=-number)
+                # Left to itself, dask may run the first block last, and nothing would be seen to finish until then.
+                ranks = defaultdict(int, {key: -number * _WAVE - place for place, key in enumerate(keys)})
+                pending += client.get(tasks, keys, sync=False, priority=ranks.__getitem__)
                 while len(pending) > max(_WAVE // 2, 2 * sum(client.nthreads().values())):
                     yield self._await(pending[0])
                     pending.popleft()
@@ -137,7 +151,9 @@ class Cluster:
         from dask.system import CPU_COUNT
         from distributed import Client, LocalCluster
 
-        self._stack.enter_context(dask.config.set(DASK_CONFIG))
+        method = {"distributed.worker.multiprocessing-method": self._start_method}
+        self._stack.enter_context(dask.config.set(DASK_CONFIG | method))
+        self._stack.enter_context(restoring_environment())
         address: Any
         if self._scheduler:
             address = self._scheduler

@@ -17,8 +17,12 @@ WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
 }
 
+LOCAL_ENVIRONMENT = WORKER_ENVIRONMENT | {"PYTHONHASHSEED": "6640"}
+# At Python's default of 700, collecting garbage takes a sixth of the time that imports do.
+ALLOCATIONS_A_COLLECTION = 100_000
+
 DASK_CONFIG: dict[str, Any] = {
-    "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT | {"PYTHONHASHSEED": "6640"},
+    "distributed.nanny.pre-spawn-environ": LOCAL_ENVIRONMENT,
     # With no routes, the HTTP servers that dask always starts show nothing to other users of the machine.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.kernels.compiled import compiled
@@ -28,32 +29,42 @@ def diagrams(filtered: NDArray[np.float64]) -> tuple[list[Diagram], list[Diagram
 def images(bars: Sequence[Diagram], pixel_width: int) -> NDArray[np.float32]:
     """One (birth, persistence) image for each diagram."""
     owners = np.repeat(np.arange(len(bars)), [len(diagram) for diagram in bars])
-    return _images(np.concatenate([np.empty((0, 2)), *bars]), owners, len(bars), pixel_width).astype(np.float32)
+    births, deaths = np.concatenate([np.empty((0, 2)), *bars]).T
+    # Bars begin and end on the filter's levels, so few values recur often.
+    codes, centres = pd.factorize(np.concatenate([births, births - deaths]))
+    masses, reach = _spread(centres, pixel_width)
+    return _images(codes.reshape(2, -1), centres, masses, reach, owners, len(bars)).astype(np.float32)
 
 
 @compiled
-def _spread(centre: float, width: int, masses: NDArray[np.float64]) -> tuple[int, int]:
-    """Integrate a unit Gaussian over the pixels that it reaches, and return their range."""
-    first = max(0, int((centre - _REACH) / width))
-    last = min(len(masses), int((centre + _REACH) / width) + 1)
-    lower = math.erf((first * width - centre) / math.sqrt(2))
-    for pixel in range(first, last):
-        upper = math.erf(((pixel + 1) * width - centre) / math.sqrt(2))
-        masses[pixel] = (upper - lower) / 2
-        lower = upper
-    return first, last
+def _spread(centres: NDArray[np.float64], width: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Integrate a unit Gaussian at each centre over the pixels that it reaches, and give their range."""
+    masses, reach = np.zeros((len(centres), TOP // width)), np.empty((len(centres), 2), np.int64)
+    for number, centre in enumerate(centres):
+        first, last = max(0, int((centre - _REACH) / width)), min(TOP // width, int((centre + _REACH) / width) + 1)
+        reach[number] = first, last
+        lower = math.erf((first * width - centre) / math.sqrt(2))
+        for pixel in range(first, last):
+            upper = math.erf(((pixel + 1) * width - centre) / math.sqrt(2))
+            masses[number, pixel] = (upper - lower) / 2
+            lower = upper
+    return masses, reach
 
 
 @compiled
-def _images(bars: Diagram, owners: NDArray[np.intp], count: int, width: int) -> NDArray[np.float64]:
-    pixels = TOP // width
-    result = np.zeros((count, pixels, pixels))
-    along_birth, along_persistence = np.empty(pixels), np.empty(pixels)
-    for bar in range(len(bars)):
-        persistence = bars[bar, 0] - bars[bar, 1]
-        top, bottom = _spread(bars[bar, 0], width, along_birth)
-        left, right = _spread(persistence, width, along_persistence)
-        for i in range(top, bottom):
-            for j in range(left, right):
-                result[owners[bar], i, j] += persistence * along_birth[i] * along_persistence[j]
+def _images(
+    codes: NDArray[np.intp],
+    centres: NDArray[np.float64],
+    masses: NDArray[np.float64],
+    reach: NDArray[np.int64],
+    owners: NDArray[np.intp],
+    count: int,
+) -> NDArray[np.float64]:
+    result = np.zeros((count, masses.shape[1], masses.shape[1]))
+    for bar, owner in enumerate(owners):
+        birth, persistence = codes[0, bar], codes[1, bar]
+        for i in range(reach[birth, 0], reach[birth, 1]):
+            weight = centres[persistence] * masses[birth, i]
+            for j in range(reach[persistence, 0], reach[persistence, 1]):
+                result[owner, i, j] += weight * masses[persistence, j]
     return result

@@ -21,8 +21,17 @@ _ACCESS = h5p.create(h5p.FILE_ACCESS)
 # h5py might have it, unless the drivers differ.
 _ACCESS.set_file_locking(False, True)
 _ACCESS.set_fapl_stdio()
-_ACCESS.set_fclose_degree(h5f.CLOSE_STRONG)
 _DEFLATED = ((h5z.FILTER_DEFLATE,), (h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE))
+
+
+_DTYPES: dict[bytes, np.dtype[Any]] = {}
+
+
+def _dtype(kind: Any) -> np.dtype[Any]:
+    """h5py works it out anew each time, in a dozen calls."""
+    if (code := kind.encode()) not in _DTYPES:
+        _DTYPES[code] = kind.dtype
+    return _DTYPES[code]
 
 
 class _Object:
@@ -39,7 +48,7 @@ class _Object:
         found = {}
         for name in self._attribute_names:
             if name.decode() in wanted and (shape := (attribute := h5a.open(self._id, name)).shape) is not None:
-                dtype = (kind := attribute.get_type()).dtype
+                dtype = _dtype(kind := attribute.get_type())
                 attribute.read(value := np.empty(shape, dtype), None if dtype.hasobject else kind)
                 found[name.decode()] = plain(value)
         return found
@@ -49,20 +58,23 @@ class Hdf5File(_Object):
     @on_bytes
     def __init__(self, path: str) -> None:
         self._id = h5f.open(os.fsencode(path), h5f.ACC_RDONLY, _ACCESS)
+        self._path = path
         self._variables: dict[str, Variable] = {}
         links: list[bytes] = []
         self._id.links.iterate(links.append)
         self.names = tuple(link.decode() for link in links)
 
     def close(self) -> None:
-        self._variables.clear()
-        self._id.close()
+        """HDF5 closes a file with its last handle. h5py's own close() searches every handle of the process."""
+        for variable in self._variables.values():
+            vars(variable).clear()
+        del self._id
 
     @on_bytes
     def __getitem__(self, name: str) -> Variable:
         if name not in self._variables:
             try:
-                self._variables[name] = _Variable(self._id, name)
+                self._variables[name] = _Variable(self._id, self._path, name)
             except KeyError:
                 if h5o.get_info(self._id, name.encode()).type == h5o.TYPE_DATASET:
                     raise
@@ -71,9 +83,9 @@ class Hdf5File(_Object):
 
 
 class _Variable(_Object):
-    def __init__(self, file: Any, name: str) -> None:
+    def __init__(self, file: Any, path: str, name: str) -> None:
         self._id = h5d.open(file, name.encode())
-        self._name = name
+        self._path, self._name = path, name
         self._space = self._id.get_space()
         self.shape: tuple[int, ...] = self._space.shape or ()
 
@@ -92,7 +104,7 @@ class _Variable(_Object):
     def read(self, where: Slices | None = None) -> NDArray[Any]:
         # Reading in the file's own type spares h5py making one, and HDF5 converting.
         kind = self._id.get_type()
-        dtype = kind.dtype
+        dtype = _dtype(kind)
         if dtype.kind not in "iufb" or dtype.itemsize != kind.get_size():
             raise ArdaskError(f"holds values of type {dtype} where numbers belong; convert them")
         if where is None:

@@ -89,7 +89,7 @@ def index_archive(
     edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
     tasks = [(first, paths[first:last], named[first:last]) for first, last in pairwise(edges)]
     scan = partial(_scan, request=request)
-    scans = list(spread(scan, tasks, "indexing") if len(tasks) > 1 else map(scan, tasks))
+    scans = list(spread(scan, tasks, "indexing"))
     copies = np.concatenate([one.copies for one in scans])
     problems = [problem for one in scans for problem in one.problems]
     traits = {file: one for scan in scans for file, one in scan.traits.items()}

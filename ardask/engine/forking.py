@@ -1,0 +1,45 @@
+"""A head start for a command's workers: one process imports for them all, while the command does its own imports."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing import forkserver
+
+import psutil
+
+from ardask.engine.settings import LOCAL_ENVIRONMENT
+
+
+@contextmanager
+def restoring_environment() -> Iterator[None]:
+    """Workers take their limits on threads from this process's environment, which must not keep them."""
+    before = {name: os.environ.get(name) for name in LOCAL_ENVIRONMENT}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+
+
+@contextmanager
+def fork_server(modules: Sequence[str]) -> Iterator[str]:
+    """Yield how to start workers. A process has one fork server, so only commands use it."""
+    multiprocessing.set_forkserver_preload(["ardask.engine.warm", *modules])
+    others = psutil.Process().children()
+    try:
+        with restoring_environment():
+            os.environ.update(LOCAL_ENVIRONMENT)
+            forkserver.ensure_running()
+    except OSError:  # The temporary folder's path is too long for a socket's.
+        method = "spawn"
+    else:
+        method = "forkserver"
+    ours = [one for one in psutil.Process().children() if one not in others]
+    try:
+        yield method
+    finally:
+        # It would go on importing, with our output still open, after a job that needed no worker.
+        for server in ours:
+            server.terminate()
