@@ -35,7 +35,6 @@ PACKED = {"dtype": "int16", "scale_factor": 0.0015, "add_offset": 45.0, "_FillVa
 LAYOUTS = {
     "ARTMIP": ("IWV", MERRA, 2048, 0, "NETCDF4", {}),
     "ARTMIP, netCDF-3": ("IWV", MERRA, 2048, 0, "NETCDF3_CLASSIC", {}),
-    "ARTMIP, headers differ": ("IWV", MERRA, 2048, 0, "NETCDF4", {}),
     "MERRA-2 daily": ("TQV", MERRA, 768, 24, "NETCDF4", DEFLATE | {"chunksizes": (1, 91, 144)}),
     "MERRA-2 from OBPG": ("TQV", MERRA, 384, 0, "NETCDF4", DEFLATE | {"chunksizes": (361, 576)}),
     "ERA5, old, 0.25°": ("tcwv", ERA5, 384, 96, "NETCDF3_64BIT", PACKED),
@@ -66,7 +65,7 @@ def write(name: str, folder: Path, scenes: xr.DataArray) -> None:
         data = xr.Dataset({variable: (("time", "lat", "lon"), values, {"units": "kg m-2"})})
         data = data.assign_coords(time=times[part], lat=lat, lon=lon)
         data = data if per_file else data.isel(time=0, drop=True)
-        data.attrs = {"history": f"made {start:05}"} if "differ" in name or "OBPG" in name else {}
+        data.attrs = {"history": f"made {start:05}"}
         if kind == "zarr":
             data.to_zarr(path, encoding={variable: storage}, consolidated=False)
         else:

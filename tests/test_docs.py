@@ -67,7 +67,7 @@ def test_links_lead_somewhere(page):
 )
 def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
-    monkeypatch.setattr(options, "cluster", lambda args: ardask.Cluster.ambient())
+    monkeypatch.setattr(options, "cluster", lambda *_: ardask.Cluster.ambient())
     monkeypatch.setattr(auto, "_MOST_UPDATES", 10)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     names, examples = {"__name__": "__main__"}, 0
