@@ -13,7 +13,7 @@ import ardask
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive")
-    parser.add_argument("--block-seconds", type=float, default=0.4, help="how long a worker takes for a real block")
+    parser.add_argument("--block-seconds", type=float, default=0.7, help="how long a worker takes for a real block")
     args = parser.parse_args()
     costs = {}
     with ardask.Cluster(workers=2) as cluster:
