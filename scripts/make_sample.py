@@ -1,8 +1,9 @@
-"""Cut the sample that `ardask demo` uses out of the simulated Pacific runs."""
+"""Cut the sample that `ardask demo` uses out of the simulated runs."""
 
 import argparse
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 SAMPLE = Path(__file__).parents[1] / "ardask/commands/sample"
@@ -12,8 +13,22 @@ PERIODS = {"training": slice("2005-10-15", "2006-03-15"), "unseen": slice("2002-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", type=Path, help="a folder with iwv/ and tags/")
-    runs = parser.parse_args().runs
+    parser.add_argument("simulated", type=Path, help="a folder with global/ and ne-pacific/")
+    simulated = parser.parse_args().simulated
+    runs = simulated / "ne-pacific"
+    (path,) = (simulated / "global").iterdir()
+    globe = xr.load_dataset(path).isel(time=slice(80, 104))
+    ivt = np.hypot(globe["uIVT"], globe["vIVT"]).assign_attrs(units="kg m-1 s-1").to_dataset(name="IVT")
+    packing = {
+        "dtype": "int16",
+        "scale_factor": 4.0,
+        "_FillValue": -32767,
+        "zlib": True,
+        "complevel": 9,
+        "shuffle": True,
+    }
+    (SAMPLE / "globe").mkdir(exist_ok=True)
+    ivt.assign_attrs(globe.attrs).to_netcdf(SAMPLE / "globe/SIMULATED.ivt.nc4", encoding={"IVT": packing})
     for part, period in PERIODS.items():
         for kind in ("iwv", "tags"):
             years = [

@@ -44,3 +44,25 @@ def like_era5(data):
 
 def packed(name, scale=1 / 16, offset=0.0):
     return {name: {"dtype": "int16", "scale_factor": scale, "add_offset": offset, "_FillValue": -32767}}
+
+
+def maps(values, lat, lon, name="IVT", start="2001-01-01", freq="3h"):
+    """Any (time, lat, lon) values as a DataArray with no units."""
+    time = pd.date_range(start, periods=len(values), freq=freq, unit="ns")
+    return xr.DataArray(np.asarray(values), {"time": time, "lat": lat, "lon": lon}, name=name)
+
+
+def transport(steps=4, lat=LAT, lon=LON, seed=0, speed=1, **times):
+    """Streaks of high IVT that drift east."""
+    noise = gaussian_filter(np.random.default_rng(seed).normal(size=(len(lat), len(lon))), 2, mode="wrap")
+    streaks = np.array([np.roll(row, 2 * number) for number, row in enumerate(noise / noise.std())])
+    return maps(
+        [np.roll(np.round(150 * np.exp(0.7 * streaks)), speed * step, 1).astype("f4") for step in range(steps)],
+        lat,
+        lon,
+        **times,
+    )
+
+
+def iou(one, other):
+    return float((one & other).sum() / (one | other).sum())

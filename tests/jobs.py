@@ -31,15 +31,17 @@ class Job:
             data.IWV[:15, 0, 0] = np.nan  # The last steps widen the domain.
             for step, one in enumerate(data.IWV):
                 one[:, 3 * step : 3 * step + 9] = np.nan
-        return data
+        return data[["IVT"]] if self.name == "scheme" else data
 
     def __call__(self, inputs, output, **options):
+        if self.name == "scheme":
+            return ardask.detect_rivers(inputs, None, output, region="ne-pacific", ids=True, **options).summary
         if self.name == "detect":
             return ardask.detect_rivers(inputs, MODEL, output, **options).summary
         return {"features": ardask.write_features, "fill": ardask.fill_archive}[self.name](inputs, output, **options)
 
     def store(self, output):
-        return output / "detections.zarr" if self.name == "detect" else output
+        return output / "detections.zarr" if self.name in ("detect", "scheme") else output
 
     def assert_same(self, output, clean):
         xr.testing.assert_equal(*(xr.open_zarr(self.store(one)).compute() for one in (output, clean)))
@@ -50,7 +52,7 @@ class Job:
             xr.testing.assert_equal(xr.load_dataset(output / mask.name), xr.load_dataset(mask))
 
 
-JOBS = [Job(name) for name in ("features", "detect", "fill")]
+JOBS = [Job(name) for name in ("features", "detect", "fill", "scheme")]
 
 
 def contents(folder):

@@ -3,7 +3,7 @@
 import gudhi
 import numpy as np
 from persim import PersistenceImager
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 
 def filter_by_levels(field, anchors, step):
@@ -45,3 +45,72 @@ def pacific_masks(lat, lon):
     lon, lat = np.meshgrid(lon, lat)
     south = (lat >= 22.8) & (lon > -0.758 * lat - 95.1132)
     return lat < 22.8, np.where(lat > 47.8, lon > -1.411 * lat - 58.465, np.where(lat > 40.25, lon > -125.5, south))
+
+
+def cell_areas(lat, lon, radius):
+    """Of a global grid."""
+    edges = np.radians([-90, *(lat[1:] + lat[:-1]) / 2, 90])
+    return radius**2 * np.diff(np.sin(edges))[:, None] * np.full(len(lon), 2 * np.pi / len(lon))
+
+
+def periodic_labels(mask, structure=None):
+    labels, count = ndimage.label(mask, structure)
+    seam = [
+        (labels[row, 0], labels[other, -1])
+        for row in range(len(mask))
+        for other in range(len(mask))
+        if abs(row - other) <= (structure is not None)
+    ]
+    pairs = np.array([(0, 0), *(pair for pair in seam if all(pair))])
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count + 1, count + 1))
+    return sparse.csgraph.connected_components(graph, directed=False)[1][labels]
+
+
+def large(mask, areas, least, structure=None):
+    labels = periodic_labels(mask, structure)
+    return mask & (np.bincount(labels.ravel(), areas.ravel())[labels] >= least)
+
+
+def bard_votes(ivt, lat, lon, members):
+    votes = np.zeros(ivt.shape, int)
+    for percentile, half_width, least in members:
+        damped = ivt * (1 - np.exp(-np.log(2) * (lat / half_width) ** 2))[:, None]
+        votes += large(
+            damped >= np.percentile(damped, percentile), cell_areas(lat, lon, 6378.137), least, np.ones((3, 3))
+        )
+    return votes
+
+
+def unit_vectors(lat, lon):
+    lat, lon = np.radians(np.broadcast_arrays(lat, lon))
+    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+
+
+def tempest(ivt, lat, lon, degrees, highest, least):
+    cells, laplacian = unit_vectors(lat[:, None], lon).reshape(-1, 3), np.zeros(ivt.size)
+    turns, reach, values = np.radians(45 * np.arange(8))[:, None], np.radians(degrees), ivt.ravel().astype(float)
+    for cell, centre in enumerate(cells):
+        east = np.cross([0, 0, 1], centre) / np.hypot(*centre[:2])
+        points = np.cos(reach) * centre + np.sin(reach) * (
+            np.cos(turns) * east + np.sin(turns) * np.cross(centre, east)
+        )
+        for other in set((points @ cells.T).argmax(axis=1)) - {cell}:
+            laplacian[cell] += 0.5 * (values[other] - values[cell]) / np.arccos(centre @ cells[other]) ** 2
+    steep = (laplacian.reshape(ivt.shape) <= highest) & (np.abs(lat) >= 15)[:, None]
+    return large(steep, cell_areas(lat, lon, 6371.22), least)
+
+
+def reid(ivt, lat, lon):
+    """For a regional, regular grid."""
+    labels, count = ndimage.label(ivt > 250, np.ones((3, 3)))
+    tags = np.zeros(ivt.shape, bool)
+    for label in range(1, count + 1):
+        rows, columns = np.nonzero(labels == label)
+        weights = np.cos(np.radians(lat[rows]))
+        middle = np.average(lat[rows], weights=weights)
+        km = np.radians([lon[columns] * np.cos(np.radians(middle)), lat[rows]]) * 6371.0088
+        variances, directions = np.linalg.eigh(np.cov(km, aweights=weights, bias=True))
+        short, long = 4 * np.sqrt(variances.clip(0))
+        angle = np.degrees(np.arcsin(abs(directions[1, 1])))
+        tags[rows, columns] = long > 2000 and long >= 2 * short and angle > 10 and abs(middle) > 5
+    return tags

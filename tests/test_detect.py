@@ -11,8 +11,7 @@ from matplotlib.image import imread
 
 import ardask
 from ardask import ArdaskError
-from ardask.catalogue.events import ar_scale, spells
-from ardask.catalogue.landfall import shape
+from ardask.catalogue.shore import Shore
 from ardask.commands.tour import SAMPLE
 from ardask.core.grid import Grid
 from ardask.detectors.maps import ABSENT, LAGS, Context
@@ -62,7 +61,10 @@ def test_events_partition_the_ar_steps(demo, month):
     np.testing.assert_array_equal(np.sum(inside, axis=0), steps.ar)
     assert len(events) == (steps.ar.diff().fillna(steps.ar) == 1).sum()
     np.testing.assert_array_equal(events.duration_hours, 3 * np.sum(inside, axis=1))
+    masks = xr.load_dataset(next((demo / "catalogue").glob("*.nc4"))).ar_binary_tag
+    events = events.dropna(subset="landfall_lat")
     for event in events.itertuples():
+        assert masks.sel(time=event.peak_time, lat=event.landfall_lat, lon=event.landfall_lon, method="nearest") == 1
         cell = month.sel(time=event.peak_time, lat=event.landfall_lat, lon=event.landfall_lon, method="nearest")
         assert pytest.approx(event.peak_iwv, abs=0.06) == cell.IWV
     assert events.ar_scale.between(0, 5).all()
@@ -180,13 +182,23 @@ def test_a_failed_extension_does_not_read_as_finished(detect, month, model, tmp_
         ardask.detect_rivers(tmp_path / "a", model, folder)
     assert sorted(path.name for path in folder.glob("steps*")) == ["steps.outdated.csv"]
     ardask.detect_rivers(tmp_path / "a/in.nc", model, folder, name="NEW")
-    assert sorted(path.name[:5] for path in folder.glob("[!.]*.*[4v]")) == ["NEW.a", theirs.name[:5], "event", "steps"]
+    assert sorted(path.name[:5] for path in folder.glob("*.nc4")) == ["NEW.a", theirs.name[:5]]
 
 
-def test_a_record_with_no_valid_step_gives_an_empty_catalogue(detect, month):
-    catalogue = detect(month.IWV[:4].where(month.lat < 50))
-    assert catalogue.steps.ar.isna().all()
-    assert pd.read_csv(catalogue.folder / "events.csv").empty
+def test_a_record_with_no_valid_step_points_to_fill(detect, month):
+    with pytest.raises(ArdaskError, match="ardask fill"):
+        detect(month.IWV[:4].where(month.lat < 50))
+
+
+def test_a_satellite_sees_landfalls_off_a_shore_that_it_is_blind_to(month, model, tmp_path):
+    shore = Shore.of(Grid(month.lat.values, month.lon.values))
+    blind = np.isin(np.arange(month.IWV[0].size), shore.cells).reshape(month.IWV[0].shape)
+    ardask.fill_archive(month.IWV[80:90].where(~blind), tmp_path / "filled.zarr")
+    catalogue = ardask.detect_rivers(tmp_path / "filled.zarr", model, tmp_path / "out")
+    assert len(catalogue.landfalls)
+    for one in catalogue.landfalls.itertuples():
+        assert tags_of(catalogue).sel(time=one.peak_time, lat=one.lat, lon=one.lon) == 1
+        assert one.peak_iwv > 15
 
 
 def test_neighbours_are_found_by_time():
@@ -195,26 +207,3 @@ def test_neighbours_are_found_by_time():
     assert LAGS[:2] == (-1, 1)
     assert context.rows[:, :2].tolist() == [[ABSENT] * 2, [0, 2], [ABSENT] * 2, [ABSENT, 4], [3, 5], [4, ABSENT]]
     assert context.distances[4, 1] == pytest.approx(4 / 3)
-
-
-def test_spells_end_at_gaps():
-    active = np.array([1, 1, 0, 1, 1, 1, 1], bool)
-    assert spells(active, np.array([0, 1, 2, 3, 4, 9, 10]), 1).tolist() == [[0, 1], [3, 4], [5, 6]]
-
-
-@pytest.mark.parametrize(
-    ("peak", "hours", "rank"),
-    [(249, 30, 0), (250, 21, 0), (250, 24, 1), (499, 48, 2), (500, 21, 1), (750, 45, 3), (1250, 21, 4), (1600, 60, 5)],
-)
-def test_the_ar_scale(peak, hours, rank):
-    ivt = np.r_[2000, 0, peak, np.full(hours // 3 - 1, min(peak, 250)), 0]
-    assert ar_scale(ivt, np.arange(len(ivt)) * 3 * HOUR, 3 * HOUR, 3, 4) == rank
-
-
-@pytest.mark.parametrize("bearing", [20, 90, 135])
-def test_the_shape_of_a_known_bar(bearing):
-    grid = Grid(np.arange(25, 55, 0.1), np.arange(-20, 20, 0.1))
-    north, angle = (grid.lat[:, None] - 40) * 111.2, np.radians(bearing)
-    east = grid.lon * np.cos(np.radians(grid.lat))[:, None] * 111.2
-    along, across = east * np.sin(angle) + north * np.cos(angle), east * np.cos(angle) - north * np.sin(angle)
-    assert shape((abs(along) < 1000) & (abs(across) < 200), grid) == pytest.approx((2000, 400, bearing), rel=0.04)

@@ -54,7 +54,7 @@ def test_a_block_is_one_task_that_returns_no_map(tmp_path):
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
 @pytest.mark.parametrize("form", [lambda data: data, lambda data: data.chunk(time=5, lat=9).persist()])
 def test_xarray_gives_what_its_file_gives(job, form, tmp_path):
-    job(save(job.data, tmp_path / "IWV.nc"), tmp_path / "clean")
+    job(save(job.data, tmp_path / f"{next(iter(job.data))}.nc"), tmp_path / "clean")
     job(form(job.data).isel(time=slice(None, 6, -1)), tmp_path / "out", block=4)
     job(form(job.data), tmp_path / "out")
     job.assert_same(tmp_path / "out", tmp_path / "clean")

@@ -54,8 +54,11 @@ def test_stores_with_context_open_extend_and_know_their_dataset(release, name, j
         job(save(data + 1, tmp_path / "other.nc"), out)
     assert job(save(data.isel(time=[6, 7]), tmp_path / "a.later.nc"), out).kept == 6
     # Neither the maps nor their features are in a catalogue of format 1, so its steps stay as they were.
-    after = xr.open_zarr(job.store(out)).isel(time=slice(6)).reset_coords()[list(before)]
-    xr.testing.assert_allclose(after.compute(), before, atol=0 if name == "catalogue" else 1.5, rtol=0)
+    kept = list(before.keys() - {"landfall", "shore_ivt"})
+    after = xr.open_zarr(job.store(out)).isel(time=slice(6)).reset_coords()
+    xr.testing.assert_allclose(after[kept].compute(), before[kept], atol=0 if name == "catalogue" else 1.5, rtol=0)
+    if name == "catalogue":
+        assert pd.read_csv(out / "objects.csv").time.nunique() == 8
     job(save(data, tmp_path / "a.nc"), out)
     job(tmp_path / "a.nc", tmp_path / "clean")
     job.assert_same(out, tmp_path / "clean")
@@ -67,3 +70,12 @@ def test_a_feature_store_knows_its_dataset(release, steps, tmp_path):
     with pytest.raises(ArdaskError, match="another dataset"):
         ardask.write_features(steps + 1, store)
     assert ardask.write_features(steps, store).kept == 0
+
+
+@RELEASES
+def test_an_event_whose_files_are_gone_keeps_its_strength(release, tmp_path):
+    shutil.unpack_archive(release / "catalogue.zip", tmp_path)
+    before = pd.read_csv(tmp_path / "events.csv")
+    Job("detect")(simulated().isel(time=[15, 16]), tmp_path)
+    columns = ["start", "end", "landfall_lat", "peak_iwv", "ar_scale"]
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "events.csv")[columns][:1], before[columns], check_dtype=False)

@@ -14,7 +14,7 @@ FILES, STEPS_A_FILE = 6, 3
 
 class History:
     def __init__(self, job, folder, rng):
-        self.job, self.folder, self.rng, self.data = job, folder, rng, job.data
+        self.job, self.folder, self.rng, self.data = job, folder, rng, job.data.assign_attrs(source_id="SIM")
         self.inputs, self.output = folder / "in", folder / "out"
         self.present, self.given = set(), set()
         self.block = rng.choice([2, 5, 64])
@@ -62,7 +62,11 @@ class History:
 
     def offer_another_dataset(self):
         step, before = self.rng.choice(sorted(self.given)), contents(self.output)
-        other = self.data.isel(time=[step]) * 1.05 if self.rng.random() < 0.5 else self.data.rename(IWV="prw")
+        other = (
+            self.data.isel(time=[step]) * 1.05
+            if self.rng.random() < 0.5
+            else self.data.assign_attrs(source_id="another")
+        )
         with pytest.raises(ArdaskError, match="holds another dataset"):
             self.job(save(other, self.folder / "other.nc"), self.output)
         assert contents(self.output) == before

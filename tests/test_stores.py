@@ -17,7 +17,7 @@ from ardask.commands.tour import SAMPLE
 from ardask.reading import field
 from ardask.reading.stores import read_attributes
 
-FEATURES, DETECT, FILL = JOBS
+FEATURES, DETECT, FILL, _ = JOBS
 EVERY_JOB = pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
 
 

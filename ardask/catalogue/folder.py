@@ -1,94 +1,90 @@
-"""A catalogue's folder: its files, and writing them from its store."""
+"""A catalogue's folder, as its users read it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ardask.catalogue.events import find_events
-from ardask.catalogue.landfall import Shore
-from ardask.catalogue.masks import MASKS, MaskWriter, receipt_path, years_of
+from ardask.catalogue.frequency import FREQUENCY
+from ardask.catalogue.masks import mask_files
+from ardask.catalogue.tables import TABLES
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
-from ardask.core.timeline import Timeline
-from ardask.detectors.interface import PROBABILITY, Detector, Footprint
+from ardask.core.words import counted
 from ardask.detectors.model_file import KEPT_MODEL
-from ardask.engine.cluster import Cluster
+from ardask.detectors.schemes import KEPT_MEMBERS
 from ardask.engine.runner import Summary
-from ardask.reading.tables import write_csv
+from ardask.reading.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
+from ardask.reading.tables import parse_times
 
-STORE = "detections.zarr"
-_FINISHED = ("steps.csv", "events.csv", "report.html")
-_OUTDATED = "steps.outdated.csv"
+EVENTS, REPORT, OUTDATED = "events.csv", "report.html", "steps.outdated.csv"
+TRANSPORT_STORE = "transport.zarr"
+
+_TIMES = ("time", "start", "end", "peak_time")
+_TYPES = {"ar": "Int8", "ar_scale": "Int8", "split_from": "Int64", "merged_into": "Int64", "tracks": "string"}
+
+
+def read_table(path: Path, calendar: str, **options: Any) -> pd.DataFrame:
+    """One of a catalogue's, with times as times."""
+    if not path.exists():
+        raise ArdaskError(f"{path}: this catalogue has no such table, since its model gives no masks")
+    table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object), **options)
+    return table.assign(**{name: parse_times(table[name], calendar).dates() for name in _TIMES if name in table})
 
 
 @dataclass(frozen=True)
 class Catalogue:
+    """The tables of objects, tracks and landfalls may be large, and are read from the folder when first asked for."""
+
     folder: Path
     steps: pd.DataFrame
-    events: pd.DataFrame
+    events: pd.DataFrame | None  # None without a region
     masks: list[Path]
     summary: Summary
+    counts: dict[str, int]  # of AR steps, events, objects, tracks and landfalls, as far as it has them
+    notes: list[str] = field(default_factory=list)
+
+    def _read(self, name: str) -> pd.DataFrame:
+        return read_table(self.folder / f"{name}.csv", self.summary.timeline.calendar)
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        return self._read("objects")
+
+    @cached_property
+    def tracks(self) -> pd.DataFrame:
+        return self._read("tracks")
+
+    @cached_property
+    def landfalls(self) -> pd.DataFrame:
+        return self._read("landfalls")
 
     def __str__(self) -> str:
-        files = ", ".join(_FINISHED) + (f" and {len(self.masks):,} yearly netCDF file(s)" if self.masks else "")
-        return f"{self.summary}\n{self.steps['ar'].sum():,} AR steps in {len(self.events):,} events: {files}"
+        found = ", ".join(counted(number, what) for what, number in self.counts.items())
+        return "\n".join([str(self.summary), *self.notes, f"{found}; see {self.folder / REPORT}"])
 
 
 def require_ours(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise ArdaskError(f"{folder}: exists and is not a folder; choose another output")
-    if not (folder / STORE).exists():
-        for path in (*(folder / name for name in (*_FINISHED, KEPT_MODEL)), *folder.glob(MASKS)):
-            if path.exists():
-                raise ArdaskError(
-                    f"{path}: exists without {STORE}, so it cannot be brought up to date; choose another output"
-                )
+    since_format_2 = [folder / name for name in (*TABLES, FREQUENCY, KEPT_MEMBERS, TRANSPORT_STORE)]
+    if not (folder / CATALOGUE_STORE).exists():
+        theirs = [
+            *(folder / name for name in (STEPS_TABLE, EVENTS, REPORT, KEPT_MODEL)),
+            *mask_files(folder),
+            *since_format_2,
+        ]
+    else:
+        theirs = since_format_2 * (read_attributes(folder / CATALOGUE_STORE).get("format_version") == 1)
+    for path in filter(Path.exists, theirs):
+        raise ArdaskError(f"{path}: exists without a {CATALOGUE_STORE} that it was made from; choose another output")
 
 
 def mark_outdated(folder: Path) -> None:
     """steps.csv goes first and comes back last, so that it marks a finished catalogue."""
-    if (folder / "steps.csv").exists():
-        (folder / "steps.csv").replace(folder / _OUTDATED)
+    if (folder / STEPS_TABLE).exists():
+        (folder / STEPS_TABLE).replace(folder / OUTDATED)
     for leftover in folder.glob(f"{PARTIAL}*"):
         leftover.unlink(missing_ok=True)
-
-
-def has_probabilities(folder: Path) -> bool:
-    return any(folder.glob(MASKS.replace("ar_*", "ar_probability")))
-
-
-def write_masks(writer: MaskWriter, timeline: Timeline, cluster: Cluster) -> list[Path]:
-    masks = [path for paths in cluster.map(writer, years_of(timeline), "masks") for path in paths]
-    for superseded in set(writer.store.path.parent.glob(MASKS)) - set(masks):
-        if receipt_path(writer.store.path, superseded.name).exists():
-            superseded.unlink()
-    return masks
-
-
-def write_tables(
-    summary: Summary, detector: Detector, footprint: Footprint | None, shore: Shore, record: Mapping[str, Any]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    # matplotlib is slow to import, and the workers load this package too.
-    from ardask.catalogue.report import write_summary
-
-    arrays, timeline, folder = summary.store.arrays, summary.timeline, summary.store.path.parent
-    events = find_events(arrays, timeline, detector.threshold, detector.cadence(timeline), shore)
-    write_csv(events, folder / "events.csv")
-    rows = np.arange(len(timeline))
-    probability = arrays[PROBABILITY][rows]
-    steps = pd.DataFrame(
-        {
-            "time": timeline.dates(),
-            "probability": probability.round(5),
-            "ar": pd.array(np.where(np.isnan(probability), np.nan, probability >= detector.threshold), "Int8"),
-            "filled_share": arrays["filled_share"][rows].round(4),
-        }
-    )
-    write_summary(folder / "report.html", summary, steps, events, detector, footprint, shore.grid, record)
-    write_csv(steps, folder / "steps.csv")
-    (folder / _OUTDATED).unlink(missing_ok=True)
-    return steps, events

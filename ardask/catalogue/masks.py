@@ -1,9 +1,10 @@
-"""Yearly masks in ARTMIP's format, on the input's own grid."""
+"""A catalogue's yearly files of maps, in ARTMIP's format and on the input's own grid, and each year's counts."""
 
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -15,36 +16,42 @@ from numpy.typing import NDArray
 from xarray.backends.locks import HDF5_LOCK
 from zlib_ng import zlib_ng
 
-from ardask.catalogue.tags import COVERAGE_ATTRIBUTES, MISSING, TAG_ATTRIBUTES, Painter
+from ardask.catalogue.frequency import Counts
+from ardask.catalogue.tags import ATTRIBUTES, Painter
+from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.errors import ArdaskError
 from ardask.core.files import replacing
 from ardask.core.grid import Grid
-from ardask.core.provenance import ardask_version
 from ardask.core.region import Box
-from ardask.core.timeline import HOUR, UNITS, Timeline
+from ardask.core.timeline import UNITS, Timeline
 from ardask.detectors.interface import FOOTPRINT
 from ardask.engine.store import Store
+from ardask.kernels.runs import components, paint
+from ardask.kernels.shares import MISSING
 from ardask.reading.field import Window
 from ardask.reading.quantities import COVERAGE, PROBABILITY, TAGS
 from ardask.reading.source import Rows, Source
 
-SCHEME, SCHEME_VERSION = "ardask", "1"
-MASKS = f"*.ar_*.{SCHEME}_v*.nc4"
+VERSION = "1"
+TAG_FILES, PROBABILITY_FILES, TRACK_FILES = "ar_tag", "ar_probability", "ar_track"
 _DEFLATE: Final = 4
+
+# From a step's row, packed footprint and tags in the box to a map.
+Painting = Callable[[int, NDArray[Any], NDArray[np.int8]], NDArray[Any]]
+
+
+def mask_files(folder: Path, kind: str = "ar_*") -> list[Path]:
+    return sorted(folder.glob(f"*.{kind}.ardask*_v*.nc4"))
 
 
 def mask_form(source: Source, name: str | None, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """The masks' name and axes, as JSON: those of the earliest step that the catalogue has ever been given."""
     window, first = source.reference.window, int(source.timeline.seconds[0])
-    axes = {"lat": window.lat, "lon": window.lon}
-    form = {
-        "time": first,
-        "name": _source_name(source),
-        "axes": {key: [one.dtype.name, one.tolist()] for key, one in axes.items()},
-    }
-    if earlier and earlier["time"] <= first:
-        form = dict(earlier)
-    return form | {"chosen_name": name or earlier.get("chosen_name")}
+    axes = {key: [one.dtype.name, one.tolist()] for key, one in (("lat", window.lat), ("lon", window.lon))}
+    form = (
+        earlier if earlier and earlier["time"] <= first else {"time": first, "name": _source_name(source), "axes": axes}
+    )
+    return {**form, "chosen_name": name or earlier.get("chosen_name")}
 
 
 def window_of(form: Mapping[str, Any], box: Box) -> Window:
@@ -55,25 +62,26 @@ def window_of(form: Mapping[str, Any], box: Box) -> Window:
 def _source_name(source: Source) -> str:
     """The first word of the input's name, such as MERRA2, as ARTMIP starts its file names."""
     stem = os.path.basename(source.reference.path) if os.sep in source.reference.path else ""
-    match = re.match(r"[A-Za-z]+\d?(?!\d)|[A-Za-z]+", stem)
+    # Digits belong to the word unless they are a year or a date.
+    match = re.match(r"[A-Za-z]+(\d{1,3}(?!\d)[A-Za-z]*)*", stem)
     return "MERRA2" if "MERRA" in stem else match[0][:32] if match else source.quantities[0].key
 
 
 @dataclass(frozen=True)
 class Year:
     number: int
-    first_row: int
+    rows: Rows
     timeline: Timeline
-
-    @property
-    def rows(self) -> Rows:
-        return self.first_row + np.arange(len(self.timeline))
+    numbers: TrackNumbers | None  # from its first step on
 
 
-def years_of(timeline: Timeline) -> list[Year]:
-    numbers, starts, counts = np.unique(timeline.field("year"), return_index=True, return_counts=True)
+def years_of(timeline: Timeline, numbers: TrackNumbers | None) -> list[Year]:
+    years, starts, counts = np.unique(timeline.field("year"), return_index=True, return_counts=True)
     return [
-        Year(int(n), int(at), timeline[at : at + count]) for n, at, count in zip(numbers, starts, counts, strict=True)
+        Year(
+            int(year), np.arange(at, at + count), timeline[at : at + count], numbers and numbers.within(at, at + count)
+        )
+        for year, at, count in zip(years, starts, counts, strict=True)
     ]
 
 
@@ -81,83 +89,110 @@ def years_of(timeline: Timeline) -> list[Year]:
 class MaskWriter:
     store: Store
     source_name: str
+    scheme: str
+    period: str  # such as 3hourly
     painter: Painter
-    cadence: int
-    probabilities: bool
     record: Mapping[str, Any]  # global attributes
 
     def __call__(self, year: Year) -> list[Path]:
-        """Write a year's files, unless a receipt shows that they are whole and up to date."""
-        contexts = self.store.contexts(year.rows)
-        axes = self.painter.window.lat, self.painter.window.lon
-        basis = hashlib.sha256(b"".join(one.tobytes() for one in (year.timeline.seconds, contexts, *axes))).hexdigest()
-        kinds = {"ar_tag": self._write_tags}
-        if self.probabilities:
-            kinds[PROBABILITY.key] = self._write_probabilities
-        paths = []
-        for kind, write in kinds.items():
-            period = f"{self.cadence / HOUR:g}hourly.{year.number:04}"
-            name = f"{self.source_name}.{kind}.{SCHEME}_v{SCHEME_VERSION}.{period}.nc4"
-            path, receipt = self.store.path.parent / name, receipt_path(self.store.path, name)
-            if not (path.exists() and receipt.exists() and receipt.read_text() == _receipt(path, basis)):
-                try:
-                    with replacing(path) as scratch, HDF5_LOCK:
-                        write(scratch, year)
-                except RuntimeError as error:
-                    raise ArdaskError(f"{path}: could not be written ({error}); is there space on the disk?") from None
-                receipt.write_text(_receipt(path, basis))
-            paths.append(path)
-        return paths
+        """In one pass, write whichever of a year's files no receipt shows to be whole and up to date."""
+        ledger, window = self.store.ledger(year.rows), self.painter.window
+        parts = (ledger["time"], ledger["sketch"]["digest"], ledger["context"][:, 0], window.lat, window.lon)
+        basis = hashlib.sha256(b"".join(one.tobytes() for one in parts)).hexdigest()
+        bases = {TAG_FILES: basis} | ({PROBABILITY_FILES: basis} if self.painter.probabilities else {})
+        if year.numbers:
+            bases[TRACK_FILES] = f"{basis} {zlib_ng.crc32(year.numbers.of(0, len(year.rows)).data)}"
+        name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.number:04}.nc4"
+        paths = {kind: self.store.path.parent / name.format(kind) for kind in bases}
+        stale = {kind: path for kind, path in paths.items() if not self._is_current(path, bases[kind])}
+        counted = counts_path(self.store, year.number)
+        if stale or not self._is_current(counted, basis):
+            try:
+                self._write(stale, year).save(counted)
+            except RuntimeError as error:
+                raise ArdaskError(
+                    f"{paths[TAG_FILES]}: could not be written ({error}); is there space on the disk?"
+                ) from None
+            for path, own in ((counted, basis), *((path, bases[kind]) for kind, path in stale.items())):
+                receipt_path(self.store.path, path.name).write_text(_receipt(path, own))
+        return list(paths.values())
 
-    def _write_tags(self, path: Path, year: Year) -> None:
-        with self._create(path, TAGS.key, np.int8, MISSING, year.timeline, self.painter.window.whole) as file:
-            file[TAGS.key].setncatts(TAG_ATTRIBUTES | {"scheme": SCHEME, "version": SCHEME_VERSION})
-            mask = file.createVariable(COVERAGE.key, np.int8, ("lat", "lon"), zlib=True, complevel=_DEFLATE)
-            mask.setncatts(COVERAGE_ATTRIBUTES)
-            mask[:] = self.painter.coverage()
-        _write_maps(path, TAGS.key, len(year.timeline), map(self.painter.tags, self._footprints(year)))
+    def _is_current(self, path: Path, basis: str) -> bool:
+        receipt = receipt_path(self.store.path, path.name)
+        return path.exists() and receipt.exists() and receipt.read_text() == _receipt(path, basis)
 
-    def _write_probabilities(self, path: Path, year: Year) -> None:
-        with self._create(path, PROBABILITY.key, np.float32, np.nan, year.timeline, self.painter.window.grid) as file:
-            threshold = self.painter.footprint.threshold
-            file[PROBABILITY.key].setncatts(
-                {"description": "probability of an atmospheric river", "threshold": threshold}
-            )
-        _write_maps(path, PROBABILITY.key, len(year.timeline), map(self.painter.probabilities, self._footprints(year)))
+    def _write(self, paths: Mapping[str, Path], year: Year) -> Counts:
+        painter = self.painter
+        counts, months = Counts.empty(painter.box.shape), year.timeline.field("month")
+        steps = (packed for part in self.store.arrays[FOOTPRINT].parts(year.rows) for packed in part)
+        with HDF5_LOCK, ExitStack() as stack:
+            layers = [stack.enter_context(self._layer(kind, path, year)) for kind, path in paths.items()]
+            for step, packed in enumerate(steps):
+                tags = painter.footprint.tags(packed, painter.box)
+                counts.add(tags, months[step])
+                for variable, painting in layers:
+                    # zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast.
+                    variable.write_direct_chunk(
+                        (step, 0, 0), zlib_ng.compress(painting(step, packed, tags).data, _DEFLATE)
+                    )
+        return counts
 
-    def _footprints(self, year: Year) -> Iterator[NDArray[np.uint8]]:
-        for part in self.store.arrays[FOOTPRINT].parts(year.rows):
-            yield from part
+    @contextmanager
+    def _layer(self, kind: str, path: Path, year: Year) -> Iterator[tuple[Any, Painting]]:
+        painter, window = self.painter, self.painter.window
+        # A model's probabilities, in a box that is a small part of the grid, are written for the box alone.
+        is_whole = len(window.rows) == len(window.lat) and len(window.columns) >= len(window.lon) - 1
 
-    def _create(self, path: Path, name: str, dtype: Any, fill: float, timeline: Timeline, grid: Grid) -> Any:
-        file = netCDF4.Dataset(path, "w")
-        file.setncatts({"Conventions": "CF-1.8", "source": f"ardask {ardask_version()}", **self.record})
-        time = (
-            timeline.seconds.astype(np.float64),
-            {"standard_name": "time", "units": UNITS, "calendar": timeline.calendar},
-        )
-        axes = {"time": ("time", *time)} | grid.coords()
-        for axis, values, attributes in axes.values():
+        def shares(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
+            return window.placed(painter.shares(packed), np.nan) if is_whole else painter.shares(packed)
+
+        def tracks(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
+            assert year.numbers
+            numbers = tags.astype(np.int32)
+            paint(components(tags == 1, True, painter.box.periodic)[0], year.numbers.of(step, step + 1), numbers)
+            return window.placed(numbers)
+
+        layers: dict[str, tuple[str, Any, float, Painting]] = {
+            TAG_FILES: (TAGS.key, np.int8, MISSING, lambda step, packed, tags: painter.placed(tags)),
+            PROBABILITY_FILES: (PROBABILITY.key, np.float32, np.nan, shares),
+            TRACK_FILES: (TRACK_FILES, np.int32, MISSING, tracks),
+        }
+        name, dtype, fill, painting = layers[kind]
+        grid = window.whole if is_whole or kind != PROBABILITY_FILES else window.grid
+        with replacing(path) as scratch:
+            with netCDF4.Dataset(scratch, "w") as file:
+                self._describe(file, year.timeline, grid)
+                storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": (1, *grid.shape)}
+                variable = file.createVariable(name, dtype, ("time", "lat", "lon"), fill_value=fill, **storage)
+                variable.setncatts(ATTRIBUTES.get(name, {"description": "number of the track, or 0"}))
+                variable.setncatts(
+                    {"scheme": self.scheme, "version": VERSION, "threshold": painter.footprint.threshold}
+                )
+                if kind == TAG_FILES:
+                    mask = file.createVariable(COVERAGE.key, np.int8, ("lat", "lon"), zlib=True, complevel=_DEFLATE)
+                    mask.setncatts(ATTRIBUTES[COVERAGE.key])
+                    mask[:] = painter.coverage()
+            with h5py.File(scratch, "r+", locking=False) as file:
+                (variable := file[name]).resize(len(year.rows), axis=0)
+                yield variable.id, painting
+
+    def _describe(self, file: Any, timeline: Timeline, grid: Grid) -> None:
+        file.setncatts({"Conventions": "CF-1.8", "source": f"ardask {self.record['ardask_version']}", **self.record})
+        time = {"standard_name": "time", "units": UNITS, "calendar": timeline.calendar}
+        for axis, values, attributes in (("time", timeline.seconds.astype(np.float64), time), *grid.coords().values()):
             file.createDimension(axis, None if axis == "time" else len(values))
             file.createVariable(axis, values.dtype.newbyteorder("="), (axis,)).setncatts(attributes)
             file[axis][:] = values
-        storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": (1, *grid.shape)}
-        file.createVariable(name, dtype, tuple(axes), fill_value=fill, **storage)
-        return file
 
 
-def _write_maps(path: Path, name: str, steps: int, maps: Iterable[NDArray[Any]]) -> None:
-    """zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast."""
-    with h5py.File(path, "r+", locking=False) as file:
-        variable = file[name]
-        variable.resize(steps, axis=0)
-        for step, one in enumerate(maps):
-            variable.id.write_direct_chunk((step, 0, 0), zlib_ng.compress(one.data, _DEFLATE))
+def counts_path(store: Store, year: int) -> Path:
+    return store.path / f".counts.{year}.npz"
 
 
-def receipt_path(store: Path, mask_name: str) -> Path:
-    return store / f".{mask_name}.receipt"
+def receipt_path(store: Path, name: str) -> Path:
+    return store / f".{name}.receipt"
 
 
 def _receipt(path: Path, basis: str) -> str:
-    return f"{basis} {zlib_ng.crc32(path.read_bytes())}"
+    with path.open("rb") as file:
+        return f"{basis} {hashlib.file_digest(file, 'sha256').hexdigest()}"

@@ -1,4 +1,4 @@
-"""From a detector's footprints to tags on the input's own grid."""
+"""From a detector's footprints to maps on the input's own grid."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -7,21 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ardask.core.grid import Grid
 from ardask.detectors.interface import FOOTPRINT, Footprint
 from ardask.engine.stage import Arrays, Block, Output, Stage
-from ardask.kernels.shares import unpack
+from ardask.kernels.shares import MISSING
 from ardask.reading.field import Window
-from ardask.reading.quantities import COVERAGE, TAGS
+from ardask.reading.quantities import COVERAGE, PROBABILITY, TAGS
 
-MISSING = -1
-TAG_ATTRIBUTES = {"description": "binary indicator of atmospheric river"}
-COVERAGE_ATTRIBUTES = {"description": "1 where the scheme looks for atmospheric rivers"}
+ATTRIBUTES = {
+    TAGS.key: {"description": "binary indicator of atmospheric river"},
+    PROBABILITY.key: {"description": "probability of an atmospheric river"},
+    COVERAGE.key: {"description": "1 where the scheme looks for atmospheric rivers"},
+}
 
 
 @dataclass(frozen=True)
 class Painter(Stage):
     footprint: Footprint
     window: Window
+    probabilities: bool = False
 
     @property
     def reads(self) -> Collection[str]:
@@ -29,26 +33,36 @@ class Painter(Stage):
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        return {TAGS.key: Output(("lat", "lon"), np.float32, TAG_ATTRIBUTES)}
+        keys = [TAGS.key, PROBABILITY.key][: 1 + self.probabilities]
+        return {key: Output(("lat", "lon"), np.float32, ATTRIBUTES[key]) for key in keys}
 
     def coords(self) -> dict[str, Any]:
-        return self.window.whole.coords() | {COVERAGE.key: (("lat", "lon"), self.coverage(), COVERAGE_ATTRIBUTES)}
+        return self.window.whole.coords() | {COVERAGE.key: (("lat", "lon"), self.coverage(), ATTRIBUTES[COVERAGE.key])}
 
     def __call__(self, block: Block) -> Arrays:
-        tags = np.stack([self.tags(one) for one in block.fields[FOOTPRINT]])
-        return {TAGS.key: np.where(tags == MISSING, np.float32(np.nan), tags)}
+        steps, grid = block.fields[FOOTPRINT], self.window.grid
+        tags = np.stack([self.placed(self.footprint.tags(one, grid)) for one in steps])
+        found = {TAGS.key: np.where(tags == MISSING, np.float32(np.nan), tags)}
+        if self.probabilities:
+            found[PROBABILITY.key] = np.stack([self.window.placed(self.shares(one), np.nan) for one in steps])
+        return found
+
+    @property
+    def box(self) -> Grid:
+        return self.window.grid
+
+    def covered(self) -> NDArray[np.bool_]:
+        """In the box."""
+        return np.ones(self.box.shape, bool) if self.footprint.coverage is None else self.footprint.coverage
 
     def coverage(self) -> NDArray[np.int8]:
-        return self.window.placed(np.ones(self.window.grid.shape, np.int8))
+        return self.window.placed(self.covered().astype(np.int8))
 
-    def probabilities(self, packed: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """One step's, in the box."""
-        return self.footprint.grid.convert(unpack(packed[None]), self.window.grid)[0]
+    def shares(self, packed: NDArray[Any]) -> NDArray[np.float32]:
+        """One step's probabilities, in the box."""
+        shares = self.footprint.probabilities(packed, self.box)
+        return shares if self.footprint.coverage is None else np.where(self.footprint.coverage, shares, np.nan)
 
-    def tags(self, packed: NDArray[np.uint8]) -> NDArray[np.int8]:
-        """One step's. They are 0 outside the box, unless the step is missing throughout."""
-        cells = self.probabilities(packed)
-        unseen = np.isnan(cells)
-        if unseen.all():
-            return np.full(self.window.whole.shape, MISSING, np.int8)
-        return self.window.placed(np.where(unseen, np.int8(MISSING), cells >= self.footprint.threshold))
+    def placed(self, tags: NDArray[np.int8]) -> NDArray[np.int8]:
+        """One step's tags. They are 0 outside the box, unless the step is missing throughout."""
+        return self.window.placed(tags, MISSING if tags.max() == MISSING else 0)

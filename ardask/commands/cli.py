@@ -12,7 +12,7 @@ from typing import NoReturn
 from ardask.core.errors import ArdaskError
 from ardask.engine.settings import ALLOCATIONS_A_COLLECTION
 
-COMMANDS = ("demo", "check", "plot", "features", "labels", "train", "compare", "detect", "fill")
+COMMANDS = ("demo", "detect", "track", "score", "plot", "check", "features", "labels", "train", "compare", "fill")
 
 
 def build_parser() -> argparse.ArgumentParser:

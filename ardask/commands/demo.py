@@ -1,4 +1,4 @@
-"""Go from an embedded, simulated sample through features and training to a catalogue, offline."""
+"""Find ARs in an embedded, simulated sample, with a scheme and with a model trained on the spot."""
 
 from argparse import ArgumentParser, Namespace
 from functools import partial

@@ -1,4 +1,4 @@
-"""Apply a model to an archive, and write the catalogue of steps, events and masks."""
+"""Find atmospheric rivers with a published scheme or a trained model, and write their catalogue."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,22 +7,24 @@ from ardask.commands import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
-    parser.add_argument("--model", help="a file from ardask train; it also sets the region (default: the output's own)")
-    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="created, resumed or extended")
-    parser.add_argument("--probabilities", action="store_true", help="also write each cell's probability in the box")
-    parser.add_argument("--name", metavar="SOURCE", help="the start of the masks' names (default: from the input's)")
-    options.add_store(parser)
+    options.add_catalogue(parser)
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--scheme",
+        metavar="bard|tempest|reid",
+        help="tags from IVT (default: the output's own, or else bard for a global input and reid for a regional one)",
+    )
+    which.add_argument("--model", help="a file from ardask train, which tags from IWV in its own region")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="one of a scheme's thresholds")
+    parser.add_argument("--parameters", metavar="CSV", help="bard's ensemble (default: a summary of the published one)")
+    parser.add_argument("--probabilities", action="store_true", help="also write each cell's probability")
     options.add_cluster(parser)
 
 
 def run(args: Namespace) -> None:
-    settings = {
-        "probabilities": args.probabilities,
-        "name": args.name,
-        **options.store(args),
-        **options.selection(args),
-    }
+    chosen = {name: getattr(args, name) for name in ("scheme", "parameters", "probabilities")}
+    chosen["settings"] = {name.strip(): value for name, _, value in (one.partition("=") for one in args.set)}
     with options.cluster(args, "ardask.workflows.detect") as cluster:
         from ardask.workflows.detect import detect_rivers
 
-        print(detect_rivers(args.inputs, args.model, args.output, cluster=cluster, **settings))
+        print(detect_rivers(args.inputs, args.model, cluster=cluster, **chosen, **options.catalogue(args)))

@@ -9,13 +9,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser, "TAGS")
     parser.add_argument("-o", "--output", required=True, metavar="LABELS.csv")
     options.add_region(parser)
-    parser.add_argument(
-        "--rule",
-        choices=("both", "linked", "landfall"),
-        type=str.lower,
-        default="both",
-        help="tags in the source and on the coast (the default), one object that touches both, or tags on the coast",
-    )
+    options.add_rule(parser, "both")
     options.add_cluster(parser)
 
 
@@ -24,5 +18,7 @@ def run(args: Namespace) -> None:
         from ardask.workflows.labels import write_labels
 
         print(
-            write_labels(args.inputs, args.output, args.region, args.rule, cluster=cluster, **options.selection(args))
+            write_labels(
+                args.inputs, args.output, args.region, args.rule or "both", cluster=cluster, **options.selection(args)
+            )
         )

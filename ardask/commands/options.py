@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from ardask.core.errors import ArdaskError
+from ardask.core.rules import RULES
 
 if TYPE_CHECKING:
     from ardask.engine.cluster import Cluster
@@ -30,6 +31,13 @@ def add_region(parser: ArgumentParser) -> None:
     parser.add_argument("--region", metavar="NAME|FILE.toml", help=f"{presets}, or your own (default: ne-pacific)")
 
 
+def add_rule(parser: ArgumentParser, default: str) -> None:
+    meanings = "; ".join(f"{name}: {rule.meaning}" for name, rule in RULES.items())
+    parser.add_argument(
+        "--rule", choices=RULES, type=str.lower, help=f"what makes a step an AR (default: {default}). {meanings}"
+    )
+
+
 def add_step(parser: ArgumentParser) -> None:
     parser.add_argument("--step", type=float, default=0.25, help="between the filter's levels (default: 0.25 kg m-2)")
 
@@ -41,6 +49,20 @@ def add_store(parser: ArgumentParser) -> None:
 
 def store(args: Namespace) -> dict[str, Any]:
     return {"block": args.block, "forget_lost": args.forget_lost}
+
+
+def add_catalogue(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="created, resumed or extended")
+    parser.add_argument(
+        "--region", metavar="NAME|FILE.toml", help="the coast of steps.csv, events.csv and landfalls.csv"
+    )
+    parser.add_argument("--ids", action="store_true", help="also write each cell's track number")
+    parser.add_argument("--name", metavar="SOURCE", help="the start of the masks' names (default: from the input's)")
+    add_store(parser)
+
+
+def catalogue(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("output", "region", "ids", "name")} | store(args) | selection(args)
 
 
 def add_cluster(parser: ArgumentParser) -> None:

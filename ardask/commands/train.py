@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from ardask.commands.options import add_rule
 from ardask.train.options import AUTO, GAP, HOMOLOGIES, METHODS, PROTOCOLS, SVM_STEPS
 
 
@@ -22,11 +23,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels", required=True, nargs="+", metavar="PATH", help="a CSV file with columns time and ar, or tag files"
     )
-    parser.add_argument(
-        "--rule",
-        choices=("both", "linked", "landfall"),
-        help="what makes a step of the tag files an AR (default: both); with a CSV file it is only recorded",
-    )
+    add_rule(parser, "both; with a CSV file it is only recorded")
     parser.add_argument(
         "--protocol",
         choices=PROTOCOLS,

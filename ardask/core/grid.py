@@ -32,15 +32,28 @@ class Grid:
         """Whether the last column is the first one's neighbour."""
         return abs(self.lon[0] + 360 - self.lon[-1]) < 1.5 * self.spacing[1]
 
-    def areas(self, radius: float = EARTH_RADIUS) -> NDArray[np.float64]:
-        """Of each cell on a sphere, in the square of the radius's unit, with edges midway between centres."""
+    @cached_property
+    def reaches_poles(self) -> tuple[bool, bool]:
+        """Whether a further row would lie beyond the south pole, and the north."""
+        return bool(2 * self.lat[0] - self.lat[1] < -90.001), bool(2 * self.lat[-1] - self.lat[-2] > 90.001)
+
+    @property
+    def is_global(self) -> bool:
+        return self.periodic and all(self.reaches_poles)
+
+    def sides(self, radius: float = EARTH_RADIUS) -> tuple[Axis, Axis]:
+        """For each row and each column, numbers whose product is a cell's area. Edges lie midway between centres."""
         lat, lon = (np.pad(axis, 1, "reflect", reflect_type="odd") for axis in (self.lat, self.lon))
         if self.periodic:
             lon[[0, -1]] = self.lon[-1] - 360, self.lon[0] + 360
+        edges = (lat[1:] + lat[:-1]) / 2
         # A Gaussian grid's outermost cells run to the pole, though it lies more than half a cell away.
-        lat_edges = np.where(np.abs(lat[1:]) > 90, 90, np.where(np.abs(lat[:-1]) > 90, -90, (lat[1:] + lat[:-1]) / 2))
-        heights, widths = np.diff(np.sin(np.radians(lat_edges))), np.radians(lon[2:] - lon[:-2]) / 2
-        return radius**2 * np.outer(heights, widths)
+        edges[[0, -1]] = np.where(self.reaches_poles, (-90, 90), edges[[0, -1]])
+        return radius * np.diff(np.sin(np.radians(edges))), radius * np.radians(lon[2:] - lon[:-2]) / 2
+
+    def areas(self, radius: float = EARTH_RADIUS) -> NDArray[np.float64]:
+        """Of each cell on a sphere, in the square of the radius's unit."""
+        return np.outer(*self.sides(radius))
 
     def __str__(self) -> str:
         cells = "{} x {} cells of {:.4g} x {:.4g} degrees".format(*self.shape, *self.spacing)

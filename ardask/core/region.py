@@ -61,6 +61,24 @@ class Box:
         return Grid(lat, lon[:-1] if self.circles_globe else lon)
 
 
+class WholeGrid(Box):
+    """Whatever a file covers."""
+
+    def cut(self, lat: NDArray[Any], lon: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp], Grid]:
+        return box_around(lat, lon).cut(lat, lon)
+
+
+def box_around(lat: NDArray[Any], lon: NDArray[Any]) -> Box:
+    lats, lons = (np.unique(np.asarray(axis, np.float64).round(_DECIMALS)) for axis in (lat, np.mod(lon, 360.0)))
+    if min(len(lats), len(lons)) < 3 or not (np.abs(lats) <= 90.001).all():
+        raise ArdaskError("its latitudes and longitudes do not make a map of three or more cells each way")
+    gaps = np.diff(lons, append=lons[0] + 360)
+    if gaps.max() < 1.5 * np.median(gaps):
+        return Box(lats[0], lats[-1], -180, 180)
+    west = (lons[(gaps.argmax() + 1) % len(lons)] + 180) % 360 - 180
+    return Box(lats[0], lats[-1], west - 1e-4, west + 360 - gaps.max() + 1e-4)
+
+
 def _within(axis: Axis, low: float, high: float) -> tuple[NDArray[np.intp], Axis]:
     # unique also drops the repeat in a grid that holds both 0 and 360. Adding 0 turns -0.0 into 0.0.
     values, positions = np.unique(axis.round(_DECIMALS) + 0.0, return_index=True)
@@ -161,6 +179,7 @@ def _polygons(corners: list[Any], box: Box) -> tuple[Polygon, ...]:
     return tuple(polygons)
 
 
+WHOLE_INPUT = Region("the whole input", WholeGrid(-90, 90, -180, 180))
 RegionLike = Region | PathLike
 
 

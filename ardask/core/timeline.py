@@ -16,7 +16,13 @@ from ardask.core.errors import ArdaskError
 UNITS = "seconds since 1970-01-01"
 GREGORIAN = "proleptic_gregorian"
 MINUTE, HOUR, DAY = 60, 3600, 86400
+SEASONS = ("DJF", "MAM", "JJA", "SON")
 _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
+
+
+def season_of(month: Any) -> Any:
+    """Its place in SEASONS."""
+    return month % 12 // 3
 
 
 def canonical_calendar(name: str) -> str:
@@ -136,6 +142,16 @@ class Timeline:
 
     def first_in_bins(self, width: int, positions: Any = slice(None)) -> NDArray[np.intp]:
         return np.unique(bin_starts(self.seconds[positions], width), return_index=True)[1]
+
+
+def common_steps(steps: Timeline, others: Timeline) -> NDArray[np.intp]:
+    """Each step's row among the others, or -1. Hourly means at half past pair with the start of their hour."""
+    times: list[Any] = [steps.seconds, others.seconds]
+    if sorted(np.unique(one % HOUR).tolist() for one in times) == [[0], [HOUR // 2]]:
+        times = [one // HOUR * HOUR for one in times]
+    if steps.calendar != others.calendar:
+        times = [Timeline(one, line.calendar).iso() for one, line in zip(times, (steps, others), strict=True)]
+    return pd.Index(times[1]).get_indexer(times[0])
 
 
 def bin_starts(seconds: NDArray[np.int64], width: int) -> NDArray[np.int64]:

@@ -16,13 +16,14 @@ from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import MINUTE, Timeline, format_duration
 from ardask.detectors.extractor import Extractor
-from ardask.detectors.interface import CELL_OUTPUT, FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Detector, Footprint
+from ardask.detectors.interface import FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Detector, Footprint
 from ardask.detectors.model import Model
 from ardask.detectors.model_file import KEPT_MODEL, load_model, save_model
 from ardask.detectors.scorers import SEASON
 from ardask.detectors.summary import score_table
 from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.shares import pack
+from ardask.reading.opening import thinned
 from ardask.reading.quantities import IVT, WATER_VAPOUR, Quantity
 from ardask.reading.source import Rows, Source
 
@@ -33,6 +34,10 @@ _MUCH_SLOWER = 1.4
 @dataclass(frozen=True)
 class LearnedDetector(Detector):
     model: Model
+
+    @property
+    def name(self) -> str:
+        return "ardask"
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
@@ -80,8 +85,7 @@ class LearnedDetector(Detector):
                 f"{trained:.3g}; make the training features with `ardask features --resolution {spacing:.3g}`, "
                 "and train on those"
             )
-        every = f"{model.cadence // MINUTE}min"
-        return replace(source[source.timeline.select(every=every)], every=every)
+        return thinned(source, f"{model.cadence // MINUTE}min")
 
     def cadence(self, timeline: Timeline) -> int:
         cadence = timeline.cadence or 0
@@ -132,6 +136,8 @@ def _load(path: Path, fingerprint: str) -> Model:
 
 @dataclass(frozen=True)
 class _Prediction(Stage):
+    label = "detecting"
+
     get_model: Callable[[], Model]
     features: tuple[str, ...]
     reach: int  # seconds: steps that are nearer than this bear on each other
@@ -143,10 +149,10 @@ class _Prediction(Stage):
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        return {PROBABILITY: STEP_OUTPUT} | ({FOOTPRINT: CELL_OUTPUT} if self.footprint else {})
+        return {PROBABILITY: STEP_OUTPUT} | ({FOOTPRINT: self.footprint.output} if self.footprint else {})
 
     def coords(self) -> dict[str, Any]:
-        return self.footprint.grid.coords("work_") if self.footprint else {}
+        return self.footprint.coords() if self.footprint else {}
 
     def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
         seconds = timeline.seconds

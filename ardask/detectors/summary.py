@@ -20,7 +20,9 @@ SCORE_TITLES = {
 
 
 def format_interval(value: float, low: float, high: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
+    digits = 3 if max(abs(value), abs(low), abs(high)) < 10 else 0
+    interval = "" if np.isnan(low) else f" ({low:.{digits}f} to {high:.{digits}f})"
+    return "n/a" if np.isnan(value) else f"{value:.{digits}f}{interval}"
 
 
 def score_table(model: Model) -> pd.DataFrame:

@@ -34,6 +34,10 @@ class ChunkedArray:
     def _fill(self) -> Any:
         return self.blank if self.blank is not None else np.nan if self.dtype.kind == "f" else 0
 
+    @property
+    def step_dtype(self) -> np.dtype[Any]:
+        return self.dtype
+
     def path(self, number: int) -> Path:
         return chunk_path(self.folder, number, len(self.chunk))
 
@@ -50,7 +54,7 @@ class ChunkedArray:
 
     def __getitem__(self, rows: Rows) -> NDArray[Any]:
         numbers, places = np.divmod(rows, self.chunk[0])
-        values = np.empty((len(rows), *self.chunk[1:]), self.dtype)
+        values = np.empty((len(rows), *self.chunk[1:]), self.step_dtype)
         for number in np.unique(numbers):
             values[numbers == number] = self.read(number)[places[numbers == number]]
         return values
@@ -62,7 +66,9 @@ class ChunkedArray:
             yield self.read(number)[as_index(places[numbers == number])]
 
     def write(self, number: int, values: NDArray[Any]) -> None:
-        content = np.ascontiguousarray(values, self.dtype)
+        self._write(number, np.ascontiguousarray(values, self.dtype))
+
+    def _write(self, number: int, content: Any) -> None:
         packed = blosc.compress(content, _COMPRESSOR.encode(), _LEVEL, blosc.SHUFFLE)
         with replacing(self.path(number)) as scratch:
             scratch.write_bytes(packed + checksum(packed))
@@ -93,6 +99,27 @@ class ChunkedArray:
             dimension_names=self.dims,
             attributes=dict(self.attributes),
         )
+
+
+class RaggedArray(ChunkedArray):
+    """An array of records for each step. Zarr has no such thing, so it lies where readers of the store do not look."""
+
+    @property
+    def step_dtype(self) -> np.dtype[Any]:
+        return np.dtype(object)
+
+    def read(self, number: int) -> NDArray[Any]:
+        packed, length = read_intact(self.path(number)), self.chunk[0]
+        content = bytes(8 * length) if packed is None else blosc.decompress(packed)
+        ends, records = np.frombuffer(content, "<i8", length), np.frombuffer(content[8 * length :], self.dtype)
+        return np.fromiter(np.split(records, ends[:-1]), object)
+
+    def write(self, number: int, values: NDArray[Any]) -> None:
+        ends = np.cumsum([len(one) for one in values], dtype="<i8")
+        self._write(number, b"".join(one.tobytes() for one in (ends, *values)))
+
+    def describe(self, length: int) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
 
 
 def read_lone_chunk(folder: Path, dtype: Any) -> NDArray[Any] | None:

@@ -57,6 +57,7 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
         {"region": None, "grid": one["grid"], "calendar": one["calendar"]} | one["parameters"]
         for one in (found, offered)
     )
+    old.pop("shore", None)  # Format 1 listed a catalogue's shore cells.
     for name in old | new:
         if old.get(name) != new.get(name):
             values = "" if isinstance(new.get(name), dict) else f" ({old.get(name)}, not {new.get(name)})"

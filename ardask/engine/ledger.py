@@ -23,14 +23,17 @@ class State(IntEnum):
     WAITING = 1
     DONE = 2
     LOST = 3  # was done, and then damaged
-    BARE = 4  # has its results, but not what a second stage would redo them from
+    BARE = 4  # has the second stage's results, but not what they would be redone from
 
 
 UNKNOWN_ORIGIN = 0
 # Of the maps that a step was computed from: a checksum, the known cells of all fields, and the first field by tiles.
 SKETCH = np.dtype([("digest", "<u4"), ("known", "<u4"), ("means", "<f4", TILES), ("counts", "<u2", TILES)])
-# ``context`` is a hash of all that the second stage's results depend on, or 0 while there are none.
-ENTRY = np.dtype([("time", "<i8"), ("state", "u1"), ("context", "<u8"), ("stamp", STAMP), ("sketch", SKETCH)])
+LATER_STAGES = 2
+# For each later stage, ``context`` has a hash of all that its results depend on, or 0 while there are none.
+ENTRY = np.dtype(
+    [("time", "<i8"), ("state", "u1"), ("context", "<u8", LATER_STAGES), ("stamp", STAMP), ("sketch", SKETCH)]
+)
 
 
 def new_entries(seconds: NDArray[np.int64], state: Any = State.WAITING) -> Entries:

@@ -12,12 +12,12 @@ from ardask.core.errors import ArdaskError
 from ardask.core.timeline import bin_starts, parse_duration
 from ardask.engine.cluster import Cluster
 from ardask.engine.ledger import SKETCH, UNKNOWN_ORIGIN, Entries, Sketcher, State, in_states, is_unchanged, judge
-from ardask.engine.stage import Arrays, Stage, apply, collect
+from ardask.engine.stage import Arrays, collect
 from ardask.engine.store import Store
 from ardask.reading.source import PROBLEM, Rows, Source, block_length, in_blocks
 
-# From a store's arrays and the first stage's results for the same steps, two arrays of water vapour that should agree.
-Witness = Callable[[Arrays, Arrays], tuple[NDArray[Any], NDArray[Any]]]
+# For some steps of a source, and a store's arrays at those steps, two arrays of water vapour that should agree.
+Witness = Callable[[Source, Arrays], tuple[NDArray[Any], NDArray[Any]]]
 
 _WITNESSED_STEPS = 256
 _WITNESS_TOLERANCE = 0.1  # kg m-2: more than float16 rounds by
@@ -31,7 +31,7 @@ class Offer:
     problems: list[str]
 
 
-def weigh(source: Source, held: Entries, store: Store, first: Stage, witness: Witness, cluster: Cluster) -> Offer:
+def weigh(source: Source, held: Entries, store: Store, witness: Witness | None, cluster: Cluster) -> Offer:
     """Steps that the store has had are read again only if their files changed. ``held`` takes on their new stamps."""
     finished = np.flatnonzero(~in_states(held, State.WAITING))
     if source.every and len(finished):
@@ -47,7 +47,7 @@ def weigh(source: Source, held: Entries, store: Store, first: Stage, witness: Wi
     again, rows, sketches = (one[failures == ""] for one in (again, rows, sketches))
     verdict = judge(held[rows], stamps[again], sketches, source.quantities[0].tolerance)
     untold = (held["stamp"]["origin"][rows] == UNKNOWN_ORIGIN) & (held["state"][rows] != State.LOST)
-    foreign = [*again[verdict.foreign], *_witnessed(source, again[untold], store, rows[untold], first, witness)]
+    foreign = [*again[verdict.foreign], *_witnessed(source, again[untold], store, rows[untold], witness)]
     if foreign:
         raise ArdaskError(
             f"{store.path}: holds another dataset: {source.holders(foreign[0])[0]} has other values at "
@@ -77,15 +77,13 @@ def _sketch(source: Source, rows: Rows, cluster: Cluster) -> tuple[NDArray[np.vo
     return found["sketch"], found[PROBLEM]
 
 
-def _witnessed(source: Source, offered: Rows, store: Store, rows: Rows, first: Stage, witness: Witness) -> Rows:
+def _witnessed(source: Source, offered: Rows, store: Store, rows: Rows, witness: Witness | None) -> Rows:
     """Format 1 kept no sketches. If most of a sample of its steps contradict their stored results, those steps."""
-    if not len(offered):
-        return offered
+    if not (witness and len(offered)):
+        return offered[:0]
     count = min(_WITNESSED_STEPS, block_length(source.grid))
     sample = np.unique(np.linspace(0, len(offered) - 1, count).astype(np.intp))
-    fresh = apply(first, source, [offered[sample]]).dataset.compute(scheduler="sync")
-    stored = {name: array[rows[sample]] for name, array in store.arrays.items()}
-    old, new = witness(stored, {str(name): one.to_numpy() for name, one in fresh.items()})
+    old, new = witness(source[offered[sample]], {name: array[rows[sample]] for name, array in store.arrays.items()})
     errors = np.fmax.reduce(np.abs(old - new).reshape(len(sample), -1), axis=1)
     wrong = errors > _WITNESS_TOLERANCE
     return offered[sample[wrong & (2 * wrong.sum() > np.isfinite(errors).sum())]]

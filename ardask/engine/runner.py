@@ -1,7 +1,7 @@
 """Bring a store up to date with a source: work out which steps it lacks, and compute those on the cluster.
 
-A first stage sees each step alone. A second, which needs context, reads the first's results from the store and never
-the files. So what a store holds depends on which steps it was given, and not on their order, pieces or files' fate.
+A first stage sees each step alone. Later ones, which need context, read earlier results from the store and never the
+files. So what a store holds depends on which steps it was given, and not on their order, pieces or files' fate.
 """
 
 import errno
@@ -15,17 +15,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
 from ardask.core.timeline import Timeline, bin_starts, parse_duration
+from ardask.core.words import counted
 from ardask.engine.cluster import Cluster, Graph
 from ardask.engine.identity import describe, merged, require_compatible
 from ardask.engine.ledger import ENTRY, Entries, Sketcher, State, in_states, new_entries
 from ardask.engine.offers import Offer, Witness, weigh
-from ardask.engine.stage import Arrays, Stage, apply, consume, map_stage, open_for
+from ardask.engine.stage import Arrays, Stage, alongside, apply, consume, map_stage, open_for
 from ardask.engine.store import Kept, Store, exclusively
-from ardask.engine.survey import drop_format_1_ledger, survey
+from ardask.engine.survey import drop_format_1_parts, survey
 from ardask.reading.source import PROBLEM, Rows, Source, Steps, as_index, block_length
 
 MOST_BLOCK = 16_384
@@ -35,9 +37,10 @@ MOST_BLOCK = 16_384
 class Job:
     kind: str
     parameters: Mapping[str, Any]  # JSON; a store made with others is refused
-    first: Stage  # among its outputs, or the second's, is ``valid``
-    witness: Witness
+    first: Stage
+    witness: Witness | None = None
     second: Stage | None = None
+    third: Stage | None = None  # only measures what the others found
     # Gives the second stage anew, where it depends on the whole record.
     fit: Callable[[Steps], Stage] | None = None
     # Sees the whole time axis that the store would have, before anything is changed, and may refuse it.
@@ -59,7 +62,7 @@ class Summary:
         steps = len(self.timeline)
         kept = f" ({self.kept:,} not in this input)" if self.kept else ""
         return (
-            f"{self.path}: {steps:,} steps, {self.timeline.period}{kept}\n"
+            f"{self.path}: {counted(steps, 'step')}, {self.timeline.period}{kept}\n"
             f"{self.computed:,} computed in {self.seconds:.1f} s, {steps - self.computed:,} already there, "
             f"{self.invalid:,} invalid (missing cells)"
         )
@@ -79,7 +82,7 @@ def update_store(
         with exclusively(path):
             found = require_compatible(path, offered)
             offered["block"] = found.get("block", block or block_length(source.grid))
-            with Store.taken_over(path, offered["block"], [job.first, *filter(None, [job.second])]) as store:
+            with Store.taken_over(path, offered["block"], [*filter(None, [job.first, job.second, job.third])]) as store:
                 run = _Run(job, store, source, cluster)
                 run.bring_up_to_date(found, offered, forget_lost)
     except OSError as error:
@@ -88,7 +91,7 @@ def update_store(
         raise ArdaskError(f"{output}: {error.strerror}; free some space and run the same command again") from None
     timeline = run.timeline
     kept, computed = (np.isin(timeline.seconds, times) for times in (source.timeline.seconds, run.computed))
-    invalid = ~store.arrays["valid"][np.arange(len(timeline))]
+    invalid = ~store.arrays["valid"][np.arange(len(timeline))] if "valid" in store.arrays else np.zeros(0)
     counts = int(computed.sum()), int((~kept).sum()), int(invalid.sum())
     summary = Summary(path, timeline, *counts, time.perf_counter() - started, store)
     if complaints := run.complaints():
@@ -109,10 +112,10 @@ class _Run:
 
     def bring_up_to_date(self, found: Mapping[str, Any], offered: Mapping[str, Any], forget_lost: bool) -> None:
         job, store = self._job, self._store
-        held = survey(store, found or offered, job.second.outputs if job.second else ())
+        held = survey(store, found or offered, [one.outputs if one else () for one in (job.second, job.third)])
         if forget_lost:
             held["state"][in_states(held, State.LOST)] = State.WAITING
-        offer = weigh(self._source, held, store, job.first, job.witness, self._cluster)
+        offer = weigh(self._source, held, store, job.witness, self._cluster)
         # Finished steps stay even when their files are gone: users download, process and delete a year at a time.
         staying = np.flatnonzero(~in_states(held, State.WAITING))
         entries = new_entries(np.union1d(held["time"][staying], offer.source.timeline.seconds))
@@ -127,11 +130,16 @@ class _Run:
         so_far = attributes | {name: found[name] for name in ("dataset", "inputs") if name in found}
         store.publish(so_far, complete=None)
         self._lay_out(origins)
-        drop_format_1_ledger(store)
+        drop_format_1_parts(store)
         self._run_first(offer)
         self._thin()
+        if job.fit:
+            self._second = job.fit(Kept(store, self.timeline, in_states(self._entries, State.DONE)))
+            self._lay_out(np.arange(len(self._entries)))
         if self._second:
-            self._run_second(self._second)
+            self.computed = np.union1d(self.computed, self._run_later(self._second, 0, State.DONE))
+        if job.third:
+            self._run_later(job.third, 1, State.DONE, State.BARE)
         store.publish(so_far if self._problems else attributes, complete=not self.complaints())
 
     def complaints(self) -> list[str]:
@@ -151,19 +159,20 @@ class _Run:
         return complaints
 
     def _lay_out(self, origins: Rows) -> None:
-        constants = self._job.first.coords() | (self._second.coords() if self._second else {})
+        stages = filter(None, [self._job.first, self._second, self._job.third])
+        constants = {name: one for stage in stages for name, one in stage.coords().items()}
         self._store.lay_out(self._entries, origins, self.timeline.calendar, constants)
 
     def _run_first(self, offer: Offer) -> None:
-        import dask.array as da
-
         source, first, sketcher = offer.source, self._job.first, Sketcher(offer.source.quantities)
         rows = np.searchsorted(self._entries["time"], source.timeline.seconds)
 
         def graph(blocks: Sequence[Rows]) -> Graph:
             data, steps = open_for(first, source, blocks, [*sketcher.reads, PROBLEM]), np.concatenate(blocks)
-            stamps = da.from_array(offer.stamps[steps], (data.chunksizes["time"],), name=False, inline_array=True)
-            beside = {"sketch": map_stage(sketcher, data)["sketch"].variable, "stamp": ("time", stamps)}
+            beside = {
+                "sketch": map_stage(sketcher, data)["sketch"].variable,
+                "stamp": alongside(data, offer.stamps[steps]),
+            }
             results = map_stage(first, data).assign(beside | {PROBLEM: data[PROBLEM].variable})
             return consume(results.assign_coords(row=("time", rows[steps])), partial(_write_first, self._store))
 
@@ -185,35 +194,30 @@ class _Run:
                 self._entries = self._entries[~beaten]
                 self._lay_out(np.flatnonzero(~beaten))
 
-    def _run_second(self, second: Stage) -> None:
-        entries = self._entries
-        kept = Kept(self._store, self.timeline, entries["state"])
-        if self._job.fit:
-            self._second = second = self._job.fit(kept)
-            self._lay_out(np.arange(len(entries)))
-        first, last = second.context(kept.timeline)
-        is_done, is_gone = in_states(entries, State.DONE), in_states(entries, State.LOST, State.BARE)
-        own = pd.util.hash_array(pd.util.hash_array(entries["time"]) ^ entries["sketch"]["digest"] * is_done)
-        contexts = (_range_sums(own, first, last) + np.uint64(second.basis)) | np.uint64(1)
+    def _run_later(self, stage: Stage, place: int, *ready: State) -> NDArray[np.int64]:
+        """Returns the times of the steps that were computed."""
+        entries, is_ready = self._entries, in_states(self._entries, *ready)
+        kept, made = Kept(self._store, self.timeline, is_ready), entries["context"][:, place]
+        first, last = stage.context(kept.timeline)
+        is_gone = ~is_ready & ~in_states(entries, State.WAITING)
+        own = entries["sketch"]["digest"] + entries["context"][:, :place].sum(axis=1, dtype=np.uint64)
+        own = pd.util.hash_array(pd.util.hash_array(entries["time"]) ^ own * is_ready)
+        contexts = (_range_sums(own, first, last) + np.uint64(stage.basis)) | np.uint64(1)
         # Results that were made with their whole context are never made again with less.
-        is_possible = ~is_gone & ((entries["context"] == 0) | (_range_sums(is_gone, first, last) == 0))
-        to_do = np.flatnonzero(is_possible & (entries["context"] != contexts))
+        is_possible = ~is_gone & ((made == 0) | (_range_sums(is_gone, first, last) == 0))
+        to_do = np.flatnonzero(is_possible & (made != contexts))
 
         def graph(blocks: Sequence[Rows]) -> Graph:
-            import dask.array as da
+            results = apply(stage, kept, blocks).dataset
+            results["context"] = alongside(results, contexts[np.concatenate(blocks)])
+            return consume(results, partial(_write_later, self._store, place))
 
-            results = apply(second, kept, blocks).dataset
-            hashes = da.from_array(
-                contexts[results["row"]], (results.chunksizes["time"],), name=False, inline_array=True
-            )
-            return consume(results.assign(context=("time", hashes)), partial(_write_second, self._store))
-
-        chunks = _by_chunk(self._store, to_do, to_do)
         # Chunks with one context are one block, which spares computing all of that context for each.
-        groups = groupby(chunks, lambda rows: (first[rows[0]], last[rows[0]]))
-        for _ in self._cluster.compute(graph, [np.concatenate([*same]) for _, same in groups], second.label):
+        groups = groupby(_by_chunk(self._store, to_do, to_do), lambda rows: (first[rows[0]], last[rows[0]]))
+        for _ in self._cluster.compute(graph, [np.concatenate([*same]) for _, same in groups], stage.label):
             pass
-        self.computed = np.union1d(self.computed, entries["time"][to_do])
+        made[to_do] = contexts[to_do]
+        return entries["time"][to_do]
 
 
 def _by_chunk(store: Store, items: Rows, rows: Rows) -> list[Rows]:
@@ -250,13 +254,13 @@ def _write_first(store: Store, rows: Rows, results: Arrays) -> tuple[Entries, li
     return entries[places], list(dict.fromkeys(results[PROBLEM][~is_read]))
 
 
-def _write_second(store: Store, rows: Rows, results: Arrays) -> None:
+def _write_later(store: Store, stage: int, rows: Rows, results: Arrays) -> None:
     for part in _by_chunk(store, np.arange(len(rows)), rows):
         number, entries, places = _ledger_chunk(store, rows[part])
-        if entries["context"][places].any():
-            entries["context"][places] = 0
+        if entries["context"][places, stage].any():
+            entries["context"][places, stage] = 0
             store.record(number, entries)
         chosen = as_index(part)
         store.write(rows[part], {name: values[chosen] for name, values in results.items() if name in store.arrays})
-        entries["context"][places] = results["context"][part]
+        entries["context"][places, stage] = results["context"][part]
         store.record(number, entries)

@@ -3,7 +3,7 @@
 import uuid
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -28,6 +28,11 @@ class Output:
     dtype: DTypeLike
     attributes: Mapping[str, Any] = field(default_factory=dict)
     blank: Any = None  # where nothing is known, if that is not NaN or 0
+    ragged: bool = False  # each step has its own number of values, so a block of it is an array of arrays
+
+    @property
+    def step_dtype(self) -> DTypeLike:
+        return object if self.ragged else self.dtype
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,10 @@ class Stage(ABC):
         return {name: tuple(sizes[dim] for dim in output.dims) for name, output in self.outputs.items()}
 
 
+def ragged(steps: Iterable[NDArray[Any]]) -> NDArray[np.object_]:
+    return np.fromiter(steps, object)
+
+
 def open_for(stage: Stage, steps: Steps, blocks: Sequence[Rows], also: Collection[str] = ()) -> xr.Dataset:
     """What a stage reads, with a chunk for each block that includes its context.
 
@@ -110,19 +119,18 @@ def map_stage(stage: Stage, data: xr.Dataset) -> xr.Dataset:
     names, lengths = [name for name in stage.reads if name in data], data.chunksizes["time"]
     wanted = data[_WANTED].to_numpy()
     places = np.column_stack([data["time"], data[_ROW], wanted])
-    # One record a step, so that the kernels run once however many variables are asked for.
-    record = np.dtype([(name, stage.outputs[name].dtype, shape) for name, shape in stage.shapes().items()])
-    counts = np.add.reduceat(wanted.astype(int), np.cumsum([0, *lengths[:-1]]))
-    records = _map_blocks(
-        _Application(stage, names, data["time"].attrs["calendar"], record),
+    counts = tuple(np.add.reduceat(wanted.astype(int), np.cumsum([0, *lengths[:-1]])).tolist())
+    together = _map_blocks(
+        _Application(stage, names, data["time"].attrs["calendar"]),
         [da.from_array(places, (lengths, 3), name=False, inline_array=True), *(data[name].data for name in names)],
         type(stage).__name__,
-        tuple(counts.tolist()),
-        record,
     )
-    results = {
-        name: (("time", *output.dims), records[name], dict(output.attributes)) for name, output in stage.outputs.items()
-    }
+    results = {}
+    for name, shape in stage.shapes().items():
+        output, axes = stage.outputs[name], list(range(1, len(shape) + 1))
+        meta = np.empty((0,) * (len(shape) + 1), output.step_dtype)
+        values = together.map_blocks(_pick, name, chunks=(counts, *shape), new_axis=axes, meta=meta)
+        results[name] = ("time", *output.dims), values, dict(output.attributes)
     timeline = Timeline(places[wanted, 0], data["time"].attrs["calendar"])
     return lazy_steps(results, timeline).assign_coords(stage.coords() | {_ROW: ("time", places[wanted, 1])})
 
@@ -132,20 +140,21 @@ class _Application:
     stage: Stage
     names: list[str]
     calendar: str
-    record: np.dtype[Any]
 
-    def __call__(self, places: NDArray[np.int64], *fields: NDArray[Any]) -> NDArray[np.void]:
+    def __call__(self, places: NDArray[np.int64], *fields: NDArray[Any]) -> NDArray[np.object_]:
         seconds, rows, wanted = places.T
         timeline, named = Timeline(seconds, self.calendar), dict(zip(self.names, fields, strict=True))
         results = self.stage(Block(named, timeline, rows, np.flatnonzero(wanted)))
-        records = np.empty(wanted.sum(), self.record)
-        for name in self.stage.outputs:
-            records[name] = results[name]
-        return records
+        # One object a block, so that the kernels run once however many variables are asked for.
+        return np.array([{name: np.asarray(results[name], one.step_dtype) for name, one in self.stage.outputs.items()}])
 
 
-def _map_blocks(function: Callable[..., Any], arrays: Sequence[Any], label: str, lengths: Any, dtype: Any) -> Any:
-    """``map_blocks`` from arrays of any rank, chunked along time alone, to an array along time."""
+def _pick(results: NDArray[np.object_], variable: str) -> NDArray[Any]:
+    return results[0][variable]
+
+
+def _map_blocks(function: Callable[..., Any], arrays: Sequence[Any], label: str) -> Any:
+    """``map_blocks`` from arrays of any rank, chunked along time alone, to one object a block."""
     import dask.array as da
 
     # map_blocks lines arrays up by their last axes, and its drop_axis would copy each block.
@@ -156,8 +165,8 @@ def _map_blocks(function: Callable[..., Any], arrays: Sequence[Any], label: str,
         function=function,
         ranks=tuple(array.ndim for array in arrays),
         name=f"{label}-{uuid.uuid4().hex}",
-        chunks=(lengths, *[1] * (rank - 1)),
-        meta=np.empty((0,) * rank, dtype),
+        chunks=(1,) * rank,
+        meta=np.empty((0,) * rank, object),
     )
     return mapped[:, *[0] * (rank - 1)]
 
@@ -178,7 +187,11 @@ class Results:
         return Timeline(self.dataset["time"].to_numpy(), self.dataset["time"].attrs["calendar"])
 
     def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-        chosen = {name: (self.dataset[name].dims, taken(self.dataset[name].data, blocks)) for name in names}
+        chosen = {
+            name: (self.dataset[name].dims, taken(self.dataset[name].data, blocks))
+            for name in names
+            if name in self.dataset
+        }
         return lazy_steps(chosen, self.timeline[np.concatenate(blocks)])
 
     def for_users(self) -> xr.Dataset:
@@ -189,13 +202,17 @@ def apply(stage: Stage, steps: Steps, blocks: Sequence[Rows]) -> Results:
     return Results(map_stage(stage, open_for(stage, steps, blocks)))
 
 
-def consume(results: xr.Dataset, sink: Callable[[Rows, Arrays], Any]) -> Graph:
-    """Tasks that each read a block, compute its results and hand them to ``sink``, with their rows."""
+def alongside(data: xr.Dataset, values: NDArray[Any]) -> xr.Variable:
+    """A value for each step, in the same blocks."""
     import dask.array as da
 
-    lengths, names = results.chunksizes["time"], list(map(str, results.data_vars))
-    rows = da.from_array(results[_ROW].to_numpy(), (lengths,), name=False, inline_array=True)
-    handed = _map_blocks(_Handing(sink, names), [rows, *(results[name].data for name in names)], "block", 1, object)
+    return xr.Variable("time", da.from_array(values, (data.chunksizes["time"],), name=False, inline_array=True))
+
+
+def consume(results: xr.Dataset, sink: Callable[[Rows, Arrays], Any]) -> Graph:
+    """Tasks that each read a block, compute its results and hand them to ``sink``, with their rows."""
+    rows, names = alongside(results, results[_ROW].to_numpy()).data, list(map(str, results.data_vars))
+    handed = _map_blocks(_Handing(sink, names), [rows, *(results[name].data for name in names)], "block")
     return _one_task_a_block(handed)
 
 

@@ -23,14 +23,14 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, replacing
 from ardask.core.timeline import UNITS, Timeline
-from ardask.engine.chunks import ChunkedArray
-from ardask.engine.ledger import ENTRY, Entries, State
+from ardask.engine.chunks import ChunkedArray, RaggedArray
+from ardask.engine.ledger import ENTRY, Entries
 from ardask.engine.stage import Stage
 from ardask.reading.source import Rows, lazy_steps
 from ardask.reading.stores import LEDGER
 
 LOCK = ".lock"
-_OWNER, _DRAFT, _NEXT = ".owner", ".draft", ".next"
+_OWNER, _DRAFT, _NEXT, _RAGGED = ".owner", ".draft", ".next", ".ragged"
 _LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
 
 
@@ -59,13 +59,13 @@ class Store:
     def taken_over(cls, path: Path, chunk: int, stages: Sequence[Stage]) -> Iterator[Self]:
         """Shut out the workers of an earlier run, and finish any renaming that it was killed in."""
         path = path.absolute()
-        arrays = {
-            name: ChunkedArray(
-                path / name, ("time", *one.dims), (chunk, *shape), np.dtype(one.dtype), one.attributes, one.blank
-            )
-            for stage in stages
-            for (name, one), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True)
-        }
+        arrays: dict[str, ChunkedArray] = {}
+        for stage in stages:
+            for (name, one), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True):
+                kind, folder = (RaggedArray, path / _RAGGED / name) if one.ragged else (ChunkedArray, path / name)
+                arrays[name] = kind(
+                    folder, ("time", *one.dims), (chunk, *shape), np.dtype(one.dtype), one.attributes, one.blank
+                )
         for name in _LEDGER_COPIES:
             arrays[name] = ChunkedArray(path / name, ("time", "byte"), (chunk, ENTRY.itemsize), np.dtype(np.uint8))
         store = cls(path, chunk, arrays, uuid.uuid4().hex)
@@ -96,9 +96,8 @@ class Store:
         copies = (self.arrays[name] for name in _LEDGER_COPIES)
         return next((one.read(number).view(ENTRY)[:, 0] for one in copies if one.is_intact(number)), None)
 
-    def contexts(self, rows: Rows) -> NDArray[np.uint64]:
-        """For each step, a hash of all that its second stage's results were made from."""
-        return self.arrays[_LEDGER_COPIES[0]][rows].view(ENTRY)["context"][:, 0]
+    def ledger(self, rows: Rows) -> Entries:
+        return self.arrays[_LEDGER_COPIES[0]][rows].view(ENTRY)[:, 0]
 
     def record(self, number: int, entries: Entries) -> None:
         self.require_owner()
@@ -150,7 +149,9 @@ class Store:
 
     def _moved_to(self, path: Path) -> Self:
         return replace(
-            self, path=path, arrays={name: replace(one, folder=path / name) for name, one in self.arrays.items()}
+            self,
+            path=path,
+            arrays={name: replace(one, folder=path / self._name(one)) for name, one in self.arrays.items()},
         )
 
     def _records(self, number: int, entries: Entries) -> bool:
@@ -185,23 +186,23 @@ class Store:
 
 @dataclass(frozen=True)
 class Kept:
-    """A store's steps, as a second stage reads them. One that is not done is invalid, as if it had no known cell."""
+    """A store's steps, as a later stage reads them. One that is not ready is invalid, as if it had no known cell."""
 
     store: Store
     timeline: Timeline
-    states: NDArray[np.uint8]
+    is_ready: NDArray[np.bool_]
 
     def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
         import dask.array as da
 
         rows, lengths = np.concatenate(blocks), tuple(map(len, blocks))
-        places = np.where(self.states[rows] == State.DONE, rows, -1)
+        places = np.where(self.is_ready[rows], rows, -1)
         chunks = da.from_array(places, (lengths,), name=False, inline_array=True)
         variables = {}
-        for name in names:
+        for name in set(names) & self.store.arrays.keys():
             array, rank = self.store.arrays[name], len(self.store.arrays[name].chunk)
             shape = {"chunks": (lengths, *array.chunk[1:]), "new_axis": list(range(1, rank))}
-            meta = np.empty((0,) * rank, array.dtype)
+            meta = np.empty((0,) * rank, array.step_dtype)
             variables[name] = (
                 array.dims,
                 chunks.map_blocks(array.__getitem__, meta=meta, name=f"{name}-{uuid.uuid4().hex}", **shape),

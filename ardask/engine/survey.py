@@ -1,7 +1,7 @@
 """What a store holds, in any released format, once its damage is taken into account. No step is changed."""
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from ardask.engine.store import Store
 from ardask.reading.stores import DETECTIONS, FILLED, KIND, LEDGER
 
 _FORMAT_1_STAMPS = f"{LEDGER}/stamp"
-# What format 1 did not keep for a second stage.
-_SINCE_FORMAT_2 = {DETECTIONS: ("iwv", "image_h0", "image_h1", "evolution", "shore_iwv", "shore_excess")}
+# What a catalogue of format 1 has, and what has since taken another form.
+_IN_FORMAT_1 = ("probability", "footprint", "valid", "filled_share")
+_FORMAT_1_ONLY = (_FORMAT_1_STAMPS, "landfall", "shore_ivt", "shore", "measure")
 
 
-def survey(store: Store, attributes: Mapping[str, Any], second: Collection[str]) -> Entries:
-    """An entry for each row. ``second`` names the second stage's arrays, which can be redone from the others."""
+def survey(store: Store, attributes: Mapping[str, Any], later: Sequence[Collection[str]]) -> Entries:
+    """An entry for each row. ``later`` names each later stage's arrays, which can be redone from those before."""
     seconds = read_lone_chunk(store.path / "time", np.int64)
     count = max(store.stored_chunks(f"{LEDGER}/*"), store.chunk_count(0 if seconds is None else len(seconds)))
     is_format_1 = (store.path / _FORMAT_1_STAMPS).exists() and not (store.path / LEDGER / "entries").exists()
@@ -36,20 +37,21 @@ def survey(store: Store, attributes: Mapping[str, Any], second: Collection[str])
             entries["state"] = State.DONE if attributes.get("complete") else State.LOST
             if is_format_1:
                 _from_format_1(store, attributes[KIND], number, entries)
-        parts.append(_checked(store, attributes[KIND], number, entries, second))
+        parts.append(_checked(store, number, entries, later))
     entries = np.concatenate(parts)
     return entries[entries["state"] != State.UNUSED]
 
 
-def _checked(store: Store, kind: str, number: int, entries: Entries, second: Collection[str]) -> Entries:
+def _checked(store: Store, number: int, entries: Entries, later: Sequence[Collection[str]]) -> Entries:
     done, bare = in_states(entries, State.DONE), in_states(entries, State.BARE)
     if done.any() or bare.any():
         names = (name for name in store.arrays if not name.startswith(LEDGER))
         damaged = {name for name in names if not store.arrays[name].is_intact(number)}
-        if damaged & set(second):
-            entries["context"] = 0
-        entries["state"][done & bool(damaged - set(second))] = State.LOST
-        entries["state"][bare & bool(damaged - set(_SINCE_FORMAT_2.get(kind, ())))] = State.LOST
+        for place, outputs in enumerate(later):
+            if damaged & set(outputs):
+                entries["context"][:, place:] = 0
+        entries["state"][done & bool(damaged.difference(*later))] = State.LOST
+        entries["state"][bare & bool(damaged & set(_IN_FORMAT_1))] = State.LOST
     return entries
 
 
@@ -62,7 +64,7 @@ def _from_format_1(store: Store, kind: str, number: int, entries: Entries) -> No
     elif not stamps.path(number).exists():
         entries["state"][entries["state"] == State.LOST] = State.WAITING
     done = in_states(entries, State.DONE)
-    entries["context"] = done
+    entries["context"][:, 0] = done
     if kind == DETECTIONS:
         entries["state"][done] = State.BARE
     iwv, flags = store.arrays.get("IWV"), store.arrays.get("filled")
@@ -70,6 +72,7 @@ def _from_format_1(store: Store, kind: str, number: int, entries: Entries) -> No
         store.arrays["observed"].write(number, np.where(flags.read(number), np.nan, iwv.read(number)))
 
 
-def drop_format_1_ledger(store: Store) -> None:
-    """Once the new one is laid out."""
-    shutil.rmtree(store.path / _FORMAT_1_STAMPS, ignore_errors=True)
+def drop_format_1_parts(store: Store) -> None:
+    """Once the new ledger is laid out."""
+    for name in _FORMAT_1_ONLY:
+        shutil.rmtree(store.path / name, ignore_errors=True)

@@ -4,12 +4,12 @@ import textwrap
 
 import pandas as pd
 
+from ardask.core.bootstrap import BLOCK_DAYS, RESAMPLES
 from ardask.detectors.summary import SCORE_TITLES, format_interval
 from ardask.figures.curves import skill_curves
 from ardask.figures.page import Section
 from ardask.figures.ranking import ranking_section
 from ardask.train.comparison import RANKED_BY, Comparison, Standings
-from ardask.train.scores import BLOCK_DAYS, RESAMPLES
 
 _THESIS_SCORES = ["accuracy", "precision", "sensitivity", "specificity"]
 _FURTHER_SCORES = [name for name in SCORE_TITLES if name not in _THESIS_SCORES]

@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ardask.kernels.compiled import compiled
+
 FULL, UNKNOWN = 250, 255
+MISSING = -1  # in a map of tags
 
 
 def pack(shares: NDArray[Any]) -> NDArray[np.uint8]:
@@ -14,3 +17,21 @@ def pack(shares: NDArray[Any]) -> NDArray[np.uint8]:
 
 def unpack(packed: NDArray[np.uint8]) -> NDArray[np.float32]:
     return np.where(packed == UNKNOWN, np.float32(np.nan), packed / np.float32(FULL))
+
+
+@compiled
+def at_least(packed: NDArray[Any], least: int, unknown: int) -> NDArray[np.int8]:
+    """One map's tags."""
+    tags = np.empty(packed.shape, np.int8)
+    for row in range(len(packed)):
+        for column in range(packed.shape[1]):
+            tags[row, column] = MISSING if packed[row, column] == unknown else packed[row, column] >= least
+    return tags
+
+
+@compiled
+def count_tags(tags: NDArray[np.int8], tagged: NDArray[np.uint32], known: NDArray[np.uint32]) -> None:
+    for row in range(len(tags)):
+        for column in range(tags.shape[1]):
+            tagged[row, column] += tags[row, column] == 1
+            known[row, column] += tags[row, column] != MISSING

@@ -1,8 +1,7 @@
 """A source of files: which step lies where, and reading them. Every file is checked as it is read."""
 
 import uuid
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import getitem
@@ -19,15 +18,16 @@ from ardask.core.timeline import Timeline
 from ardask.reading.containers import Container
 from ardask.reading.field import Field
 from ardask.reading.formats import open_container
-from ardask.reading.layout import AbsentError
+from ardask.reading.gathering import Gathered
 from ardask.reading.quantities import Quantity
-from ardask.reading.source import PROBLEM, STAMP, Rows, Source, lazy_steps
+from ardask.reading.recipes import Levels, Recipe, bits_of, leading, recipes_for
+from ardask.reading.source import PROBLEM, STAMP, Rows, Source, in_blocks, lazy_steps
 from ardask.reading.stamps import axis_stamps
 from ardask.reading.zarr_input import ZarrGroup
 
 BY_NAME = -1  # the position of a step that was indexed from its file's name alone
 BY_CHUNK = 0  # the signature of a Zarr store, whose steps each have their own
-# ``holds`` has a bit for each of the source's quantities that the file holds, or may hold if it was not opened.
+# ``holds`` has one of ``bits_of`` for each quantity that the file holds, or may hold if it was not opened.
 COPY = np.dtype(
     [("time", "i8"), ("file", "i4"), ("position", "i4"), ("signature", "u8"), ("holds", "u2"), ("stream", "i2")]
 )
@@ -40,6 +40,7 @@ class Archive(Source):
     calendar: str
     paths: list[str]
     copies: NDArray[np.void]  # sorted by time; a step that stands in several files has several
+    levels: Levels
 
     @cached_property
     def _row_of_copy(self) -> Rows:
@@ -63,17 +64,23 @@ class Archive(Source):
 
     def holders(self, row: int) -> list[str]:
         copies = self.copies[self._bounds[row] : self._bounds[row + 1]]
-        return [public_name(self.paths[file]) for file in copies["file"][copies["holds"] & 1 > 0]]
+        return [
+            public_name(self.paths[file])
+            for file in copies["file"][copies["holds"] & self._mask(leading(self.quantities)) > 0]
+        ]
 
     def holds(self, quantity: Quantity) -> bool:
-        return quantity in self._held(np.bitwise_or.reduce(self.copies["holds"]))
+        held = self._held(np.bitwise_or.reduce(self.copies["holds"]))
+        recipes = recipes_for(self.quantities, self.var).get(quantity, ())
+        return quantity in held or any(set(recipe.needs) & set(held) for recipe in recipes)
 
     @property
     def file_count(self) -> int:
         return len(np.unique(self.copies["file"]))
 
     def repeated(self) -> Rows:
-        return np.flatnonzero(np.bincount(self._row_of_copy[self.copies["holds"] & 1 > 0]) > 1)
+        held = (self.copies["holds"] & self._mask([one]) > 0 for one in leading(self.quantities))
+        return np.flatnonzero(np.any([np.bincount(self._row_of_copy, one) > 1 for one in held], axis=0))
 
     def stamps(self) -> NDArray[np.void]:
         signatures, told = self.copies["signature"].copy(), np.ones(len(self.copies), bool)
@@ -131,35 +138,74 @@ class Archive(Source):
         return lazy_steps(variables, self.timeline[np.concatenate(blocks)])
 
     def _held(self, holds: int) -> list[Quantity]:
-        return [one for bit, one in enumerate(self.quantities) if holds >> bit & 1]
+        return [one for one, bit in bits_of(self.quantities).items() if holds & bit]
+
+    def _mask(self, quantities: Sequence[Quantity]) -> int:
+        return sum(bits_of(self.quantities)[one] for one in quantities)
 
     def _field(self, container: Container, quantity: Quantity) -> Field:
         return Field(container, quantity, self.var if quantity == self.quantities[0] else None, self.region.box)
 
     def _read(self, wanted: Sequence[Quantity], tolerant: bool) -> dict[str, NDArray[Any]]:
-        gathered = [_Gathered(one, self) for one in wanted]
-        problems = np.full(len(self), "", object)
-        order = np.lexsort((self.copies["position"], self.copies["file"]))
-        copies, rows = self.copies[order], self._row_of_copy[order]
-        positions, seconds, holds = copies["position"].astype(np.intp), copies["time"], copies["holds"].tolist()
-        edges = np.searchsorted(copies["file"], np.arange(len(self.paths) + 1)).tolist()
-        for file, path in enumerate(self.paths):
-            own = slice(edges[file], edges[file + 1])
-            try:
-                with open_container(path) as container:
-                    for one in gathered:
-                        if holds[own.start] & one.bit:
-                            with one.judging(rows[own], path):
-                                field = self._field(container, one.quantity)
-                                one.add(rows[own], self._values(container, field, positions[own], seconds[own]), path)
-            except ArdaskError as error:
-                problems[rows[own]] = str(error)
-        for one in gathered:
-            one.report(problems)
+        first = self.quantities[0]
+        # A bad companion, such as IVT beside IWV, is missing at its steps and costs them nothing else.
+        gathered, problems = self._gather(wanted, [one for one in wanted if one == first or one.is_flag])
+        for quantity, one in gathered.items():
+            for recipe in recipes_for(self.quantities, self.var)[quantity]:
+                self._derive(one, recipe, problems if quantity == first else problems.copy())
+            if quantity == first:
+                one.report_absences(problems)
         failed = problems != ""
         if failed.any() and not tolerant:
             raise ArdaskError(problems[failed.argmax()])
-        return {one.quantity.key: one.finished(failed) for one in gathered} | {PROBLEM: problems}
+        return {quantity.key: one.finished(failed) for quantity, one in gathered.items()} | {PROBLEM: problems}
+
+    def _derive(self, result: Gathered, recipe: Recipe, problems: NDArray[np.object_]) -> None:
+        """Make the steps that no file gave whole, a few at a time: their ingredients take far more memory."""
+        could = np.bitwise_or.reduceat(self.copies["holds"], self._bounds[:-1]) & self._mask(recipe.needs) > 0
+        rows = np.flatnonzero(could & ~result.found & (problems == ""))
+        for batch in in_blocks(rows, recipe.batch_length(self.grid.shape, self.levels)):
+            parts, problems[batch] = self[batch]._gather(recipe.reads, recipe.reads)
+            maps = recipe.combine(
+                {one: part.finished(problems[batch] != "") for one, part in parts.items()}, self.levels
+            )
+            found = np.array([parts[one].found for one in recipe.needs])
+            result.add_made(batch[found.all(axis=0)], maps[found.all(axis=0)])
+            for place in np.flatnonzero(found.any(axis=0) & ~found.all(axis=0)):
+                result.absences[batch[place]] = (
+                    f"{self.holders(batch[place])[0]}: no input has the {recipe.needs[found[:, place].argmin()].title} "
+                    "that goes with some of its steps; give that too, or choose a period with --start and --end"
+                )
+
+    def _gather(
+        self, wanted: Sequence[Quantity], essential: Sequence[Quantity]
+    ) -> tuple[dict[Quantity, Gathered], NDArray[np.object_]]:
+        """Open each file once, for all that it holds of these."""
+        gathered, bits = {}, bits_of(self.quantities)
+        for quantity in wanted:
+            shape = (len(self.levels),) * quantity.on_levels + self.grid.shape
+            gathered[quantity] = Gathered(quantity, self.timeline, shape, quantity in essential)
+        problems = np.full(len(self), "", object)
+        order = np.lexsort((self.copies["position"], self.copies["file"]))
+        copies, rows = self.copies[order], self._row_of_copy[order]
+        positions, seconds = copies["position"].astype(np.intp), copies["time"]
+        holds = (copies["holds"] & self._mask(wanted)).tolist()
+        edges = np.searchsorted(copies["file"], np.arange(len(self.paths) + 1)).tolist()
+        for file, path in enumerate(self.paths):
+            own = slice(edges[file], edges[file + 1])
+            if not (held := [one for quantity, one in gathered.items() if holds[own.start] & bits[quantity]]):
+                continue
+            try:
+                with open_container(path) as container:
+                    for one in held:
+                        with one.judging(rows[own], path):
+                            field = self._field(container, one.quantity)
+                            one.add(rows[own], self._values(container, field, positions[own], seconds[own]), path)
+            except ArdaskError as error:
+                problems[rows[own]] = str(error)
+        for one in gathered.values():
+            one.report_conflicts(problems)
+        return gathered, problems
 
     def _values(self, container: Container, field: Field, positions: Rows, seconds: NDArray[np.int64]) -> NDArray[Any]:
         self.reference.require_grid(field.window.grid)
@@ -174,56 +220,4 @@ class Archive(Source):
         stamps = axis_stamps(container, field.layout, slice(positions[0], positions[-1] + 1))
         if stamps and (stamps.seconds[positions - positions[0]] != seconds).any():
             raise ArdaskError("its times differ from its name, or changed during this run; rename it or run again")
-        return field.read(positions)
-
-
-class _Gathered:
-    """One quantity's steps as they come from the files. Duplicates must agree, and fill each other's holes."""
-
-    def __init__(self, quantity: Quantity, archive: Archive) -> None:
-        self.quantity, self.bit = quantity, 1 << archive.quantities.index(quantity)
-        # A bad companion, such as IVT, is missing at its steps and costs them nothing else.
-        self._is_essential = self.bit == 1 or quantity.is_flag
-        self._timeline, self._has_duplicates = archive.timeline, len(archive.copies) > len(archive)
-        self._values = np.empty((len(archive), *archive.grid.shape), np.float32)
-        self._found = np.zeros(len(archive), bool)
-        self._holders: dict[int, str] = {}
-        self._conflicts: dict[int, str] = {}
-        self._absences: dict[int, str] = {}
-
-    @contextmanager
-    def judging(self, rows: Rows, path: str) -> Iterator[None]:
-        try:
-            yield
-        except AbsentError as error:
-            # A file that was indexed by its name may be there for another quantity's sake.
-            self._absences |= dict.fromkeys(rows.tolist(), f"{public_name(path)}: {error}")
-        except ArdaskError:
-            if self._is_essential:
-                raise
-
-    def add(self, rows: Rows, maps: NDArray[np.float32], path: str) -> None:
-        if not self._has_duplicates:
-            self._values[rows], self._found[rows] = maps, True
-            return
-        for row, one in zip(rows.tolist(), maps, strict=True):
-            known = self._values[row]
-            if not self._found[row] or np.isnan(known).all():
-                self._values[row], self._found[row], self._holders[row] = one, True, path
-            elif (np.abs(known - one) > self.quantity.tolerance).any():
-                self._conflicts[row] = (
-                    f"{public_name(path)}: its step at {self._timeline[row].iso()[0]} conflicts with a duplicate "
-                    f"in {public_name(self._holders[row])}; remove one of them"
-                )
-            else:
-                np.copyto(known, one, where=np.isnan(known))
-
-    def report(self, problems: NDArray[np.object_]) -> None:
-        absences = {row: why for row, why in self._absences.items() if not self._found[row]}
-        for row, why in (self._conflicts | absences).items() if self._is_essential else ():
-            problems[row] = problems[row] or why
-
-    def finished(self, failed: NDArray[np.bool_]) -> NDArray[Any]:
-        self._values[list(self._conflicts)] = np.nan
-        self._values[failed | ~self._found] = self.quantity.default if self.quantity.is_flag else np.nan
-        return self.quantity.typed(self._values)
+        return field.read(positions, self.levels)

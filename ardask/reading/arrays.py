@@ -14,10 +14,13 @@ from ardask.core.provenance import public_name
 from ardask.core.region import DEFAULT_REGION, Region, load_region
 from ardask.core.timeline import Timeline
 from ardask.reading.containers import Attributes, Sliceable, UnreadableError, Variable, plain_attributes
+from ardask.reading.contents import Request
+from ardask.reading.decoding import Decoder
 from ardask.reading.field import Field
 from ardask.reading.layout import AbsentError
-from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage, lineage_of
-from ardask.reading.quantities import KNOWN, Decoder, Quantity
+from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage, lineage_of, with_levels
+from ardask.reading.quantities import KNOWN, Quantity
+from ardask.reading.recipes import RECIPES, Levels, Recipe, bits_of
 from ardask.reading.source import (
     NO_PATH,
     NO_STREAM,
@@ -28,6 +31,7 @@ from ardask.reading.source import (
     Source,
     as_index,
     block_length,
+    in_blocks,
     lazy_steps,
     taken,
 )
@@ -46,7 +50,8 @@ class NoTimeError(ArdaskError):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArraySource(Source):
-    raw: dict[Quantity, tuple[Any, Decoder]]  # each a dask array of the box, as (time, lat, lon, expver)
+    makers: dict[Quantity, "_Maker"]
+    raw: dict[Quantity, Any]  # each a dask array of the box, as (time, level, lat, lon, expver)
     times: Timeline
     rows: Rows
 
@@ -61,45 +66,67 @@ class ArraySource(Source):
         return [self.reference.path]
 
     def holds(self, quantity: Quantity) -> bool:
-        return quantity in self.raw
+        return quantity in self.makers
 
     def stamps(self) -> NDArray[np.void]:
         return np.full(len(self.rows), np.array((0, NO_PATH, NO_STREAM), STAMP))
 
     def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+        import dask.array as da
+
         variables: dict[str, Any] = {}
-        for quantity, (whole, decoder) in self.raw.items():
+        lengths = tuple(map(len, blocks))
+        for quantity, maker in self.makers.items():
             if quantity.key not in names:
                 continue
-            raw, is_first = taken(whole, [self.rows[rows] for rows in blocks]), quantity == self.quantities[0]
-            strict = PROBLEM not in names and (is_first or quantity.is_flag)
-            meta: NDArray[Any] = np.empty((0, 0, 0, 0), quantity.dtype)
-            maps = raw.map_blocks(_decode, quantity, decoder, strict, chunks=(*raw.chunks[:3], 1), meta=meta)
-            variables[quantity.key] = ("time", "lat", "lon"), maps[..., 0]
+            length = maker.recipe.batch_length(self.grid.shape, maker.levels) if maker.recipe else max(lengths)
+            batches = [batch for rows in blocks for batch in in_blocks(self.rows[rows], length)]
+            raws, is_first = [taken(self.raw[one], batches) for one in maker.decoders], quantity == self.quantities[0]
+            strict, sizes = PROBLEM not in names and (is_first or quantity.is_flag), raws[0].chunks[0]
+            meta: NDArray[Any] = np.empty((0,) * 5, quantity.dtype)
+            maps = da.map_blocks(maker.maps, *raws, strict=strict, chunks=(sizes, 1, *self.grid.shape, 1), meta=meta)
+            variables[quantity.key] = ("time", "lat", "lon"), maps[:, 0, :, :, 0].rechunk({0: lengths})
             if is_first and not strict:
-                chunks = (raw.chunks[0], 1, 1, 1)
-                problems = raw.map_blocks(_problems, decoder, chunks=chunks, meta=meta.astype(object))
-                variables[PROBLEM] = "time", problems[:, 0, 0, 0]
+                problems = da.map_blocks(maker.problems, *raws, chunks=(sizes, 1, 1, 1, 1), meta=meta.astype(object))
+                variables[PROBLEM] = "time", problems[:, 0, 0, 0, 0].rechunk({0: lengths})
         return lazy_steps(variables, self.timeline[np.concatenate(blocks)])
 
 
-def _decode(raw: NDArray[Any], quantity: Quantity, decoder: Decoder, strict: bool) -> NDArray[Any]:
-    try:
-        values = decoder.merged(np.array(raw))
-    except ArdaskError as error:
-        if strict:
+@dataclass(frozen=True)
+class _Maker:
+    """From raw blocks to one quantity."""
+
+    quantity: Quantity
+    decoders: dict[Quantity, Decoder]
+    recipe: Recipe | None
+    levels: Levels
+
+    def _make(self, raws: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+        try:
+            parts = {
+                one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]))
+                for (one, decode), raw in zip(self.decoders.items(), raws, strict=True)
+            }
+        except ArdaskError as error:
             raise ArdaskError(f"{_UNNAMED}: {error}") from None
-        values = np.full(raw.shape[:3], np.nan, np.float32)
-    return quantity.typed(values)[..., None]
+        return self.recipe.combine(parts, self.levels) if self.recipe else parts[self.quantity]
 
+    def maps(self, *raws: NDArray[Any], strict: bool) -> NDArray[Any]:
+        try:
+            values = self._make(raws)
+        except ArdaskError:
+            if strict:
+                raise
+            values = np.full(raws[0][:, 0, :, :, 0].shape, np.nan, np.float32)
+        return self.quantity.typed(values)[:, None, :, :, None]
 
-def _problems(raw: NDArray[Any], decoder: Decoder) -> NDArray[np.object_]:
-    problem = ""
-    try:
-        decoder.merged(np.array(raw))
-    except ArdaskError as error:
-        problem = f"{_UNNAMED}: {error}"
-    return np.full((len(raw), 1, 1, 1), problem, object)
+    def problems(self, *raws: NDArray[Any]) -> NDArray[np.object_]:
+        problem = ""
+        try:
+            self._make(raws)
+        except ArdaskError as error:
+            problem = str(error)
+        return np.full((len(raws[0]), 1, 1, 1, 1), problem, object)
 
 
 def region_of(data: Any) -> Region:
@@ -122,18 +149,16 @@ def wrap_array(
     try:
         if data.attrs.get(KIND) and not data.attrs.get("complete"):
             raise ArdaskError("is of an unfinished store; run the command that made it again")
-        first = Field(container, quantities[0], var or container.own_name(quantities[0]), region.box)
+        request = Request(quantities, var or container.own_name(quantities[0]), region.box)
+        fields = request.fields(container)
+        first = request.lead(fields) or Field(container, quantities[0], request.var, region.box)
         times = Timeline(np.arange(first.count)) if timeless else _times(container, first, file or "")
-        raw = {quantities[0]: (_box(container, first, first.count), first.decode)}
-        for quantity in quantities[1:]:
-            try:
-                field = Field(container, quantity, None, region.box)
-                if not first.window.grid.matches(field.window.grid):
-                    raise ArdaskError(f"{field.layout.variable} is on another grid than {first.layout.variable}")
-                raw[quantity] = _box(container, field, first.count), field.decode
-            except ArdaskError as error:
-                if quantity.is_flag and not isinstance(error, AbsentError):
-                    raise
+        used, levels = request.choose(fields, {one: field.levels for one, field in fields.items() if one.on_levels})
+        fields = {one: fields[one] for one in used if first.window.grid.matches(fields[one].window.grid)}
+        makers = {one: maker for one in quantities if (maker := _maker(one, fields, levels))}
+        if quantities[0] not in makers:
+            raise AbsentError(f"has {first.layout.variable}, but not the rest that {quantities[0].title} is made from")
+        raw = {one: _box(container, field, first.count, levels) for one, field in fields.items()}
     except (ArdaskError, UnreadableError) as error:
         raise (type(error) if isinstance(error, ArdaskError) else ArdaskError)(f"{name}: {error}") from None
     return ArraySource(
@@ -141,12 +166,22 @@ def wrap_array(
         var=var,
         region=region,
         reference=Reference(name, first.layout.variable, first.decode.units, first.window),
-        lineage=_lineage(data, container, file or "", first.layout.variable),
+        lineage=with_levels(_lineage(data, container, file or "", first, times), levels * first.quantity.on_levels),
         inputs=[name],
+        makers=makers,
         raw=raw,
         times=times,
         rows=np.arange(first.count),
     )
+
+
+def _maker(quantity: Quantity, fields: dict[Quantity, Field], levels: Levels) -> _Maker | None:
+    if quantity in fields:
+        return _Maker(quantity, {quantity: fields[quantity].decode}, None, levels)
+    for recipe in RECIPES.get(quantity, ()):
+        if set(recipe.needs) <= fields.keys():
+            return _Maker(quantity, {one: fields[one].decode for one in recipe.reads if one in fields}, recipe, levels)
+    return None
 
 
 def _times(container: "_Container", field: Field, file: str) -> Timeline:
@@ -169,27 +204,27 @@ def _times(container: "_Container", field: Field, file: str) -> Timeline:
     return times
 
 
-def _box(container: "_Container", field: Field, count: int) -> Any:
+def _box(container: "_Container", field: Field, count: int, levels: Levels) -> Any:
     variable, window = container.variables[field.layout.variable], field.window
     dims = dict(zip(field.layout.roles, variable.dims, strict=True))
     single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
     cut = {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
-    order = [dims.get(role, f"new_{role}") for role in ("time", "latitude", "longitude", "expver")]
+    cut |= {dims["level"]: field.level_places(levels)} if "level" in dims else {}
+    order = [dims.get(role, f"new_{role}") for role in ("time", "level", "latitude", "longitude", "expver")]
     box = variable.isel(single | cut)
+    length = max(1, block_length(window.grid) // (len(levels) if "level" in dims else 1))
     # Chunked before any dimension is added, which would load what xarray has only opened.
-    box = box.chunk(
-        {dim: -1 if dim != order[0] else box.chunksizes.get(dim, block_length(window.grid)) for dim in box.dims}
-    )
+    box = box.chunk({dim: -1 if dim != order[0] else box.chunksizes.get(dim, length) for dim in box.dims})
     return box.set_dims(dict.fromkeys(order, 1) | {order[0]: count} | dict(box.sizes)).transpose(*order).data
 
 
-def _lineage(data: Data, container: "_Container", file: str, variable: str) -> Lineage:
+def _lineage(data: Data, container: "_Container", file: str, field: Field, times: Timeline) -> Lineage:
     if text := _inherited(data, INHERITED):
         return dict(json.loads(text))
     if data.attrs.get(KIND) or {"filled", "domain"} <= set(container.names):
         return dict(data.attrs.get(LINEAGE, {}))
-    lineage = lineage_of(container, file, variable)
-    return {trait: values for trait, values in lineage.items() if (trait, variable) != (VARIABLE, _UNNAMED)}
+    lineage = lineage_of(container, file, field, times)
+    return {trait: values for trait, values in lineage.items() if (trait, values) != (VARIABLE, [_UNNAMED])}
 
 
 class _Container:
@@ -204,7 +239,7 @@ class _Container:
 
     def own_name(self, quantity: Quantity) -> str | None:
         """A DataArray is what it is given as, unless its name says that it is something else."""
-        others = (name for other in KNOWN if other != quantity for name in other.names)
+        others = (name for other in bits_of(KNOWN) if other != quantity for name in other.names)
         return None if not self._own or self._own.lower() in others else self._own
 
     def __getitem__(self, name: str) -> Variable:

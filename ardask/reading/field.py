@@ -13,10 +13,12 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Box
 from ardask.reading.containers import Container
-from ardask.reading.layout import find_layout
-from ardask.reading.quantities import PACKING, Decoder, Quantity
+from ardask.reading.decoding import PACKING, Decoder
+from ardask.reading.layout import find_layout, pressure_unit
+from ardask.reading.quantities import Quantity
+from ardask.reading.recipes import HIGHEST, LOWEST, Levels
 
-_ORDER = ("time", "latitude", "longitude", "expver", "single")
+_ORDER = ("time", "level", "latitude", "longitude", "expver", "single")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +40,9 @@ class Window:
         """In the file's own order."""
         return Grid(self.lat, self.lon)
 
-    def placed(self, box: NDArray[Any]) -> NDArray[Any]:
-        """A map of the box on the file's own grid, with 0 around it."""
-        whole = np.zeros(self.whole.shape, box.dtype)
+    def placed(self, box: NDArray[Any], around: float = 0) -> NDArray[Any]:
+        """A map of the box on the file's own grid."""
+        whole = np.full(self.whole.shape, around, box.dtype)
         for rows, from_rows in _pairs(self.runs[0]):
             for columns, from_columns in _pairs(self.runs[1]):
                 whole[rows, columns] = box[from_rows, from_columns]
@@ -95,26 +97,44 @@ class Field:
         self.sizes = dict(zip(self.layout.roles, self.variable.shape, strict=True))
         if (self.sizes["latitude"], self.sizes["longitude"]) != (lat.size, lon.size):
             raise ArdaskError(f"the shape of {self.layout.variable} does not fit its axes; download it again")
-        self.decode = Decoder(quantity, self.variable.attributes(PACKING), self.window.subtropical)
+        self.decode = Decoder(
+            quantity, self.layout.variable, self.variable.attributes(PACKING), self.window.subtropical
+        )
         self.count = self.sizes.get("time", 1)
         roles = self.layout.roles
         self._axes = sorted(range(len(roles)), key=lambda axis: _ORDER.index(roles[axis]))
+        self.pressures: list[float] = []  # in hPa
+        if name := self.layout.level:
+            self.pressures = (container[name].read() * (pressure_unit(container[name], name) / 100)).round(1).tolist()
 
-    def read(self, positions: NDArray[np.intp]) -> NDArray[np.float32]:
-        """The steps at these positions in the file, as (time, lat, lon)."""
+    @property
+    def levels(self) -> Levels:
+        """Those that an integral may use."""
+        return tuple(sorted((one for one in self.pressures if HIGHEST <= one <= LOWEST), reverse=True))
+
+    def level_places(self, levels: Levels) -> NDArray[np.intp]:
+        if not set(levels) <= set(self.pressures):
+            raise ArdaskError("has lost levels during this run; run again")
+        return np.array([self.pressures.index(level) for level in levels])
+
+    def read(self, positions: NDArray[np.intp], levels: Levels = ()) -> NDArray[np.float32]:
+        """The steps at these positions in the file, as (time, lat, lon) or (time, level, lat, lon)."""
         rows, columns = self.window.runs
+        places = self.level_places(levels) if self.pressures else None
+        # The levels are read at once, since a chunk may hold several.
+        z = slice(0, 1, 1) if places is None else slice(places.min(), places.max() + 1, 1)
         raw = _join(
-            [_join([_join([self._piece(t, y, x) for x in columns], 2) for y in rows], 1) for t in _runs(positions)], 0
+            [_join([_join([self._piece(t, z, y, x) for x in columns], 3) for y in rows], 2) for t in _runs(positions)],
+            0,
         )
-        return self.decode.merged(raw)
+        return self.decode.merged(raw[:, 0] if places is None else raw[:, places - z.start])
 
     def _piece(self, *runs: slice) -> NDArray[Any]:
         forward = {role: slice(run.start, run.stop, abs(run.step)) for role, run in zip(_ORDER, runs, strict=False)}
         raw = self.variable.read(tuple(forward.get(role) or slice(0, self.sizes[role]) for role in self.layout.roles))
-        raw = raw.transpose(self._axes)
-        if "time" not in self.sizes:
-            raw = raw[None]
-        return raw.reshape(*raw.shape[:3], -1)[tuple(slice(None, None, 1 if run.step > 0 else -1) for run in runs)]
+        shape = [len(range(one.start, one.stop, one.step)) for one in forward.values()]
+        backward = tuple(slice(None, None, 1 if run.step > 0 else -1) for run in runs)
+        return raw.transpose(self._axes).reshape(*shape, -1)[backward]
 
 
 def _join(pieces: list[NDArray[Any]], axis: int) -> NDArray[Any]:

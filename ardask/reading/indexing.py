@@ -17,16 +17,18 @@ from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
 from ardask.core.grid import Grid
 from ardask.core.provenance import public_name, public_names
-from ardask.core.region import Box, Region
+from ardask.core.region import Region
 from ardask.core.timeline import GREGORIAN, Timeline
 from ardask.reading.archive import BY_NAME, COPY, Archive
 from ardask.reading.containers import Container
+from ardask.reading.contents import Request
 from ardask.reading.field import Field
 from ardask.reading.formats import open_container
 from ardask.reading.layout import AbsentError
-from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage, contradiction, joined, lineage_of
+from ardask.reading.lineage import LINEAGE, SAMPLING, VARIABLE, Lineage, contradiction, joined, lineage_of, with_levels
 from ardask.reading.paths import Paths, find_paths, listed, signature
-from ardask.reading.quantities import KNOWN, Quantity
+from ardask.reading.quantities import EAST_IVT, HUMIDITY, KNOWN, NORTH_IVT, TAGS, Quantity
+from ardask.reading.recipes import Levels, bits_of, leading
 from ardask.reading.source import NO_STREAM, Reference
 from ardask.reading.stamps import artmip_stamps, axis_stamps, implied_stamps
 from ardask.reading.stores import FILLED, kind_of, read_attributes, require_finished
@@ -37,6 +39,7 @@ Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
 MOST_STEPS = 20_000_000
 _FILES_A_TASK = 256
 _NAMES_A_TASK = 16_384
+_IN_NAMED_FILES = (*KNOWN, EAST_IVT, NORTH_IVT)
 _MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
 
 
@@ -49,19 +52,13 @@ class NothingFoundError(ArdaskError):
 
 
 @dataclass(frozen=True)
-class _Request:
-    quantities: tuple[Quantity, ...]
-    var: str | None
-    box: Box
-
-
-@dataclass(frozen=True)
 class _Traits:
-    """In which the files of one archive must agree. Only a file that holds the first quantity has a grid here."""
+    """In which the files of one archive must agree. A file that holds only companions has no grid here."""
 
     calendar: str
     grid: Grid | None
     lineage: Lineage
+    levels: dict[Quantity, Levels]
 
 
 @dataclass(frozen=True)
@@ -82,8 +79,8 @@ def index_archive(
     exclude: PathLike | None = None,
 ) -> Archive:
     """Files that cannot be indexed are left in ``problems``, so that the rest can be worked on."""
-    given, request = listed(inputs), _Request(quantities, var, region.box)
-    paths = find_paths(given, exclude)
+    given, request = listed(inputs), Request(quantities, var, region.box)
+    paths = find_paths(given, exclude, of_tags=quantities[0] == TAGS)
     named = artmip_stamps(paths)
     cost = np.cumsum(np.where(np.isnat(named), 1 / _FILES_A_TASK, 1 / _NAMES_A_TASK))
     edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
@@ -98,12 +95,24 @@ def index_archive(
         raise ArdaskError(f"the input has more than {MOST_STEPS:,} steps; give a part of it at a time")
 
     copies = copies[np.lexsort((copies["position"], copies["file"], copies["time"]))]
-    first, reference, lineage = _first_readable(copies["file"][copies["holds"] & 1 > 0], paths, request, problems)
+    bits = bits_of(quantities)
+    own_levels = {quantity: levels for one in reversed(traits.values()) for quantity, levels in one.levels.items()}
+    held = np.bitwise_or.reduce(copies["holds"])
+    try:
+        used, levels = request.choose([one for one in bits if held & bits[one]], own_levels)
+    except ArdaskError as error:
+        raise ArdaskError(f"{', '.join(public_names(given))}: {error}") from None
+    copies["holds"] &= sum(bits[one] for one in used)
+    copies, leads = copies[copies["holds"] > 0], sum(bits[one] for one in leading(quantities))
+    first, reference, lineage = _first_readable(copies["file"][copies["holds"] & leads > 0], paths, request, problems)
     calendar = traits[first].calendar if first in traits else GREGORIAN
     refused = []
-    for file, own in traits.items():
+    for file in np.intersect1d(list(traits), copies["file"]).astype(int).tolist():
+        own = traits[file]
         try:
             _require_alike(own, reference, calendar, lineage)
+            if levels and any(own_levels[quantity] != one for quantity, one in own.levels.items()):
+                raise ArdaskError("its pressure levels differ from those of the files before it; run them apart")
             lineage = joined(lineage, own.lineage)
         except ArdaskError as error:
             problems.append(f"{public_name(paths[file])}: {error}")
@@ -111,20 +120,21 @@ def index_archive(
     copies = copies[~np.isin(copies["file"], refused)]
     if calendar != GREGORIAN and (copies["position"] == BY_NAME).any():
         raise ArdaskError(f"{reference.path}: its calendar is {calendar}, unlike the ARTMIP files'; run them apart")
-    copies = copies[np.isin(copies["time"], copies["time"][copies["holds"] & 1 > 0])]
+    copies = copies[np.isin(copies["time"], copies["time"][copies["holds"] & leads > 0])]
     current = _in_newest_stream(copies)
     return Archive(
         quantities=quantities,
         var=var,
         region=region,
         reference=reference,
-        lineage=lineage,
+        lineage=with_levels(lineage, levels if HUMIDITY in used and quantities[0] not in used else ()),
         inputs=public_names(given),
         problems=problems,
         superseded=int((~current).sum()),
         calendar=calendar,
         paths=paths,
         copies=copies[current],
+        levels=levels,
     )
 
 
@@ -138,11 +148,11 @@ def _require_alike(own: _Traits, reference: Reference, calendar: str, lineage: L
         raise ArdaskError(f"is of another dataset than the files before it ({differs}); run them apart")
 
 
-def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: _Request) -> _Scan:
+def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) -> _Scan:
     first, paths, named = task
     by_name = np.flatnonzero(~np.isnat(named))
     times, files, positions = [named[by_name].astype(np.int64)], [by_name], [np.full(len(by_name), BY_NAME)]
-    holds = np.full(len(paths), sum(1 << bit for bit, one in enumerate(request.quantities) if not one.is_flag))
+    holds = np.full(len(paths), sum(bit for one, bit in bits_of(request.quantities).items() if one in _IN_NAMED_FILES))
     streams = np.full(len(paths), NO_STREAM)
     traits, problems = {}, []
     for file in np.flatnonzero(np.isnat(named)).tolist():
@@ -166,77 +176,60 @@ def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: _Request
     return _Scan(copies, traits, problems)
 
 
-def _open_for_stamps(path: str, request: _Request) -> tuple[Timeline, int, _Traits]:
+def _open_for_stamps(path: str, request: Request) -> tuple[Timeline, int, _Traits]:
     if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
         require_finished(Path(path))
     with open_container(path) as container:
-        fields = _fields(container, request)
-        field = next(iter(fields.values()))
+        fields = request.fields(container)
+        field = (lead := request.lead(fields)) or next(one for one in fields.values() if not one.quantity.is_flag)
         if not 0 < field.count <= MOST_STEPS:
             raise ArdaskError(f"holds {field.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
         timeline = axis_stamps(container, field.layout) or implied_stamps(container, path, field.count)
         if len(timeline) != field.count:
             raise ArdaskError(f"has {len(timeline)} times for {field.count} steps; download it again")
-        lineage = _lineage(container, path, field)
-        if 0 not in fields:
-            lineage.pop(VARIABLE, None)
-        traits = _Traits(timeline.calendar, field.window.grid if 0 in fields else None, lineage)
-        return timeline, sum(1 << bit for bit in fields), traits
+        lineage = _lineage(container, path, field, timeline)
+        if not lead:
+            lineage = {trait: values for trait, values in lineage.items() if trait not in (VARIABLE, SAMPLING)}
+        levels = {quantity: one.levels for quantity, one in fields.items() if quantity.on_levels}
+        holds = sum(bits_of(request.quantities)[quantity] for quantity in fields)
+        return timeline, holds, _Traits(timeline.calendar, lead.window.grid if lead else None, lineage, levels)
 
 
-def _fields(container: Container, request: _Request) -> dict[int, Field]:
-    """By their place among the quantities. There is one that is no flag, or else the first quantity's error."""
-    fields, absence = {}, AbsentError()
-    for bit, quantity in enumerate(request.quantities):
-        try:
-            fields[bit] = Field(container, quantity, None if bit else request.var, request.box)
-        except AbsentError as error:
-            absence = absence if bit else error
-        except ArdaskError:
-            if not bit or quantity.is_flag or not fields:
-                raise
-    if all(one.quantity.is_flag for one in fields.values()):
-        raise absence
-    return fields
-
-
-def _lineage(container: Container, path: str, field: Field) -> Lineage:
+def _lineage(container: Container, path: str, field: Field, timeline: Timeline) -> Lineage:
     if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
         return dict(read_attributes(Path(path)).get(LINEAGE, {}))
-    return lineage_of(container, path, field.layout.variable)
+    return lineage_of(container, path, field, timeline)
 
 
-def _is_bystander(path: str, request: _Request) -> bool:
+def _is_bystander(path: str, request: Request) -> bool:
     """Catalogues often lie beside the water vapour that they were made from, which is no fault in either."""
     for other in set(KNOWN) - set(request.quantities):
         with suppress(ArdaskError):
-            _open_for_stamps(path, _Request((other,), None, request.box))
+            _open_for_stamps(path, Request((other,), None, request.box))
             return True
     return False
 
 
 def _first_readable(
-    files: NDArray[Any], paths: list[str], request: _Request, problems: list[str]
+    files: NDArray[Any], paths: list[str], request: Request, problems: list[str]
 ) -> tuple[int, Reference, Lineage]:
-    failures: dict[int, str] = {}
+    first, failures = request.quantities[0], dict[int, str]()
     for file in files:
         if file in failures:
             continue
         try:
             with open_container(paths[file]) as container:
-                field = Field(container, request.quantities[0], request.var, request.box)
-                name = public_name(paths[file])
-                reference = Reference(name, field.layout.variable, field.decode.units, field.window)
-                return file, reference, _lineage(container, paths[file], field)
+                field = request.lead(request.fields(container)) or Field(container, first, request.var, request.box)
+                reference = Reference(public_name(paths[file]), field.layout.variable, field.decode.units, field.window)
+                stamps = axis_stamps(container, field.layout) or Timeline(np.zeros(1, np.int64))
+                return file, reference, _lineage(container, paths[file], field, stamps)
         except ArdaskError as error:
             failures[file] = str(error)
         # When every file fails alike, as with a wrong --var, trying them all would take minutes.
         if len(failures) > 1000:
             break
     advice = f" as {request.var!r}" if request.var else "; name its variable with --var"
-    raise NothingFoundError(
-        [*problems, *failures.values()] or [f"no input holds {request.quantities[0].title}{advice}"]
-    )
+    raise NothingFoundError([*problems, *failures.values()] or [f"no input holds {first.title}{advice}"])
 
 
 def _in_newest_stream(copies: NDArray[np.void]) -> NDArray[np.bool_]:

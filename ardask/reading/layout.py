@@ -8,7 +8,7 @@ import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.reading.containers import Container, Variable
-from ardask.reading.quantities import Quantity
+from ardask.reading.quantities import SURFACE_PRESSURE, Quantity
 
 _ROLES_BY_NAME = {
     **dict.fromkeys(("lat", "latitude", "lats"), "latitude"),
@@ -16,6 +16,7 @@ _ROLES_BY_NAME = {
     **dict.fromkeys(("time", "valid_time"), "time"),
 }
 _BARE_ROLES = {"y": "latitude", "x": "longitude", "t": "time"}
+_PRESSURE_NAMES = ("level", "lev", "plev", "pressure", "pressure_level", "isobaricinhpa")
 _CLUES = ("standard_name", "units", "axis")
 
 
@@ -29,12 +30,32 @@ class Layout:
     lat: str
     lon: str
     time: str | None  # the variable that may hold the stamps
-    roles: tuple[str, ...]  # of each dimension: time, latitude, longitude, expver, or single for a length of 1
+    roles: tuple[str, ...]  # of each dimension: time, level, latitude, longitude, expver, or single for a length of 1
+    level: str | None = None
 
 
 def find_layout(container: Container, quantity: Quantity, var: str | None) -> Layout:
     name = _only([var] if var else _candidates(container, quantity), container, quantity)
-    return _axes_by_length(container, name) or _axes_by_dimension(container, name)
+    if quantity.on_levels:
+        return _axes_by_dimension(container, name, _pressure_axis(container, name))
+    return _axes_by_length(container, name) or _axes_by_dimension(container, name, None)
+
+
+def pressure_unit(axis: Variable, name: str) -> float:
+    """In Pa, or 0 if the axis is not one of pressure."""
+    attributes = axis.attributes(("units", "standard_name", "long_name", "formula_terms"))
+    if "formula_terms" in attributes or "hybrid" in str(attributes).lower():
+        return 0
+    if "units" in attributes:
+        return SURFACE_PRESSURE.factors.get(str(attributes["units"]).lower(), 0)
+    return (1 if axis.read().max() > 2000 else 100) if name.lower() in _PRESSURE_NAMES else 0
+
+
+def _pressure_axis(container: Container, name: str) -> str:
+    for dim in container[name].dims:
+        if dim in container.names and pressure_unit(container[dim], dim):
+            return dim
+    raise AbsentError(f"{name} is not on pressure levels")
 
 
 def _candidates(container: Container, quantity: Quantity) -> list[str]:
@@ -48,7 +69,9 @@ def _candidates(container: Container, quantity: Quantity) -> list[str]:
     # Opening every variable of a file takes as long as several steps' features, so a name that is borne out decides.
     if not quantity.standard_names or (len(named) == 1 and standard_name(named[0]) in (None, *quantity.standard_names)):
         return named
-    return [name for name in container.names if name in named or standard_name(name) in quantity.standard_names]
+    found = [name for name in container.names if name in named or standard_name(name) in quantity.standard_names]
+    # Winds at 10 m and humidity at 2 m have the standard names of those on levels.
+    return [name for name in found if name in named] if quantity.on_levels and named else found
 
 
 def _only(candidates: list[str], container: Container, quantity: Quantity) -> str:
@@ -76,7 +99,7 @@ def _axes_by_length(container: Container, name: str) -> Layout | None:
     return Layout(name, axes["latitude"], axes["longitude"], axes.get("time"), roles)
 
 
-def _axes_by_dimension(container: Container, name: str) -> Layout:
+def _axes_by_dimension(container: Container, name: str, level: str | None) -> Layout:
     variable = container[name]
     dims = variable.dims
     found: dict[str, tuple[str, str | None]] = {}
@@ -90,12 +113,12 @@ def _axes_by_dimension(container: Container, name: str) -> Layout:
     if not {"latitude", "longitude"} <= found.keys() or found["latitude"][1] == found["longitude"][1]:
         raise ArdaskError(f"{name}{dims} has no latitude and longitude axes; regrid it to a latitude-longitude grid")
     roles_by_dim = {"record": "time", "time": "time"} if found.get("time", (None, None))[1] is None else {}
-    roles_by_dim |= {"expver": "expver"} | {dim: role for role, (_, dim) in found.items() if dim}
+    roles_by_dim |= {"expver": "expver", str(level): "level"} | {dim: role for role, (_, dim) in found.items() if dim}
     for dim, size in zip(dims, variable.shape, strict=True):
         if dim not in roles_by_dim and size != 1:
             raise ArdaskError(f"{name} has {size} values along {dim!r}; select one of them first")
     roles = tuple(roles_by_dim.get(dim, "single") for dim in dims)
-    return Layout(name, found["latitude"][0], found["longitude"][0], found.get("time", (None,))[0], roles)
+    return Layout(name, found["latitude"][0], found["longitude"][0], found.get("time", (None,))[0], roles, level)
 
 
 def _role_by_attributes(name: str, axis: Variable) -> str | None:

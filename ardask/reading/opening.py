@@ -39,10 +39,14 @@ def open_source(
         source = _in_time_order(wrap_array(inputs, chosen_region, quantities, var))
     else:
         source = index_archive(inputs, chosen_region, quantities, var, spread, exclude)
-    rows = source.timeline.select(start, end, every)
+    rows = source.timeline.select(start, end)
     if not len(rows):
         raise ArdaskError(f"no step lies between --start and --end; the input runs {source.timeline.period}")
-    return replace(source[rows] if len(rows) < len(source) else source, every=every)
+    return thinned(source[rows] if len(rows) < len(source) else source, every)
+
+
+def thinned(source: Source, every: str | None) -> Source:
+    return replace(source[source.timeline.select(every=every)], every=every) if every else source
 
 
 def _in_time_order(source: Source) -> Source:

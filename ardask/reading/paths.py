@@ -10,7 +10,7 @@ from pathlib import Path
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.provenance import is_url
-from ardask.reading.stores import FILLED, kind_of
+from ardask.reading.stores import CATALOGUE_STORE, FILLED, NOT_TAGS, STEPS_TABLE, kind_of
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -31,7 +31,7 @@ def listed(inputs: Paths) -> list[str]:
     return [os.fspath(one) for one in given]
 
 
-def find_paths(inputs: Paths, exclude: PathLike | None = None) -> list[str]:
+def find_paths(inputs: Paths, exclude: PathLike | None = None, *, of_tags: bool = False) -> list[str]:
     """Absolute, sorted and distinct. ``exclude`` is our own output, which may lie in an input folder."""
     found: set[str] = set()
     for given in listed(inputs):
@@ -46,7 +46,7 @@ def find_paths(inputs: Paths, exclude: PathLike | None = None) -> list[str]:
         visited = {os.path.realpath(exclude)} if exclude else set()
         count = 0
         for match in map(os.path.abspath, matches):
-            for path in _search(match, visited) if os.path.isdir(match) and not _is_zarr(match) else [match]:
+            for path in _search(match, visited, of_tags) if os.path.isdir(match) and not _is_zarr(match) else [match]:
                 found.add(path)
                 count += 1
                 if len(found) > MOST_FILES:
@@ -62,7 +62,7 @@ def _is_zarr(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, mark)) for mark in _ZARR_MARKS)
 
 
-def _search(folder: str, visited: set[str]) -> Iterator[str]:
+def _search(folder: str, visited: set[str], of_tags: bool) -> Iterator[str]:
     if (real := os.path.realpath(folder)) in visited:
         return
     visited.add(real)
@@ -70,11 +70,15 @@ def _search(folder: str, visited: set[str]) -> Iterator[str]:
         if kind_of(Path(folder)) in (None, FILLED):
             yield folder
         return
+    store = os.path.realpath(os.path.join(folder, CATALOGUE_STORE))
+    is_catalogue = os.path.isdir(store)
+    if of_tags and is_catalogue and store not in visited and not os.path.exists(os.path.join(folder, STEPS_TABLE)):
+        raise ArdaskError(f"{folder}: is an unfinished catalogue; run the command that made it again")
     for entry in os.scandir(folder):
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") or (is_catalogue and NOT_TAGS.fullmatch(entry.name)):
             continue
         if entry.is_dir():
-            yield from _search(entry.path, visited)
+            yield from _search(entry.path, visited, of_tags)
         elif _NETCDF_NAME.search(entry.name):
             yield entry.path
 

@@ -1,23 +1,11 @@
-"""What can be read from a file, and how raw numbers become it."""
+"""What can be read from a file."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from ardask.core.errors import ArdaskError
-from ardask.reading.containers import Attributes
-
-PACKING = frozenset(
-    "units scale_factor add_offset _Unsigned _FillValue missing_value flag_values "  # noqa: SIM905
-    "valid_range valid_min valid_max".split()
-)
-_ANY_FILL = 1e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and netCDF with 1e37, whether or not they say so
-_NETCDF_FILL = {"i2": -32767, "i4": -2147483647, "u2": 65535}  # of cells never written, when there is no _FillValue
 
 
 @dataclass(frozen=True)
@@ -27,13 +15,14 @@ class Quantity:
     names: tuple[str, ...] = field(compare=False)  # in lower case
     standard_names: tuple[str, ...] = field(default=(), compare=False)
     units: str = field(default="", compare=False)
-    factors: Mapping[str, float] = field(default_factory=dict, compare=False)  # by unit, as _spelling writes it
+    factors: Mapping[str, float] = field(default_factory=dict, compare=False)  # by unit, as `spelling` writes it
     limits: tuple[float, float] = field(default=(0, np.inf), compare=False)
     # Below this, a step's highest value shows a wrong unit: (in a box that reaches the subtropics, in any other).
     least_peak: tuple[float, float] = field(default=(0, 0), compare=False)
     tolerance: float = field(default=0, compare=False)  # by which two copies of a step may differ
     default: bool | None = field(default=None, compare=False)  # of a flag, where no file gives it
     beside: tuple[str, ...] = field(default=(), compare=False)  # a flag is only read where these variables are too
+    on_levels: bool = field(default=False, compare=False)  # of pressure
 
     @property
     def is_physical(self) -> bool:
@@ -68,16 +57,66 @@ IWV = Quantity(
     least_peak=(8, 1),
     tolerance=0.01,  # Two downloads of one ERA5 step are packed differently, and so differ by up to about 0.002.
 )
-IVT = Quantity(
-    "IVT",
-    "vapour transport",
-    ("ivt",),
-    units="kg m-1 s-1",
-    factors={"kgm-1s-1": 1, "kgs-1m-1": 1},
-    limits=(0, 10_000),
-    tolerance=0.5,
+_TRANSPORT: dict[str, Any] = {
+    "units": "kg m-1 s-1",
+    "factors": {"kgm-1s-1": 1, "kgs-1m-1": 1, "kgms-1": 1},  # The last is kg/(m s).
+    "tolerance": 0.5,
+}
+_ANY_PEAK = (-np.inf, -np.inf)
+IVT = Quantity("IVT", "vapour transport", ("ivt",), limits=(0, 10_000), **_TRANSPORT)
+EAST_IVT, NORTH_IVT = (
+    Quantity(
+        key,
+        f"{way} vapour transport",
+        names,
+        tuple(f"{way}_atmosphere_{what}_transport_across_unit_distance" for what in ("water_vapor", "water")),
+        limits=(-10_000, 10_000),
+        least_peak=_ANY_PEAK,
+        **_TRANSPORT,
+    )
+    for key, way, names in (
+        ("uIVT", "eastward", ("uivt", "viwve", "p71.162", "uflxqv", "tuq", "intuaw", "uflux")),
+        ("vIVT", "northward", ("vivt", "viwvn", "p72.162", "vflxqv", "tvq", "intvaw", "vflux")),
+    )
 )
-TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag",))
+HUMIDITY = Quantity(
+    "q",
+    "specific humidity",
+    ("q", "qv", "hus", "shum"),
+    ("specific_humidity",),
+    "kg kg-1",
+    {"kgkg-1": 1, "1": 1, "gg-1": 1, "gkg-1": 1e-3},
+    limits=(-0.005, 0.06),
+    least_peak=_ANY_PEAK,
+    tolerance=2e-6,
+    on_levels=True,
+)
+EAST_WIND, NORTH_WIND = (
+    Quantity(
+        key,
+        f"{way} wind",
+        (key, f"{key}a", f"{key}wnd"),
+        (f"{way}_wind",),
+        "m s-1",
+        {"ms-1": 1, "msec-1": 1},
+        limits=(-250, 250),
+        least_peak=_ANY_PEAK,
+        tolerance=0.01,
+        on_levels=True,
+    )
+    for key, way in (("u", "eastward"), ("v", "northward"))
+)
+SURFACE_PRESSURE = Quantity(
+    "ps",
+    "surface pressure",
+    ("ps", "sp"),
+    ("surface_air_pressure",),
+    "Pa",
+    {"pa": 1, "pascals": 1, "hpa": 100, "mb": 100, "mbar": 100, "millibar": 100, "millibars": 100},
+    limits=(25_000, 115_000),
+    tolerance=2,
+)
+TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag", "shapemap"))
 PROBABILITY = Quantity("ar_probability", "AR probabilities", ("ar_probability",))
 ESTIMATED = Quantity("filled", "gap-filling flags", ("filled",), default=False, beside=("domain",))
 DOMAIN = Quantity("domain", "a domain", ("domain",), default=True, beside=("filled",))
@@ -86,100 +125,3 @@ COVERAGE = Quantity("ar_binary_mask", "a catalogue's coverage", ("ar_binary_mask
 KNOWN = (IWV, IVT, TAGS, PROBABILITY)
 WATER_VAPOUR = (IWV, ESTIMATED, DOMAIN)
 CATALOGUE = (TAGS, COVERAGE)
-
-
-@lru_cache(maxsize=256)
-def _spelling(units: str) -> str:
-    text = units.lower().translate(str.maketrans("⁻¹²\N{MINUS SIGN}", "-12-", " *^.·(){}[]"))
-    text = re.sub(r"(milli|centi|)met(?:er|re)s?", lambda match: match[1][:1] + "m", text)
-    return re.sub(r"/([a-z]+)(\d?)", lambda match: f"{match[1]}-{match[2] or 1}", text)
-
-
-class Decoder:
-    """Unpacks one variable of one file, with NaN for what is missing, and refuses what cannot be true."""
-
-    def __init__(self, quantity: Quantity, attributes: Attributes, subtropical: bool) -> None:
-        self._quantity, self._attributes = quantity, attributes
-        self._least_peak = quantity.least_peak[0 if subtropical else 1]
-        self.units = str(attributes.get("units", ""))
-        self._factor = quantity.factors.get(_spelling(self.units), 0) if self.units and quantity.is_physical else 1
-        if not self._factor:
-            raise ArdaskError(
-                f"the units {self.units!r} are not those of {quantity.title}; "
-                f"convert it to {quantity.units}, or name the right variable with --var"
-            )
-        self._scale, self._offset = self._number("scale_factor", 1), self._number("add_offset", 0)
-        markers = ("_FillValue", "missing_value", "flag_values")[: 3 if quantity.is_physical else 2]
-        self._markers = [marker for name in markers for marker in self._numbers(name) if abs(marker) < _ANY_FILL]
-        low, high = self._numbers("valid_range") if len(self._numbers("valid_range")) == 2 else (None, None)
-        self._bounds = [
-            (bound, beyond)
-            for bounds, beyond in (
-                ([low, *self._numbers("valid_min")], np.less),
-                ([high, *self._numbers("valid_max")], np.greater),
-            )
-            for bound in bounds
-            if bound is not None and abs(bound) < _ANY_FILL
-        ]
-
-    def _numbers(self, name: str) -> Any:
-        value = self._attributes.get(name, ())
-        try:
-            return np.array(value.replace(",", " ").split(), float) if isinstance(value, str) else value
-        except ValueError:
-            raise ArdaskError(f"its attribute {name} is {value!r}, and not a number; correct it") from None
-
-    def _number(self, name: str, default: float) -> float:
-        return float(next(iter(self._numbers(name)), default))
-
-    def merged(self, raw: NDArray[Any]) -> NDArray[np.float32]:
-        """Decode (time, lat, lon, expver): ERA5's final and preliminary halves complement each other."""
-        values = self(raw[..., 0])
-        for version in range(1, raw.shape[-1]):
-            np.copyto(values, self(raw[..., version]), where=np.isnan(values))
-        return values
-
-    def __call__(self, raw: NDArray[Any]) -> NDArray[np.float32]:
-        """Decode (time, lat, lon). ``raw`` may be overwritten."""
-        markers = self._markers
-        if "_FillValue" not in self._attributes and raw.dtype.str[1:] in _NETCDF_FILL:
-            markers = [*markers, _NETCDF_FILL[raw.dtype.str[1:]]]
-        # A marker is often written with more precision than the data.
-        missing = [raw == (raw.dtype.type(marker) if raw.dtype.kind == "f" else marker) for marker in markers]
-        if str(self._attributes.get("_Unsigned")).lower() == "true":
-            raw = raw.view(raw.dtype.str.replace("i", "u"))
-        if (self._scale, self._offset, self._factor) == (1, 0, 1):
-            values = raw.astype(np.float32, copy=False)
-        else:
-            values = ((raw.astype(np.float64) * self._scale + self._offset) * self._factor).astype(np.float32)
-        for bound, beyond in self._bounds:
-            # CF wants limits in the packed type; those in another type are meant for the unpacked values.
-            packed = bound.dtype.kind != "f" or raw.dtype.kind == "f"
-            missing.append(beyond(raw, bound) if packed else beyond(values, np.float32(bound * self._factor)))
-        for cells in missing:
-            np.copyto(values, np.nan, where=cells)
-        self._check(values)
-        return values
-
-    def _check(self, values: NDArray[np.float32]) -> None:
-        low, high = self._quantity.limits
-        peaks = values.max(axis=(1, 2))
-        if not self._quantity.is_physical:
-            np.copyto(values, np.nan, where=(values < low) | (values >= _ANY_FILL))
-            return
-        if peaks.min() > self._least_peak and peaks.max() <= high and values.min() >= low:
-            return
-        np.copyto(values, np.nan, where=np.abs(values) >= _ANY_FILL)
-        # A map of nothing but zeros was never written.
-        values[(values == 0).all(axis=(1, 2))] = np.nan
-        peaks = np.fmax.reduce(values, axis=(1, 2))
-        mostly_seen = np.isnan(values).mean(axis=(1, 2)) < 0.5
-        too_dry = mostly_seen & (peaks < self._least_peak)
-        wrong = too_dry | (peaks > high) | (np.fmin.reduce(values, axis=(1, 2)) < low)
-        if wrong.any():
-            step = values[wrong.argmax()]
-            raise ArdaskError(
-                f"values of {np.nanmin(step) / self._factor:.4g} to {np.nanmax(step) / self._factor:.4g} in one step "
-                f"are implausible for {self._quantity.title} in units of {self.units or self._quantity.units!r}; "
-                "correct its units attribute, or declare its missing_value"
-            )

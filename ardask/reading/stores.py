@@ -1,6 +1,7 @@
 """What a reader must know of the Zarr stores that ardask writes: their kind, their state and their checksums."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,10 @@ import google_crc32c
 
 from ardask.core.errors import ArdaskError
 
-FEATURES, FILLED, DETECTIONS = "features", "filled water vapour", "detections"
+FEATURES, FILLED, DETECTIONS, TRANSPORT = "features", "filled water vapour", "detections", "transport at the shore"
+# In a catalogue's folder: its store, the table that marks it as finished, and the maps that are not tags.
+CATALOGUE_STORE, STEPS_TABLE = "detections.zarr", "steps.csv"
+NOT_TAGS = re.compile(r"frequency\.nc|.*\.ar_(probability|track)\..*")
 FORMAT_VERSION = 2
 KIND = "ardask_store"
 LEDGER = "ledger"  # a group, which xarray does not show. Its attributes repeat the root's

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.core.timeline import HOUR, Timeline
+from ardask.core.timeline import HOUR, Timeline, common_steps
 from ardask.detectors.scorers import SEASON, Array, input_matrix
 from ardask.train.feature_store import open_features
 from ardask.train.label_sources import Labels, LabelSource, read_labels
@@ -106,12 +106,7 @@ def _pair(steps: Timeline, labels: Timeline) -> tuple[Array, list[str]]:
     notes = []
     past_the_hour = sorted(np.unique(timeline.seconds % HOUR).tolist() for timeline in (steps, labels))
     if past_the_hour == [[0], [HOUR // 2]]:
-        steps, labels = (Timeline(line.seconds // HOUR * HOUR, line.calendar) for line in (steps, labels))
         notes.append("Half-hour stamps were taken as hourly means, and paired with the hour's start: 00:30 with 00:00.")
-    step_keys: Array = steps.seconds
-    label_keys: Array = labels.seconds
     if steps.calendar != labels.calendar:
-        step_keys, label_keys = steps.iso(), labels.iso()
         notes.append(f"The steps' calendar is {steps.calendar} and the labels' {labels.calendar}; equal dates pair.")
-    nearest = np.searchsorted(label_keys, step_keys).clip(max=len(labels) - 1)
-    return np.where(label_keys[nearest] == step_keys, nearest, -1), notes
+    return common_steps(steps, labels), notes

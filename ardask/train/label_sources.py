@@ -12,9 +12,9 @@ import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
+from ardask.core.rules import require_rule
 from ardask.core.timeline import Timeline
 from ardask.detectors.scorers import Array
-from ardask.kernels.rules import require_rule
 from ardask.train.label_table import read_label_table
 
 LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ardask.core.timeline import DAY, Timeline
+from ardask.core.bootstrap import RESAMPLES, resample
+from ardask.core.timeline import Timeline
 from ardask.detectors.scorers import Array
 
-BLOCK_DAYS = 14
-RESAMPLES = 1000
-_FEWEST_BLOCKS = 10
 _RESAMPLES_AT_ONCE = 50
 
 
@@ -36,14 +34,8 @@ def point_scores(predictions: Predictions) -> pd.Series:
 
 
 def interval_scores(predictions: Predictions) -> pd.DataFrame:
-    """A row for each score: its ``value``, and the ``low`` and ``high`` ends of a 95 % interval.
-
-    Whole fortnights are resampled, because steps of one storm are not independent and would give narrow intervals.
-    """
-    seconds = predictions.timeline.seconds - predictions.timeline.seconds.min()
-    width = min(BLOCK_DAYS * DAY, seconds.max() // _FEWEST_BLOCKS + 1)
-    blocks, block_of = np.unique(seconds // width, return_inverse=True)
-    draws = np.random.default_rng(0).multinomial(len(blocks), np.full(len(blocks), 1 / len(blocks)), RESAMPLES)
+    """A row for each score: its ``value``, and the ``low`` and ``high`` ends of a 95 % interval."""
+    block_of, draws = resample(predictions.timeline.seconds)
     score = _scoring(predictions, block_of)
     resampled = pd.concat(score(part.T) for part in np.split(draws, RESAMPLES // _RESAMPLES_AT_ONCE))
     return pd.DataFrame(

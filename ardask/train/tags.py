@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import RegionLike
+from ardask.core.rules import RULES, require_rule
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
-from ardask.kernels.rules import RULES, apply_rule, require_rule
+from ardask.kernels.rules import apply_rule
 from ardask.kernels.shares import pack
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
@@ -36,14 +37,18 @@ def make_labels(
     require_rule(rule)
     cluster = cluster or Cluster.ambient()
     tags = open_tags(inputs, region, cluster, **selection)
-    tags.region.require_anchors(*RULES[rule])
+    return xr.DataArray(label_steps(tags, rule, cluster), {"time": tags.timeline.dates()}, "time", "ar", {"rule": rule})
+
+
+def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32]:
+    tags.region.require_anchors(*RULES[rule].anchors)
     found = collect(Labeller(*tags.region.masks(tags.grid), rule, tags.grid.periodic), tags, tags.blocks(), cluster)
     if not found["covered"].all():
         raise ArdaskError(
             f"{tags.holders(int(found['covered'].argmin()))[0]}: its ar_binary_mask does not cover the anchors of "
             f"{tags.region.name!r}, where its zeros would pass for no AR; choose a --region that the catalogue covers"
         )
-    return xr.DataArray(found["ar"], {"time": tags.timeline.dates()}, "time", "ar", {"rule": rule})
+    return found["ar"]
 
 
 class _OfTags(Stage):
@@ -66,7 +71,7 @@ class Labeller(_OfTags):
         return {"ar": Output((), np.float32), "covered": Output((), np.bool_)}
 
     def __call__(self, block: Block) -> Arrays:
-        tags, anchors = block.fields[TAGS.key], self.coast | self.source & ("source" in RULES[self.rule])
+        tags, anchors = block.fields[TAGS.key], self.coast | self.source & ("source" in RULES[self.rule].anchors)
         labels = apply_rule(tags > 0, self.source, self.coast, self.rule, periodic=self.periodic).astype(np.float32)
         doubtful = np.flatnonzero((labels == 0) & np.isnan(tags.sum(axis=(1, 2))))
         # A "no" stands only if it would also stand were every missing cell tagged.

@@ -1,145 +1,160 @@
-"""From an input and a detector to lazy tags, or to a folder with the catalogue."""
+"""From an input and a scheme or model to lazy tags, or to a folder with the catalogue."""
 
-import re
-import time
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from ardask.catalogue.folder import (
-    STORE,
-    Catalogue,
-    has_probabilities,
-    mark_outdated,
-    require_ours,
-    write_masks,
-    write_tables,
-)
-from ardask.catalogue.landfall import Shore
-from ardask.catalogue.masks import MaskWriter, mask_form, window_of
-from ardask.catalogue.steps import Deciding, Observing, landfall_vapour
+from ardask.catalogue.building import NO_FOOTPRINT, Options, build_catalogue, record_of
+from ardask.catalogue.folder import Catalogue, require_ours
 from ardask.catalogue.tags import Painter
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.core.provenance import ardask_version
-from ardask.core.timeline import Timeline
-from ardask.detectors.interface import Detector, Footprint
+from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
+from ardask.detectors.interface import Detector
 from ardask.detectors.learned import LearnedDetector
 from ardask.detectors.model import Model
 from ardask.detectors.model_file import KEPT_MODEL, load_model
+from ardask.detectors.schemes import KEPT_MEMBERS, SCHEMES
 from ardask.engine.cluster import Cluster
-from ardask.engine.runner import Job, update_store
 from ardask.engine.stage import apply
-from ardask.engine.store import exclusively
+from ardask.reading.indexing import NothingFoundError
+from ardask.reading.layout import AbsentError
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import COVERAGE
-from ardask.reading.source import block_length, in_blocks
-from ardask.reading.stores import DETECTIONS, read_attributes
+from ardask.reading.quantities import COVERAGE, IVT
+from ardask.reading.source import Source, block_length, in_blocks
+from ardask.reading.stores import CATALOGUE_STORE, read_attributes
+from ardask.reading.tables import Table
 
-_NO_FOOTPRINT = "needs a model with a footprint; train --method auto from gridded tags"
 
-
-def tag_rivers(data: Inputs, *, model: Model | PathLike, **selection: Any) -> xr.Dataset:
+def tag_rivers(
+    data: Inputs,
+    scheme: str | None = None,
+    *,
+    model: Model | PathLike | None = None,
+    settings: Mapping[str, float] | None = None,
+    parameters: Table | None = None,
+    probabilities: bool = False,
+    **selection: Any,
+) -> xr.Dataset:
     """``ar_binary_tag`` on the input's own grid, lazily: 1 inside an AR, 0 outside, and NaN where that is unknown."""
-    detector = _learned(model)
-    source = detector.admit(open_source(data, detector.region, Cluster.ambient().map, detector.quantities, **selection))
-    detector.cadence(source.whole().timeline)
+    detector, source = _Choice(scheme, model, settings or {}, parameters).open(data, Cluster.ambient(), selection)
+    source = detector.admit(source).whole()
+    detector.cadence(source.timeline)
     detection, window = detector.on(source.grid), source.reference.window
     if not detection.footprint:
-        raise ArdaskError(f"tagging {_NO_FOOTPRINT}")
-    decided = apply(detection.decide, apply(detection.observe, source, source.blocks()), source.blocks())
-    tags = apply(Painter(detection.footprint, window), decided, in_blocks(len(source), block_length(window.whole)))
-    record = _record(detector, detection.footprint, source.inputs)
-    return tags.for_users().reset_coords(COVERAGE.key).assign_attrs(record)
+        raise ArdaskError(f"tagging {NO_FOOTPRINT}")
+    found = apply(detection.observe, source, source.blocks())
+    if detection.decide:
+        found = apply(detection.decide, found, source.blocks())
+    painter = Painter(detection.footprint, window, probabilities)
+    tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).for_users()
+    return tags.reset_coords(COVERAGE.key).assign_attrs(
+        record_of(detector, detection.footprint, source.inputs, source.lineage)
+    )
 
 
 def detect_rivers(
     inputs: Inputs,
-    model: Model | PathLike | None,
-    output: PathLike,
+    model: Model | PathLike | None = None,
+    output: PathLike | None = None,
     *,
+    scheme: str | None = None,
+    settings: Mapping[str, float] | None = None,
+    parameters: Table | None = None,
+    region: RegionLike | None = None,
     probabilities: bool = False,
+    ids: bool = False,
     name: str | None = None,
     block: int | None = None,
     forget_lost: bool = False,
+    every: str | None = None,
     cluster: Cluster | None = None,
     **selection: Any,
 ) -> Catalogue:
-    """Create, resume or extend a catalogue. ``selection`` is ``var``, ``start``, ``end`` and ``every``."""
-    started, folder, cluster = time.perf_counter(), Path(output), cluster or Cluster.ambient()
-    if name is not None and not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise ArdaskError(f"--name {name!r} may hold only letters, digits, - and _, and at most 64 of them")
+    """Create, resume or extend the catalogue in ``output``. ``selection`` is ``var``, ``start`` and ``end``.
+
+    With no model and no scheme, an existing catalogue keeps its own, a global input takes bard, and any other reid.
+    """
+    if output is None:
+        raise ArdaskError("a catalogue needs a folder; give output=, or use tag_rivers for masks in memory")
+    folder, cluster, coast = Path(output), cluster or Cluster.ambient(), load_region(region) if region else None
+    options = Options(every, probabilities, ids, name, block, forget_lost)
     require_ours(folder)
-    detector = _choose(model, folder)
-    source = open_source(inputs, detector.region, cluster.map, detector.quantities, exclude=folder / STORE, **selection)
-    source = detector.admit(source)
-    detection = detector.on(source.grid, folder)
-    if probabilities and not detection.footprint:
-        raise ArdaskError(f"--probabilities {_NO_FOOTPRINT}")
-    if not (folder / STORE).exists():
-        detector.cadence(source.timeline)
-
-    def accept(timeline: Timeline) -> None:
-        detector.cadence(timeline)
-        detector.keep(folder)
-        mark_outdated(folder)
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with exclusively(folder):
-        found = read_attributes(folder / STORE)
-        shore, form = Shore.of(detector.region, source.grid), mask_form(source, name, found.get("masks", {}))
-        # Steps refer to shore cells by number, and in format 1 a filled store's domain decided which those are.
-        cells = found.get("parameters", {}).get("shore") or {
-            "rows": shore.rows.tolist(),
-            "columns": shore.columns.tolist(),
-        }
-        shore = replace(shore, rows=np.array(cells["rows"]), columns=np.array(cells["columns"]))
-        job = Job(
-            DETECTIONS,
-            {**detector.identity, "shore": cells},
-            Observing(detection.observe, shore),
-            landfall_vapour,
-            Deciding(detection, detector.threshold, shore),
-            accept=accept,
-            notes={"masks": form},
-        )
-        summary = update_store(job, source, folder / STORE, cluster, block=block, forget_lost=forget_lost)
-        record, masks = _record(detector, detection.footprint, read_attributes(folder / STORE)["inputs"]), []
-        if detection.footprint:
-            writer = MaskWriter(
-                summary.store,
-                form["chosen_name"] or form["name"],
-                Painter(detection.footprint, window_of(form, detector.region.box)),
-                detector.cadence(summary.timeline),
-                probabilities or has_probabilities(folder),
-                record,
-            )
-            masks = write_masks(writer, summary.timeline, cluster)
-        steps, events = write_tables(summary, detector, detection.footprint, shore, record)
-    return Catalogue(folder, steps, events, masks, replace(summary, path=folder, seconds=time.perf_counter() - started))
+    choice = _Choice(scheme, model, settings or {}, parameters).in_keeping_with(folder)
+    detector, source = choice.open(inputs, cluster, selection | {"exclude": folder / CATALOGUE_STORE})
+    if detector.region.coast:
+        if coast and (coast.box, coast.coast) != (detector.region.box, detector.region.coast):
+            raise ArdaskError(f"the model is for {detector.region.name!r}, and no other region; leave out --region")
+        coast = detector.region
+    catalogue = build_catalogue(source, detector, coast, folder, options, cluster)
+    why = f", since the input is {'global' if source.grid.is_global else 'regional'}" * (not choice.scheme)
+    said = [f"The scheme is {detector.identity['scheme']}{why}."] if choice.model is None else []
+    return replace(catalogue, notes=[*said, *catalogue.notes])
 
 
-def _learned(model: Model | PathLike) -> Detector:
-    return LearnedDetector(model if isinstance(model, Model) else load_model(model))
+@dataclass(frozen=True)
+class _Choice:
+    """What the user said of the detector."""
+
+    scheme: str | None
+    model: Model | PathLike | None
+    settings: Mapping[str, Any]
+    parameters: Table | None
+
+    def __post_init__(self) -> None:
+        if self.model is not None and (self.scheme or self.settings or self.parameters is not None):
+            raise ArdaskError("--scheme, --set and --parameters are for schemes, and cannot go with --model")
+        if self.scheme and self.scheme.lower() not in SCHEMES:
+            raise ArdaskError(f"there is no scheme {self.scheme!r}; choose from {', '.join(SCHEMES)}")
+
+    def in_keeping_with(self, folder: Path) -> "_Choice":
+        """What is left unsaid is as the catalogue was made."""
+        made = read_attributes(folder / CATALOGUE_STORE).get("parameters", {})
+        if "model" in made and not self.scheme:
+            model = self.model if isinstance(self.model, Model) else _load(self.model, folder)
+            if model.fingerprint != made["model"] and (folder / KEPT_MODEL).exists():
+                raise ArdaskError(
+                    f"{folder}: was made with another model, and keeps it as {KEPT_MODEL}; "
+                    "leave out --model to extend it with that, or choose another output"
+                )
+            return replace(self, model=model)
+        if (key := made.get("scheme")) not in SCHEMES or self.model is not None or (self.scheme or key).lower() != key:
+            return self
+        kept = folder / KEPT_MEMBERS if (folder / KEPT_MEMBERS).exists() else None
+        settings = {name: made[name] for name in SCHEMES[key].known} | dict(self.settings)
+        return _Choice(key, None, settings, kept if self.parameters is None else self.parameters)
+
+    def open(self, inputs: Inputs, cluster: Cluster, selection: Mapping[str, Any]) -> tuple[Detector, Source]:
+        if self.model is not None:
+            detector = LearnedDetector(self.model if isinstance(self.model, Model) else load_model(self.model))
+            return detector, open_source(inputs, detector.region, cluster.map, detector.quantities, **selection)
+        source = _open_transport(inputs, cluster, selection)
+        key = self.scheme or ("bard" if source.grid.is_global or self.parameters is not None else "reid")
+        return SCHEMES[key.lower()](self.settings, self.parameters), source
 
 
-def _choose(model: Model | PathLike | None, folder: Path) -> Detector:
-    kept = folder / KEPT_MODEL
-    if model is None and not kept.exists():
-        raise ArdaskError("--model is needed for a new catalogue; make one with ardask train")
-    detector = _learned(kept if model is None else model)
-    made_with = read_attributes(folder / STORE).get("parameters", {}).get("model")
-    if kept.exists() and made_with not in (None, detector.identity["model"]):
-        raise ArdaskError(
-            f"{folder}: was made with another model, and keeps it as {KEPT_MODEL}; "
-            "leave out --model to extend it with that, or choose another output"
-        )
-    return detector
+def _load(model: PathLike | None, folder: Path) -> Model:
+    if model is None and not (folder / KEPT_MODEL).exists():
+        raise ArdaskError(f"{folder}: was made with a model; give it with --model, or choose another output")
+    return load_model(folder / KEPT_MODEL if model is None else model)
 
 
-def _record(detector: Detector, footprint: Footprint | None, inputs: list[str]) -> dict[str, Any]:
-    cells = {"cell_threshold": footprint.threshold} if footprint else {}
-    return {"input": ", ".join(inputs), **detector.record, **cells, "ardask_version": ardask_version()}
+def _open_transport(inputs: Inputs, cluster: Cluster, selection: Mapping[str, Any]) -> Source:
+    try:
+        return open_source(inputs, WHOLE_INPUT, cluster.map, (IVT,), **selection)
+    except (NothingFoundError, AbsentError) as error:
+        try:
+            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, exclude=selection.get("exclude"))
+        except ArdaskError:
+            raise error from None
+        if vapour.reference.variable == selection.get("var") or selection.get("var") is None:
+            raise ArdaskError(
+                f"{vapour.reference.path}: has water vapour ({vapour.reference.variable}) but not its transport, IVT, "
+                "which the schemes need. Give IVT too, or its components, or winds on levels; or give a --model. "
+                "To get one, run `ardask detect` on a reanalysis that has IVT, then `ardask features` on it, and "
+                "`ardask train --labels` with that catalogue"
+            ) from None
+        raise

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -82,8 +81,8 @@ def write_features(
 
 def _job(source: Source, step: float, resolution: float | None) -> Job:
     extractor = Extractor.of(source.region, source.grid, step, coarsened_grid(source.region, source.grid, resolution))
-    return Job(FEATURES, {"step": step, "resolution": resolution}, extractor, _working_fields)
 
+    def working_fields(steps: Source, stored: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
+        return stored["iwv"], steps.grid.convert(steps.load()[IWV.key], extractor.working_grid)
 
-def _working_fields(stored: Arrays, fresh: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
-    return stored["iwv"].astype(np.float32), fresh["iwv"]
+    return Job(FEATURES, {"step": step, "resolution": resolution}, extractor, working_fields)

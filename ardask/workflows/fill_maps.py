@@ -54,7 +54,7 @@ def fill_archive(
         return replace(unfitted, domain=domain)
 
     parameters = {"method": method, "least_observed": LEAST_OBSERVED}
-    job = Job(FILLED, parameters, Observer(source.grid), _observations, unfitted, fit)
+    job = Job(FILLED, parameters, Observer(source.grid), _observations, unfitted, fit=fit)
     return update_store(job, source, output, workers, block=block, forget_lost=forget_lost)
 
 
@@ -65,8 +65,8 @@ def _open(inputs: Inputs, region: RegionLike | None, output: PathLike, cluster: 
     return source
 
 
-def _observations(stored: Arrays, fresh: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
-    return stored[OBSERVED], fresh[OBSERVED]
+def _observations(steps: Source, stored: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
+    return stored[OBSERVED], steps.load()[IWV.key]
 
 
 def evaluate_archive(

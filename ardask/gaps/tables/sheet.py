@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.gaps.network import Floats, Mask
-from ardask.gaps.tables.readings import Readings
+from ardask.reading.readings import Readings
 from ardask.reading.tables import Table, looks_like_time, name_of, parse_times, read_rows
 
 MAX_READINGS = 20_000_000

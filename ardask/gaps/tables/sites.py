@@ -6,7 +6,7 @@ import numpy as np
 
 from ardask.core.errors import ArdaskError
 from ardask.gaps.network import Floats
-from ardask.gaps.tables.readings import Readings
+from ardask.reading.readings import Readings
 from ardask.reading.tables import Table, name_of, read_rows
 
 _AXES = (re.compile(r"(.*[\W_])?lat", re.IGNORECASE), re.compile(r"(.*[\W_])?(lon|lng)", re.IGNORECASE))

@@ -1,0 +1,136 @@
+"""How two catalogues' masks agree at each step, on the cells that both know."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ardask.catalogue.shore import Shore
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import EARTH_RADIUS, Grid
+from ardask.core.timeline import Timeline
+from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.kernels.runs import label_objects
+from ardask.kernels.shares import MISSING
+from ardask.reading.quantities import COVERAGE, TAGS
+from ardask.reading.source import Rows, Source
+
+SIDES = ("ours", "theirs")
+SUMS = ("ours", "theirs", "both", "landfalls", "distance", "northward")
+FARTHEST_MATCH = 2000  # km between two landfalls that are taken for one
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two sources with the same steps, as one."""
+
+    sources: tuple[Source, Source]
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.sources[0].timeline
+
+    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+        opened = [source.open(blocks, [TAGS.key, COVERAGE.key]) for source in self.sources]
+        variables = {
+            f"{side} {name}": (("time", f"{side} lat", f"{side} lon"), one.data)
+            for side, fields in zip(SIDES, opened, strict=True)
+            for name, one in fields.items()
+        }
+        return xr.Dataset(variables, opened[0].coords)
+
+
+@dataclass(frozen=True)
+class CommonGrid:
+    """The cells of the coarser grid that lie within the finer, which is averaged to them."""
+
+    grid: Grid
+    coarser: int
+    finer: Grid
+    rows: Rows
+    columns: Rows
+
+    @classmethod
+    def of(cls, *grids: Grid) -> Self:
+        coarser = int(np.prod(grids[1].spacing) > np.prod(grids[0].spacing))
+        coarse, fine = grids[coarser], grids[1 - coarser]
+        south, north = np.where(fine.reaches_poles, (-90, 90), fine.lat[[0, -1]])
+        rows = np.flatnonzero((coarse.lat >= south - 1e-3) & (coarse.lat <= north + 1e-3))
+        lon = coarse.lon if fine.periodic else (coarse.lon - fine.lon[0] + 1e-3) % 360 + fine.lon[0] - 1e-3
+        columns = np.argsort(lon)[fine.periodic | (np.sort(lon) <= fine.lon[-1] + 1e-3)]
+        if min(len(rows), len(columns)) < 2:
+            raise ArdaskError(f"the two catalogues have no area in common: one has {grids[0]}, the other {grids[1]}")
+        return cls(Grid(coarse.lat[rows], lon[columns]), coarser, fine, rows, columns)
+
+    def take(self, side: int, shares: NDArray[np.float32]) -> NDArray[np.float32]:
+        return (
+            shares[:, self.rows[:, None], self.columns]
+            if side == self.coarser
+            else self.finer.convert(shares, self.grid)
+        )
+
+
+@dataclass(frozen=True)
+class Agreement(Stage):
+    label = "scoring"
+
+    common: CommonGrid
+    shore: Shore  # of the coast
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [f"{side} {one.key}" for side in SIDES for one in (TAGS, COVERAGE)]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {"sums": Output(("sum",), np.float64)} | dict.fromkeys(SIDES, Output(("lat", "lon"), np.int8))
+
+    def coords(self) -> dict[str, Any]:
+        return self.common.grid.coords() | {"sum": ("sum", np.array(SUMS))}
+
+    def __call__(self, block: Block) -> Arrays:
+        shares = []
+        for number, side in enumerate(SIDES):
+            tags = np.sign(block.fields[f"{side} {TAGS.key}"])
+            if (covered := block.fields.get(f"{side} {COVERAGE.key}")) is not None:
+                tags[~covered] = np.nan
+            shares.append(self.common.take(number, tags))
+        unknown, areas = np.isnan(shares[0]) | np.isnan(shares[1]), self.common.grid.areas()
+        ours, theirs = ((one >= 0.5) & ~unknown for one in shares)
+        sums = [
+            [areas.sum(where=one), areas.sum(where=other), areas.sum(where=one & other), *self._landfalls(one, other)]
+            for one, other in zip(ours, theirs, strict=True)
+        ]
+        maps = (np.where(unknown, np.int8(MISSING), one) for one in (ours, theirs))
+        return {"sums": np.array(sums), **dict(zip(SIDES, maps, strict=True))}
+
+    def _landfalls(self, *masks: NDArray[np.bool_]) -> tuple[float, float, float]:
+        """How many are each other's nearest, and in all how far ours lie from theirs, and how far north."""
+        ours, theirs = map(self._middles, masks)
+        if not (len(ours) and len(theirs)):
+            return 0, 0, 0
+        distances = EARTH_RADIUS * np.arccos((ours @ theirs.T).clip(-1, 1))
+        nearest, each = distances.argmin(axis=1), np.arange(len(ours))
+        matched = (distances.argmin(axis=0)[nearest] == each) & (distances[each, nearest] <= FARTHEST_MATCH)
+        northward = EARTH_RADIUS * (np.arcsin(ours[:, 2]) - np.arcsin(theirs[nearest, 2]))
+        return matched.sum(), distances[each, nearest].sum(where=matched), northward.sum(where=matched)
+
+    def _middles(self, mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Of the shore cells under each object, as unit vectors."""
+        grid, cells = self.shore.grid, self.shore.cells[mask.ravel()[self.shore.cells]]
+        labels = label_objects(mask, grid.periodic)
+        lat, lon = np.radians(grid.lat[cells // len(grid.lon)]), np.radians(grid.lon[cells % len(grid.lon)])
+        owners = np.unique(labels.ravel()[cells], return_inverse=True)[1]
+        axes = (np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat))
+        sums = np.column_stack([np.bincount(owners, axis) for axis in axes])
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+def reduce_block(rows: Rows, results: Arrays) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.int32]]:
+    """Each step's sums and whether it has a known cell; and for each cell its steps in ours, in theirs, and known."""
+    known = results["ours"] != MISSING
+    counts = [one.sum(axis=0, dtype=np.int32) for one in (results["ours"] == 1, results["theirs"] == 1, known)]
+    return results["sums"], known.any(axis=(1, 2)), np.array(counts)

@@ -1,0 +1,147 @@
+"""From a source and a detector to a catalogue: bring its store up to date, and write its files."""
+
+import re
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.catalogue import format_1
+from ardask.catalogue.export import Export
+from ardask.catalogue.folder import TRANSPORT_STORE, Catalogue, mark_outdated
+from ardask.catalogue.masks import PROBABILITY_FILES, TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
+from ardask.catalogue.objects import Measuring
+from ardask.catalogue.shore import Shore, Shoreline
+from ardask.catalogue.steps import Observing
+from ardask.catalogue.tags import Painter
+from ardask.core.errors import ArdaskError
+from ardask.core.provenance import ardask_version
+from ardask.core.region import Region
+from ardask.core.timeline import HOUR, Timeline
+from ardask.core.words import counted
+from ardask.detectors.interface import Detector, Footprint
+from ardask.engine.cluster import Cluster
+from ardask.engine.runner import Job, Summary, update_store
+from ardask.engine.store import exclusively
+from ardask.reading.lineage import LINEAGE, SAMPLING
+from ardask.reading.opening import thinned
+from ardask.reading.quantities import IVT
+from ardask.reading.sampling import DAILY_MEANS
+from ardask.reading.source import Source
+from ardask.reading.stores import CATALOGUE_STORE, DETECTIONS, TRANSPORT, read_attributes
+
+NO_FOOTPRINT = "needs a model with a footprint; train --method auto from gridded tags"
+
+
+@dataclass(frozen=True)
+class Options:
+    every: str | None = None
+    probabilities: bool = False
+    ids: bool = False
+    name: str | None = None
+    block: int | None = None
+    forget_lost: bool = False
+
+    def __post_init__(self) -> None:
+        if self.name is not None and not re.fullmatch(r"\w[\w-]{0,63}", self.name):
+            raise ArdaskError(f"--name {self.name!r} may hold only letters, digits, - and _, and at most 64 of them")
+
+
+def record_of(detector: Detector, footprint: Footprint | None, inputs: list[str], lineage: Any) -> dict[str, Any]:
+    """What masks and reports say of their making."""
+    means = {"steps": DAILY_MEANS} if DAILY_MEANS in lineage.get(SAMPLING, ()) else {}
+    cells = {"cell_threshold": footprint.threshold} if footprint else {}
+    return {"input": ", ".join(inputs), **means, **detector.record, **cells, "ardask_version": ardask_version()}
+
+
+def build_catalogue(
+    given: Source, detector: Detector, region: Region | None, folder: Path, options: Options, cluster: Cluster
+) -> Catalogue:
+    started, store = time.perf_counter(), folder / CATALOGUE_STORE
+    source = detector.admit(thinned(given, options.every))
+    detection, shore = detector.on(source.grid, folder), Shore.of(source.grid)
+    if (options.probabilities or options.ids) and not detection.footprint:
+        raise ArdaskError(f"{'--ids' if options.ids else '--probabilities'} {NO_FOOTPRINT}")
+    coast = _coast(region, source, detection.footprint)
+    if not store.exists():
+        detector.cadence(source.timeline)
+
+    def accept(timeline: Timeline) -> None:
+        detector.cadence(timeline)
+        detector.keep(folder)
+        mark_outdated(folder)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusively(folder):
+        format_1.set_aside(store)
+        form = mask_form(source, options.name, read_attributes(store).get("masks", {}))
+        job = Job(
+            DETECTIONS,
+            detector.identity,
+            Observing(detection, Shoreline(shore, source.quantities)),
+            partial(format_1.landfall_vapour, store),
+            detection.decide,
+            Measuring(detection, detector.threshold, shore, coast),
+            accept=accept,
+            notes={"masks": form},
+        )
+        update = partial(update_store, cluster=cluster, block=options.block, forget_lost=options.forget_lost)
+        summary, unthinned = update(job, source, store), None
+        if summary.invalid == len(summary.timeline):
+            raise ArdaskError(
+                f"{summary}\nEvery step has missing cells, so there is no catalogue. "
+                "`ardask check` shows where they are, and `ardask fill` can close gaps in water vapour."
+            )
+        thinned_away = len(np.setdiff1d(given.timeline.seconds, summary.timeline.seconds))
+        if (thinned_away or (folder / TRANSPORT_STORE).exists()) and given.holds(IVT) and len(shore.cells):
+            unthinned = update(Job(TRANSPORT, {}, Shoreline(shore, (IVT,))), given, folder / TRANSPORT_STORE)
+
+        attributes, cadence, masks = read_attributes(store), detector.cadence(summary.timeline), None
+        record = record_of(detector, detection.footprint, attributes["inputs"], attributes[LINEAGE])
+        if detection.footprint:
+            probabilities = options.probabilities or bool(mask_files(folder, PROBABILITY_FILES))
+            painter = Painter(detection.footprint, window_of(form, source.region.box), probabilities)
+            period = "daily" if "steps" in record else f"{cadence / HOUR:g}hourly"
+            masks = MaskWriter(
+                summary.store, form["chosen_name"] or form["name"], detector.name, period, painter, record
+            )
+        ids, notes = (
+            options.ids or bool(mask_files(folder, TRACK_FILES)),
+            _notes(summary, cadence, thinned_away, record),
+        )
+        catalogue = Export(summary, unthinned, detector, source.grid, region, masks, ids, record, notes).run(cluster)
+    return replace(catalogue, summary=replace(summary, path=folder, seconds=time.perf_counter() - started))
+
+
+def _coast(region: Region | None, source: Source, footprint: Footprint | None) -> NDArray[np.bool_]:
+    """The cells that make a step an AR: the region's coast, or else all."""
+    coast = np.full(source.grid.shape, region is None)
+    if region:
+        region.require_anchors("coast")
+        try:
+            rows, columns, box = region.box.cut(source.grid.lat, source.grid.lon)
+        except ArdaskError as error:
+            raise ArdaskError(f"{source.reference.path}: {error}") from None
+        coast[np.ix_(rows, columns)] = region.masks(box)[1]
+        if footprint and footprint.coverage is not None and not footprint.coverage[coast].all():
+            raise ArdaskError(
+                f"the masks do not cover all of the coast of {region.name!r}, where zeros would pass for no AR; "
+                "give a wider area, or choose another --region"
+            )
+    return coast
+
+
+def _notes(summary: Summary, cadence: int, thinned_away: int, record: dict[str, Any]) -> list[str]:
+    intervals = np.diff(summary.timeline.seconds)
+    gaps = intervals[intervals >= 1.5 * cadence]
+    missing = int((gaps / cadence - 1).round().sum())
+    notes = {
+        "The steps are daily means, in which ARs are broader and weaker than at one instant.": "steps" in record,
+        f"Thinned away: {counted(thinned_away, 'step')} of this input.": thinned_away,
+        f"The record has {counted(len(gaps), 'gap')}, of {counted(missing, 'step')} in all.": len(gaps),
+    }
+    return [note for note, holds in notes.items() if holds]

@@ -1,0 +1,117 @@
+"""Where land meets open sea, on any grid, and the values that a catalogue keeps there."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.grid import Grid
+from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.kernels.scale import IVT_A_RANK
+from ardask.reading.quantities import DOMAIN, IVT, IWV, Quantity
+
+SHORE_IVT, SHORE_IWV, SHORE_EXCESS = "shoreline_ivt", "shoreline_iwv", "shoreline_excess"
+
+_FARTHEST_STAND_IN = 3  # degrees
+
+
+@cache
+def _shore_points() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Midway between each cell of the land mask and any cell of sea to its north or east, or the other way round."""
+    with np.load(Path(__file__).with_name("land.npz")) as file:
+        land = np.unpackbits(file["land"], axis=1)
+    northward, eastward = np.argwhere(land[1:] != land[:-1]), np.argwhere(land != np.roll(land, -1, axis=1))
+    rows, columns = np.concatenate([northward + np.array([1, 0.5]), eastward + np.array([0.5, 1])]).T
+    return rows * 180 / len(land) - 90, columns * 180 / len(land) - 180
+
+
+@dataclass(frozen=True, eq=False)
+class Shore:
+    """The cells that the coastline passes through."""
+
+    grid: Grid
+    cells: NDArray[np.intp]  # flat positions
+
+    @classmethod
+    def of(cls, grid: Grid) -> Self:
+        lat, lon = _shore_points()
+        lat_edges, lon_edges = (
+            np.convolve(np.pad(one, 1, "reflect", reflect_type="odd"), [0.5, 0.5], "valid")
+            for one in (grid.lat, grid.lon)
+        )
+        rows = np.searchsorted(lat_edges, lat) - 1
+        columns = np.searchsorted(lon_edges, (lon - lon_edges[0]) % 360 + lon_edges[0]) - 1
+        inside = (rows >= 0) & (rows < len(grid.lat)) & (columns >= 0) & (columns < len(grid.lon))
+        return cls(grid, np.unique(rows[inside] * len(grid.lon) + columns[inside]))
+
+    def seen_from(self, known: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Satellites are blind along the shore, so there the nearest cell that is ever known stands in for it."""
+        from scipy.ndimage import distance_transform_edt
+
+        if known.ravel()[self.cells].all() or not known.any():
+            return self.cells
+        distances, nearest = distance_transform_edt(~known, self.grid.spacing, return_indices=True)
+        stand_ins = np.ravel_multi_index(nearest, known.shape).ravel()[self.cells]
+        return np.where(distances.ravel()[self.cells] <= _FARTHEST_STAND_IN, stand_ins, self.cells)
+
+
+class Remembering:
+    """``Shore.seen_from`` for one step after another, whose known cells seldom change."""
+
+    def __init__(self, shore: Shore) -> None:
+        self._shore, self._known, self._cells = shore, np.ones(shore.grid.shape, bool), shore.cells
+
+    def __call__(self, known: NDArray[np.bool_]) -> NDArray[np.intp]:
+        if not np.array_equal(known, self._known):
+            self._known, self._cells = known, self._shore.seen_from(known)
+        return self._cells
+
+
+@dataclass(frozen=True)
+class Shoreline(Stage):
+    """IVT and IWV along the shore, as far as they are among the quantities."""
+
+    label = "reading the shore"
+
+    shore: Shore
+    quantities: tuple[Quantity, ...]
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [one.key for one in (IVT, IWV, DOMAIN) if one in self.quantities]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        kept = {SHORE_IVT: IVT, SHORE_IWV: IWV, SHORE_EXCESS: IWV} if len(self.shore.cells) else {}
+        return {
+            name: Output(("shoreline",), np.float32, {"units": one.units})
+            for name, one in kept.items()
+            if one in self.quantities
+        }
+
+    def coords(self) -> dict[str, Any]:
+        return {"shoreline": ("shoreline", self.shore.cells)} if self.outputs else {}
+
+    def __call__(self, block: Block, covered: NDArray[np.bool_] | None = None) -> Arrays:
+        """What no landfall or AR scale can need is 0, which packs well. ``covered`` is for each step and shore cell."""
+        steps, cells = len(block.timeline), self.shore.cells
+        found = {name: np.full((steps, len(cells)), np.nan, np.float32) for name in self.outputs}
+        if SHORE_IVT in found and IVT.key in block.fields:
+            found[SHORE_IVT] = block.fields[IVT.key].reshape(steps, -1)[:, cells]
+        if SHORE_IWV in found and IWV.key in block.fields:
+            maps, places = block.fields[IWV.key], cells[None]
+            if DOMAIN.key in block.fields:
+                places = np.array([*map(Remembering(self.shore), block.fields[DOMAIN.key])])
+            found[SHORE_IWV] = np.take_along_axis(maps.reshape(steps, -1), places, axis=1)
+            # The wettest cell would always be the one nearest the tropics, so each is compared with its own latitude.
+            seen = ~np.isnan(maps)
+            means = maps.sum(axis=2, where=seen) / np.maximum(seen.sum(axis=2), 1)
+            found[SHORE_EXCESS] = found[SHORE_IWV] - np.take_along_axis(means, places // maps.shape[2], axis=1)
+        if covered is not None:
+            for name, values in found.items():
+                values[~covered & (values < (IVT_A_RANK if name == SHORE_IVT else np.inf))] = 0
+        return found

@@ -1,0 +1,153 @@
+"""objects.csv, tracks.csv and landfalls.csv, written a stretch of the record at a time."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ardask.catalogue.ranks import Transport
+from ardask.catalogue.tracks import Tracks
+from ardask.core.files import replacing
+from ardask.core.timeline import HOUR, Timeline
+from ardask.kernels.axes import MEASURES
+
+TABLES = ("objects.csv", "tracks.csv", "landfalls.csv")
+
+_DECIMALS = {"lat": 2, "lon": 2, "area_km2": 0, "duration_hours": 3}
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """A landfall keeps its cell's own coordinates."""
+    floats = table.select_dtypes("floating")
+    places = {
+        name: 4 if name.startswith("landfall_l") else _DECIMALS.get(name.split("start_")[-1].split("end_")[-1], 1)
+        for name in floats
+    }
+    return table.assign(**floats.astype(float).round(places))
+
+
+def landfall_strength(objects: pd.DataFrame, *names: str) -> pd.Series:
+    """The first of these that a landfall has; the lowest possible where it has none."""
+    return objects[names[0]].fillna(objects[names[-1]]).fillna(-np.inf)
+
+
+@dataclass(frozen=True)
+class TableWriter:
+    tracks: Tracks
+    timeline: Timeline
+    cadence: int
+    transport: Transport | None
+
+    def write(self, folder: Path) -> dict[str, int]:
+        """Returns how many rows each has."""
+        stamps = self.timeline.iso().astype(object)
+        with ExitStack() as stack:
+            files = [stack.enter_context(stack.enter_context(replacing(folder / name)).open("w")) for name in TABLES]
+            objects_file, tracks_file, landfalls_file = files[0], _ByTrack(files[1]), _ByTrack(files[2])
+            going = None
+            for rows, objects in self.tracks.stretches():
+                _append(objects_file, self._objects(objects, stamps))
+                objects = pd.concat([going, objects]).sort_values("track", kind="stable", ignore_index=True)
+                last_step = objects["track"][(objects["row"] == rows[-1]) & self.tracks.follows[rows[-1] + 1]]
+                goes_on = objects["track"].isin(last_step)
+                going, ended = objects[goes_on], objects[~goes_on].reset_index(drop=True)
+                tracks_file.add(self._tracks(ended, stamps), last_step.min())
+                landfalls_file.add(
+                    self._landfalls(ended[ended["lands"]].reset_index(drop=True), stamps), last_step.min()
+                )
+        return {
+            "object": int(self.tracks.numbers.bounds[-1]),
+            "track": tracks_file.count,
+            "landfall": landfalls_file.count,
+        }
+
+    def _objects(self, objects: pd.DataFrame, stamps: NDArray[Any]) -> pd.DataFrame:
+        names = {
+            "time": stamps[objects["row"]],
+            "track": objects["track"],
+            "family": self.tracks.family[objects["track"]],
+        }
+        cut_short = (objects["at_edge"] | objects["at_break"]).astype(int)
+        return rounded(
+            pd.DataFrame(names).join(objects[[*MEASURES, *self.tracks.strengths]]).assign(cut_short=cut_short)
+        )
+
+    def _period(self, first: NDArray[Any], last: NDArray[Any], stamps: NDArray[Any]) -> dict[str, Any]:
+        hours = (self.timeline.seconds[last] - self.timeline.seconds[first] + self.cadence) / HOUR
+        return {"start": stamps[first], "end": stamps[last], "duration_hours": hours}
+
+    def _tracks(self, objects: pd.DataFrame, stamps: NDArray[Any]) -> pd.DataFrame:
+        first, last = (objects.drop_duplicates("track", keep=end).reset_index(drop=True) for end in ("first", "last"))
+        numbers, peaks = first["track"].to_numpy(), [name for name in self.tracks.strengths if name.startswith("peak")]
+        highest = (
+            objects.assign(cut_short=objects["at_edge"] | objects["at_break"])
+            .groupby("track")[[*peaks, "length_km", "cut_short"]]
+            .max()
+        )
+        others = {name: getattr(self.tracks, name)[numbers] for name in ("split_from", "merged_into")}
+        table = {
+            "track": numbers,
+            "family": self.tracks.family[numbers],
+            **self._period(first["row"].to_numpy(), last["row"].to_numpy(), stamps),
+            **{f"{end}_{axis}": one[axis] for end, one in (("start", first), ("end", last)) for axis in ("lat", "lon")},
+            **{name: pd.arrays.IntegerArray(other, other == 0) for name, other in others.items()},
+            **{name: highest[name].to_numpy() for name in peaks},
+            "peak_length_km": highest["length_km"].to_numpy(),
+            "cut_short": highest["cut_short"].to_numpy(int),
+        }
+        return rounded(pd.DataFrame(table))
+
+    def _landfalls(self, objects: pd.DataFrame, stamps: NDArray[Any]) -> pd.DataFrame:
+        spell = ((objects["track"].diff() != 0) | (objects["row"].diff() != 1)).cumsum()
+        by_spell = objects.assign(
+            strength=landfall_strength(objects, "landfall_ivt", "landfall_iwv"),
+            cut_short=objects["at_break"] | objects["landfall_at_edge"],
+        ).groupby(spell)
+        peak = objects.loc[by_spell["strength"].idxmax()].reset_index(drop=True)
+        first, last = by_spell["row"].min().to_numpy(), by_spell["row"].max().to_numpy()
+        table = {
+            "track": peak["track"],
+            **self._period(first, last, stamps),
+            "peak_time": stamps[peak["row"]],
+            "landfall_lat": peak["landfall_lat"],
+            "landfall_lon": peak["landfall_lon"],
+            **{name.replace("landfall", "peak"): peak[name] for name in self.tracks.landfall_strengths},
+            "ar_scale": ar_scale(self.transport, peak["shore"].to_numpy(), self.timeline, first, last, self.cadence),
+            "cut_short": by_spell["cut_short"].max().to_numpy(int),
+        }
+        return rounded(pd.DataFrame(table)).rename(columns={"landfall_lat": "lat", "landfall_lon": "lon"})
+
+
+def ar_scale(
+    transport: Transport | None,
+    places: NDArray[Any],
+    timeline: Timeline,
+    first: NDArray[Any],
+    last: NDArray[Any],
+    cadence: int,
+) -> Any:
+    starts, ends = timeline.seconds[first], timeline.seconds[last] + cadence
+    return pd.array(transport.scales(places, starts, ends) if transport else np.full(len(places), np.nan), "Int8")
+
+
+def _append(file: TextIO, table: pd.DataFrame) -> None:
+    table.to_csv(file, index=False, header=not file.tell(), lineterminator="\n")
+
+
+class _ByTrack:
+    """Tracks end in another order than they begin in, so their rows wait for those of earlier tracks."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self.count = file, 0
+        self._waiting: pd.DataFrame | None = None
+
+    def add(self, rows: pd.DataFrame, earliest_going: float) -> None:
+        self.count += len(rows)
+        rows = pd.concat([self._waiting, rows]).sort_values("track", kind="stable")
+        waits = rows["track"] > earliest_going
+        self._waiting = rows[waits]
+        _append(self._file, rows[~waits])

@@ -1,0 +1,108 @@
+"""Objects joined into tracks and families. The record is read a stretch at a time, so memory does not grow with it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ardask.catalogue.objects import LINKS, NO_LANDFALL, OBJECT, OBJECTS, STRENGTH
+from ardask.core.timeline import Timeline
+from ardask.engine.store import Store
+from ardask.kernels.stitching import stitch
+from ardask.reading.source import Rows, in_blocks
+
+Numbers = NDArray[np.int32]
+
+_STRETCH = 2048  # steps
+
+
+def unbroken(timeline: Timeline, valid: NDArray[np.bool_], cadence: int) -> NDArray[np.bool_]:
+    """Whether each step follows a valid one with no gap; one longer than the steps, and False at both ends."""
+    return np.pad((np.diff(timeline.seconds) < 1.5 * cadence) & valid[1:] & valid[:-1], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class TrackNumbers:
+    """Each object's track, in a scratch file."""
+
+    path: Path
+    bounds: NDArray[np.int64]  # step k has the objects from bounds[k] up to bounds[k + 1]
+
+    def within(self, first: int, end: int) -> "TrackNumbers":
+        return TrackNumbers(self.path, self.bounds[first : end + 1])
+
+    def of(self, first: int, end: int) -> Numbers:
+        start, stop = self.bounds[[first, end]]
+        return np.fromfile(self.path, np.int32, stop - start, offset=4 * start)
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """Numbered from 1 in the order in which they begin, as families are."""
+
+    store: Store
+    follows: NDArray[np.bool_]
+    numbers: TrackNumbers
+    # By track; 0 for none.
+    family: Numbers
+    split_from: Numbers
+    merged_into: Numbers
+    strengths: list[str]  # those that some object has
+    landfall_strengths: list[str]
+
+    @classmethod
+    def stitched(cls, store: Store, follows: NDArray[np.bool_], scratch: Path) -> Self:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        before, taken, counts, unused = np.zeros(0, np.int32), 0, [[0]], []
+        known = dict.fromkeys([*(STRENGTH.names or ()), "landfall_ivt", "landfall_iwv"], False)
+        with scratch.open("wb") as file:
+            for rows in in_blocks(len(follows) - 1, _STRETCH):
+                objects = store.arrays[OBJECTS][rows]
+                links = [
+                    one[: len(one) * follows[row]] for row, one in zip(rows, store.arrays[LINKS][rows], strict=True)
+                ]
+                sizes, link_sizes = (np.array([*map(len, steps)], np.int32) for steps in (objects, links))
+                pairs = np.frombuffer(b"".join(links), np.int32).reshape(-1, 2)
+                tracks, spare = stitch(sizes, link_sizes, pairs, before, taken)
+                tracks.tofile(file)
+                before, taken = tracks[len(tracks) - sizes[-1] :], max(taken, int(tracks.max(initial=0)))
+                counts.append(sizes.tolist())
+                unused.append(spare)
+                records = np.frombuffer(b"".join(objects), OBJECT)
+                known = {name: was or bool(np.isfinite(records[name]).any()) for name, was in known.items()}
+        earlier, later, ends, begins = np.concatenate(unused).T
+        graph = coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(taken + 1, taken + 1))
+        split_from, merged_into = np.zeros((2, taken + 1), np.int32)
+        for record, own, other, which in ((split_from, later, earlier, begins), (merged_into, earlier, later, ends)):
+            # The first of a track's links is its largest.
+            tracks, first = np.unique(own[which > 0], return_index=True)
+            record[tracks] = other[which > 0][first]
+        names = [name for name, is_known in known.items() if is_known]
+        return cls(
+            store,
+            follows,
+            TrackNumbers(scratch, np.concatenate(counts).cumsum()),
+            connected_components(graph, directed=False)[1],
+            split_from,
+            merged_into,
+            [name for name in names if not name.startswith("landfall")],
+            [name for name in names if name.startswith("landfall")],
+        )
+
+    def stretches(self) -> Iterator[tuple[Rows, pd.DataFrame]]:
+        """The objects, with their ``row`` in the record, their ``track``, and whether their step is ``at_break``."""
+        for rows in in_blocks(len(self.follows) - 1, _STRETCH):
+            steps = self.store.arrays[OBJECTS][rows]
+            objects = pd.DataFrame(np.frombuffer(b"".join(steps), OBJECT))
+            row = rows.repeat([len(one) for one in steps])
+            at_break, lands = ~(self.follows[row] & self.follows[row + 1]), objects["shore"] != NO_LANDFALL
+            yield (
+                rows,
+                objects.assign(row=row, track=self.numbers.of(rows[0], rows[-1] + 1), at_break=at_break, lands=lands),
+            )

@@ -1,0 +1,41 @@
+"""The members of a TECA-BARD ensemble, from a table."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.reading.readings import Readings
+from ardask.reading.tables import Table, name_of, read_rows
+
+COLUMNS = ("percentile", "half_width_deg", "least_area_km2")
+# Ours: means of 170 equal clusters of the 1,024 members that O'Brien et al. (2020) published.
+SUMMARY = Path(__file__).with_name("bard-summary.csv")
+MOST_MEMBERS = 16_384
+
+# The low ends are excluded. A percentile under 1 is a fraction, and an area over the Earth's is in square metres.
+_RANGES = ((1, 100), (0, 90), (-1e-9, 5.1e8))
+
+
+def read_members(table: Table) -> NDArray[np.float64]:
+    """A row for each member, with the COLUMNS."""
+    rows, name = read_rows(table), name_of(table)
+    names = rows.head(50).map(lambda cell: cell.lower().replace(" ", "_").replace("-", "_"))
+    top = next((line for line, row in names.iterrows() if set(COLUMNS) <= set(row)), None)
+    if top is None:
+        raise ArdaskError(f"{name}: needs a header with the columns {', '.join(COLUMNS)}")
+    body = rows.loc[rows.index > top, [names.loc[top].tolist().index(one) for one in COLUMNS]]
+    if not 0 < len(body) <= MOST_MEMBERS:
+        raise ArdaskError(f"{name}: has {len(body):,} members, where 1 to {MOST_MEMBERS:,} are read")
+    try:
+        members = Readings.parse(body.to_numpy(), rows.attrs["dialect"].separator).values
+    except ArdaskError as error:
+        raise ArdaskError(f"{name}: {error}") from None
+    low, high = np.transpose(_RANGES)
+    for row, column in np.argwhere(~((members > low) & (members <= high)))[:1]:
+        raise ArdaskError(
+            f"{name}, line {body.index[row]}: {body.iloc[row, column]!r} is no {COLUMNS[column]}; "
+            f"write a number between {low[column]:.0f} and {high[column]:,.0f}".replace("-0", "0")
+        )
+    return members

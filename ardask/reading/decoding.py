@@ -1,0 +1,121 @@
+"""How a file's raw numbers become a quantity."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.reading.containers import Attributes
+from ardask.reading.quantities import Quantity
+
+PACKING = frozenset(
+    "units scale_factor add_offset _Unsigned _FillValue missing_value flag_values "  # noqa: SIM905
+    "valid_range valid_min valid_max".split()
+)
+_ANY_FILL = 1e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and netCDF with 1e37, whether or not they say so
+_NETCDF_FILL = {"i2": -32767, "i4": -2147483647, "u2": 65535}  # of cells never written, when there is no _FillValue
+
+
+@lru_cache(maxsize=256)
+def spelling(units: str) -> str:
+    text = units.lower().translate(str.maketrans("⁻¹²\N{MINUS SIGN}", "-12-", " *^.·(){}[]"))
+    text = re.sub(r"(milli|centi|)met(?:er|re)s?", lambda match: match[1][:1] + "m", text)
+    return re.sub(r"/([a-z]+)(\d?)", lambda match: f"{match[1]}-{match[2] or 1}", text)
+
+
+class Decoder:
+    """Unpacks one variable of one file, with NaN for what is missing, and refuses what cannot be true."""
+
+    def __init__(self, quantity: Quantity, name: str, attributes: Attributes, subtropical: bool) -> None:
+        # Guan and Waliser number their ARs, and leave every other cell empty.
+        self._empty_is_zero = name.lower() == "shapemap"
+        self._quantity, self._attributes = quantity, attributes
+        self._least_peak = quantity.least_peak[0 if subtropical else 1]
+        self.units = str(attributes.get("units", ""))
+        self._factor = quantity.factors.get(spelling(self.units), 0) if self.units and quantity.is_physical else 1
+        if not self._factor:
+            raise ArdaskError(
+                f"the units {self.units!r} are not those of {quantity.title}; "
+                f"convert it to {quantity.units}, or name the right variable with --var"
+            )
+        self._scale, self._offset = self._number("scale_factor", 1), self._number("add_offset", 0)
+        markers = ("_FillValue", "missing_value", "flag_values")[: 3 if quantity.is_physical else 2]
+        self._markers = [marker for name in markers for marker in self._numbers(name) if abs(marker) < _ANY_FILL]
+        low, high = self._numbers("valid_range") if len(self._numbers("valid_range")) == 2 else (None, None)
+        self._bounds = [
+            (bound, beyond)
+            for bounds, beyond in (
+                ([low, *self._numbers("valid_min")], np.less),
+                ([high, *self._numbers("valid_max")], np.greater),
+            )
+            for bound in bounds
+            if bound is not None and abs(bound) < _ANY_FILL
+        ]
+
+    def _numbers(self, name: str) -> Any:
+        value = self._attributes.get(name, ())
+        try:
+            return np.array(value.replace(",", " ").split(), float) if isinstance(value, str) else value
+        except ValueError:
+            raise ArdaskError(f"its attribute {name} is {value!r}, and not a number; correct it") from None
+
+    def _number(self, name: str, default: float) -> float:
+        return float(next(iter(self._numbers(name)), default))
+
+    def merged(self, raw: NDArray[Any]) -> NDArray[np.float32]:
+        """Decode (..., lat, lon, expver): ERA5's final and preliminary halves complement each other."""
+        maps = raw.reshape(-1, *raw.shape[-3:])
+        values = self(maps[..., 0])
+        for version in range(1, raw.shape[-1]):
+            np.copyto(values, self(maps[..., version]), where=np.isnan(values))
+        return values.reshape(raw.shape[:-1])
+
+    def __call__(self, raw: NDArray[Any]) -> NDArray[np.float32]:
+        """Decode (time, lat, lon). ``raw`` may be overwritten."""
+        markers = self._markers
+        if "_FillValue" not in self._attributes and raw.dtype.str[1:] in _NETCDF_FILL:
+            markers = [*markers, _NETCDF_FILL[raw.dtype.str[1:]]]
+        # A marker is often written with more precision than the data.
+        missing = [raw == (raw.dtype.type(marker) if raw.dtype.kind == "f" else marker) for marker in markers]
+        if str(self._attributes.get("_Unsigned")).lower() == "true":
+            raw = raw.view(raw.dtype.str.replace("i", "u"))
+        if (self._scale, self._offset, self._factor) == (1, 0, 1):
+            values = raw.astype(np.float32, copy=False)
+        else:
+            values = ((raw.astype(np.float64) * self._scale + self._offset) * self._factor).astype(np.float32)
+        for bound, beyond in self._bounds:
+            # CF wants limits in the packed type; those in another type are meant for the unpacked values.
+            packed = bound.dtype.kind != "f" or raw.dtype.kind == "f"
+            missing.append(beyond(raw, bound) if packed else beyond(values, np.float32(bound * self._factor)))
+        for cells in missing:
+            np.copyto(values, np.nan, where=cells)
+        self._check(values)
+        return values
+
+    def _check(self, values: NDArray[np.float32]) -> None:
+        low, high = self._quantity.limits
+        if not self._quantity.is_physical:
+            np.copyto(values, np.nan, where=(values < low) | (values >= _ANY_FILL))
+            if self._empty_is_zero:
+                np.nan_to_num(values, copy=False)
+            return
+        peaks = values.max(axis=(1, 2))
+        if peaks.min() > self._least_peak and peaks.max() <= high and values.min() >= low:
+            return
+        np.copyto(values, np.nan, where=np.abs(values) >= _ANY_FILL)
+        # A map of nothing but zeros was never written.
+        values[(values == 0).all(axis=(1, 2)) & (self._least_peak >= 0)] = np.nan
+        peaks = np.fmax.reduce(values, axis=(1, 2))
+        mostly_seen = np.isnan(values).mean(axis=(1, 2)) < 0.5
+        too_dry = mostly_seen & (peaks < self._least_peak)
+        wrong = too_dry | (peaks > high) | (np.fmin.reduce(values, axis=(1, 2)) < low)
+        if wrong.any():
+            step = values[wrong.argmax()]
+            raise ArdaskError(
+                f"values of {np.nanmin(step) / self._factor:.4g} to {np.nanmax(step) / self._factor:.4g} in one step "
+                f"are implausible for {self._quantity.title} in units of {self.units or self._quantity.units!r}; "
+                "correct its units attribute, or declare its missing_value"
+            )

@@ -1,0 +1,102 @@
+"""One catalogue against another, on their common steps and coverage."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ardask.catalogue.agreement import SIDES, SUMS, Agreement, CommonGrid, Pair, reduce_block
+from ardask.catalogue.shore import Shore
+from ardask.catalogue.skill import score_table
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike, ResultFile
+from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
+from ardask.core.rules import require_rule
+from ardask.core.timeline import common_steps
+from ardask.core.words import counted
+from ardask.engine.cluster import Cluster
+from ardask.engine.stage import apply, consume
+from ardask.reading.opening import Inputs
+from ardask.reading.source import block_length, in_blocks
+from ardask.reading.tables import write_csv
+from ardask.train.tags import label_steps, open_tags
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    scores: pd.DataFrame  # score, value, low, high
+    frequency: xr.Dataset  # each cell's share of steps in an AR: ours and theirs
+    notes: list[str]
+
+    def __str__(self) -> str:
+        overall = self.scores[~self.scores["score"].str.contains("_(?:djf|mam|jja|son)$")]
+        return "\n".join([*self.notes, overall.to_string(index=False, na_rep="n/a", float_format="{:.3f}".format)])
+
+
+def score_catalogue(
+    catalogue: Inputs,
+    against: Inputs,
+    output: PathLike | None = None,
+    *,
+    region: RegionLike | None = None,
+    rule: str | None = None,
+    var: str | None = None,
+    cluster: Cluster | None = None,
+    **period: Any,
+) -> Scores:
+    """``against`` is the truth, and ``var`` is its variable. ``output`` receives scores.csv and report.html."""
+    cluster, area = cluster or Cluster.ambient(), load_region(region) if region else WHOLE_INPUT
+    if rule and not area.coast:
+        raise ArdaskError("--rule needs a --region with a coast")
+    require_rule(rule := rule or "landfall")
+    files = [ResultFile(Path(output, name), "part of a scoring") for name in ("scores.csv", "report.html") if output]
+    ours, theirs = open_tags(catalogue, area, cluster, **period), open_tags(against, area, cluster, var=var)
+    places = common_steps(ours.timeline, theirs.timeline)
+    if (places < 0).all():
+        raise ArdaskError(
+            f"no time is in both catalogues: one runs {ours.timeline.period}, the other {theirs.timeline.period}"
+        )
+    pair = Pair((ours[np.flatnonzero(places >= 0)], theirs[places[places >= 0]]))
+
+    common = CommonGrid.of(ours.grid, theirs.grid)
+    shore = Shore.of(common.grid)
+    if area.coast:
+        shore = replace(shore, cells=shore.cells[area.masks(common.grid)[1].ravel()[shore.cells]])
+    stage, steps, cells = Agreement(common, shore), [], np.zeros((3, *common.grid.shape))
+    blocks = in_blocks(len(pair.timeline), max(1, min(block_length(one.grid) for one in pair.sources) // 4))
+    for own_sums, own_known, counts in cluster.compute(
+        lambda wave: consume(apply(stage, pair, wave).dataset, reduce_block), blocks, stage.label
+    ):
+        steps.append((own_sums, own_known))
+        cells += counts
+    values, is_known = map(np.concatenate, zip(*steps, strict=True))
+    if not is_known.any():
+        raise ArdaskError("no cell is known to both catalogues at any of their common steps")
+    sums = pd.DataFrame(values, columns=SUMS)
+    notes = [
+        f"{', '.join(ours.inputs)} against {', '.join(theirs.inputs)}.",
+        f"{counted(int(is_known.sum()), 'common step')}, {pair.timeline[is_known].period}, of {len(ours):,} and "
+        f"{len(theirs):,}; on {common.grid}, of which {(cells[2] > 0).mean():.0%} are covered by both.",
+    ]
+    if area.coast:
+        labels = np.column_stack([label_steps(one, rule, cluster) for one in pair.sources])
+        is_open = np.isnan(labels.sum(axis=1))
+        sums[["said", "true"]] = np.where(is_open[:, None], 0, labels)
+        notes.append(
+            f"Steps are ARs by the rule {rule} in {area.name}; missing tags leave {is_open.sum():,} of them open."
+        )
+    shares = cells[:2] / np.where(cells[2], cells[2], np.nan)
+    frequency = xr.Dataset(
+        {side: (("lat", "lon"), one) for side, one in zip(SIDES, shares, strict=True)}, common.grid.coords()
+    )
+    result = Scores(score_table(sums[is_known], pair.timeline[is_known]), frequency, notes)
+    if files:
+        from ardask.catalogue.skill_report import write_scores
+
+        with files[0].writing() as table, files[1].writing() as page:
+            write_csv(result.scores.round(5), table)
+            write_scores(page, result.scores, frequency, notes, area)
+    return result
