@@ -97,7 +97,7 @@ def test_families_are_those_of_stitchblobs(shared, tmp_path):
 
 def test_objects_and_landfalls_agree_with_the_masks_and_the_input(tmp_path):
     data = transport(20, speed=2)
-    catalogue = ardask.detect_rivers(data, output=tmp_path, ids=True)
+    catalogue = ardask.detect_rivers(data, output=tmp_path, scheme="tempest", ids=True)
     numbers, areas = xr.load_dataset(catalogue.masks[1]).ar_track, cell_areas(LAT, LON, EARTH_RADIUS)
     assert len(catalogue.objects) == sum(
         len(np.unique(periodic_labels(one > 0, np.ones((3, 3))))) - 1 for one in numbers.values
@@ -116,10 +116,12 @@ def test_objects_and_landfalls_agree_with_the_masks_and_the_input(tmp_path):
 @pytest.mark.parametrize("region", [None, "western-europe"])
 def test_tables_are_the_same_for_any_block_and_a_year_at_a_time(region, tmp_path, monkeypatch):
     data = transport(24, start="2001-12-30T12")
-    whole = ardask.detect_rivers(data, output=tmp_path / "whole", region=region)
+    whole = ardask.detect_rivers(data, output=tmp_path / "whole", scheme="tempest", region=region)
     monkeypatch.setattr(tracks, "_STRETCH", 5)
     for year in ("2002", "2001"):
-        pieces = ardask.detect_rivers(data.sel(time=year), output=tmp_path / "pieces", region=region, block=7)
+        pieces = ardask.detect_rivers(
+            data.sel(time=year), output=tmp_path / "pieces", scheme="tempest", region=region, block=7
+        )
     for name in (*TABLES, *["events"] * bool(region)):
         pd.testing.assert_frame_equal(getattr(pieces, name), getattr(whole, name))
     xr.testing.assert_equal(*(xr.load_dataset(one.folder / "frequency.nc") for one in (pieces, whole)))
@@ -209,7 +211,7 @@ def test_scores_are_their_definitions(cli, tmp_path):
     files = save(ours, tmp_path / "a.nc"), save(theirs.isel(time=slice(2, None)), tmp_path / "b.nc")
     cli("score", files[0], "--against", files[1], "-o", tmp_path / "out")
     found = pd.read_csv(tmp_path / "out/scores.csv", index_col="score")
-    a, b = (one.ar_binary_tag.drop_isel(time=[0, 1, 5])[:, 30:] == 1 for one in (ours, theirs))
+    a, b = (one.ar_binary_tag.drop_isel(time=[0, 1, 5]).values[:, 30:] == 1 for one in (ours, theirs))
     areas = cell_areas(LAT, LON, 1)[30:]
     assert found.value["iou"] == pytest.approx(((a & b) * areas).sum() / ((a | b) * areas).sum(), abs=1e-5)
     assert found.value["frequency_bias"] == pytest.approx((a * areas).sum() / (b * areas).sum(), abs=1e-5)
@@ -219,7 +221,7 @@ def test_scores_are_their_definitions(cli, tmp_path):
         ardask.make_labels(one, "western-europe", "landfall").drop_isel(time=[0, 1, 5]) == 1 for one in (ours, theirs)
     )
     assert regional.value["csi"] == pytest.approx((said & true).sum() / (said | true).sum())
-    assert regional.low["iou"] < regional.value["iou"] < regional.high["iou"]
+    assert found.low["iou"] < found.value["iou"] < found.high["iou"]
     with pytest.raises(ArdaskError, match="no time is in both"):
         scores(ours.isel(time=[0]), files[1])
 
