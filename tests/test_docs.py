@@ -40,6 +40,10 @@ def stand_ins(demo, tmp_path_factory):
         save(iwv.assign_coords(moved).rename("TQV"), folder / name / "1996.nc4")
     for name in ("tags", "simulated/ne-pacific/tags"):
         save(tags.assign_coords(moved), folder / name / "1996.nc4")
+    globe = xr.load_dataset(SAMPLE / "globe/SIMULATED.ivt.nc4").IVT.drop_encoding()[:, ::2, ::2]
+    # The three days go round the globe ten times over, so that every coast has steps with and without an AR.
+    ivt = xr.concat([globe.roll(lon=16 * turn) for turn in range(10)], "time").assign_coords(moved)
+    save(xr.Dataset({"IVT": ivt, "TQV": (10 + ivt / 30).assign_attrs(units="mm")}), folder / "reanalysis/1996.nc4")
     save(iwv[:6].where(np.sin(iwv.lon / 4 + iwv.time.dt.hour)[:, :6] < 0.7), folder / "satellite/passes.nc")
     rng, hours = np.random.default_rng(0), pd.date_range("2018", periods=200, freq="h", name="time")
     readings = (20 + 5 * np.sin(np.arange(200) / 4)[:, None] + rng.normal(size=(200, 5))) * (rng.random((200, 5)) > 0.1)
