@@ -1,6 +1,6 @@
 """Summarise TECA-BARD's published ensemble (O'Brien et al. 2020) as the means of clusters of equal size.
 
-A cluster gives one percentile and half-width, which cost a mask, and three areas, which cost next to nothing.
+A cluster gives one percentile and half-width, which cost a mask, and four areas, which cost next to nothing.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from ardask.detectors.members import COLUMNS, SUMMARY, read_members
 
 # Of ln(100 - percentile), half-width and ln(area). Area counts for little, since each cluster keeps several.
 SCALES = np.array([0.06, 3, 0.5])
-CLUSTERS, AREAS = 170, 3
+CLUSTERS, AREAS = 128, 4
 
 
 def clusters(points: np.ndarray, seed: int) -> tuple[float, np.ndarray]:

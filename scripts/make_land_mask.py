@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-import ardask.catalogue
+import ardask.core
 import ardask.figures
 
 PER_DEGREE = 8
@@ -28,7 +28,7 @@ def main() -> None:
     # Lakes and specks of fjord are no open sea. A large sea behind a strait narrower than a cell still is.
     seas, _ = ndimage.label(~land, np.ones((3, 3)))
     land |= np.bincount(seas.ravel())[seas] < 20 * PER_DEGREE**2
-    np.savez_compressed(Path(ardask.catalogue.__file__).with_name("land.npz"), land=np.packbits(land, axis=1))
+    np.savez_compressed(Path(ardask.core.__file__).with_name("land.npz"), land=np.packbits(land, axis=1))
 
 
 if __name__ == "__main__":

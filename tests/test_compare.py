@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.naive_bayes import GaussianNB
 from synthetic_features import synthetic, write_inputs
 
+from ardask.commands.tour import SAMPLE
 from ardask.core.errors import ArdaskError
 from ardask.train.options import METHODS
 from ardask.workflows.compare import compare_methods
@@ -30,7 +32,7 @@ def test_command_scores_and_ranks_every_method(cli, tmp_path):
     assert blocked["mean_rank"].to_numpy() == pytest.approx(stats.rankdata(-by_fold, axis=1).mean(axis=0))
 
     page = (tmp_path / "out" / "report.html").read_text()
-    assert page.count("<img") == 3
+    assert page.count("<img") == 4
     for expected in ("Friedman", "subsampled", "svm 150", "It flatters", f"{blocked['csi'].max():.3f}"):
         assert expected in page
 
@@ -58,3 +60,15 @@ def test_other_peoples_files_are_left_alone(name, tmp_path):
     with pytest.raises(ArdaskError, match="as ardask wrote it"):
         compare_methods(*synthetic(), tmp_path)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_auto_and_a_users_own_estimator_on_the_same_folds(demo, tmp_path):
+    methods = {"auto": "auto", "<b>bayes</b>": GaussianNB(), "knn": "knn"}
+    comparison = compare_methods(
+        demo / "features.zarr", SAMPLE / "training", tmp_path, methods=methods, rule="landfall", effort=0.15
+    )
+    folds, scores = comparison.fold_scores, comparison.scores.groupby("method")["average_precision"].max()
+    assert (folds.groupby("fold")[["start", "end", "steps"]].nunique() == 1).all(axis=None)
+    assert (scores.idxmax(), len(scores)) == ("auto", 3)
+    page = (tmp_path / "report.html").read_text()
+    assert ("0.832" in page, "<b>bayes" in page) == (True, False)

@@ -1,12 +1,14 @@
 import re
 import shutil
+from dataclasses import replace
 
 import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from archives import like_era5, save
+from archives import BOX, like_era5, save
+from jobs import MODEL
 from matplotlib.image import imread
 
 import ardask
@@ -14,6 +16,7 @@ from ardask import ArdaskError
 from ardask.catalogue.shore import Shore
 from ardask.commands.tour import SAMPLE
 from ardask.core.grid import Grid
+from ardask.core.land import land_share
 from ardask.detectors.maps import ABSENT, LAGS, Context
 
 HOUR = 3600
@@ -86,7 +89,7 @@ def test_blocks_and_extension_change_nothing(detect, month, model, tmp_path):
     ardask.detect_rivers(tmp_path / "grown", model, tmp_path / "grown/out", block=16)
     save(data.isel(time=slice(30)), tmp_path / "grown/early.nc")
     grown = ardask.detect_rivers(tmp_path / "grown", model, tmp_path / "grown/out")
-    assert grown.summary.computed == 30 + model.reach - 1  # One step within reach is left out.
+    assert grown.summary.computed == 57  # All lie within a month, whose mean they are judged by.
     for other in (pieces, grown):
         pd.testing.assert_frame_equal(other.steps, whole.steps)
         pd.testing.assert_frame_equal(other.events, whole.events)
@@ -102,7 +105,7 @@ def test_an_invalid_step_is_missing_everywhere_and_a_gap_to_its_neighbours(detec
     assert tags_of(holed).isnull().all(["lat", "lon"]).values.tolist() == [step == 10 for step in range(24)]
     labels = ardask.make_labels(holed.folder, rule="landfall")
     assert np.isnan(labels[10])
-    assert (labels.to_series().to_numpy() == holed.steps.ar.astype(float)).mean() > 0.7
+    np.testing.assert_array_equal(labels, holed.steps.ar.astype(float))
 
 
 def test_masks_keep_the_inputs_grid_order_and_calendar(detect, month):
@@ -201,9 +204,74 @@ def test_a_satellite_sees_landfalls_off_a_shore_that_it_is_blind_to(month, model
         assert one.peak_iwv > 15
 
 
+@pytest.mark.parametrize("factor", [0.9, 1.3])
+def test_a_uniformly_moister_climate_changes_nothing(factor, demo, detect, month):
+    plain, scaled = pd.read_csv(demo / "catalogue/steps.csv"), detect((month.IWV * factor).rename("IWV"))
+    assert (scaled.steps.ar != plain.ar).mean() < 0.01
+    assert "amounts" not in str(scaled)
+
+
+@pytest.mark.parametrize("rule", ["landfall", "both", "linked"])
+def test_a_step_is_an_ar_exactly_when_its_mask_meets_the_rule(rule, detect, model, month):
+    judged = replace(model, training=replace(model.training, rule=rule))
+    finer = month.IWV[60:140].interp(lat=np.arange(19, 56.1, 0.5), lon=np.arange(-179, -108.9, 0.625))
+    catalogue = detect(finer, model=judged)
+    np.testing.assert_array_equal(catalogue.steps.ar, ardask.make_labels(catalogue.folder, rule=rule))
+    assert catalogue.steps.ar.sum() < 80
+
+
+def test_a_model_of_amounts_sets_the_inputs_mean_beside_its_own(detect, month):
+    catalogue = detect((month.IWV[:8] * 1.3).rename("IWV"), model=MODEL)
+    mean = 1.3 * float(month.IWV[:8].sel(BOX).mean())
+    for text in (str(catalogue), (catalogue.folder / "report.html").read_text()):
+        assert re.search(rf"Mean IWV is {mean:.1f} kg m-2 here, against \d+\.\d in its training data", text)
+
+
+def test_labels_of_an_absolute_scheme_keep_the_amounts(demo):
+    labels = ardask.make_labels(xr.open_dataset(SAMPLE / "training/SIMULATED.tags.nc4"), rule="landfall")
+    tags = xr.open_dataset(SAMPLE / "training/SIMULATED.tags.nc4").ar_binary_tag.assign_attrs(scheme="ardask_tempest")
+    assert ardask.make_labels(tags).scheme == "ardask_tempest"
+    trained = ardask.train_model(demo / "features.zarr", labels.assign_attrs(scheme="ardask_tempest"), effort=0.01)
+    assert not trained.is_relative
+
+
+def test_one_model_serves_the_sea_alone_but_not_a_corner_of_it(demo, model, month, tmp_path):
+    land = land_share(Grid(month.lat.values, month.lon.values)) > 0.5
+    ardask.fill_archive(month.IWV.where(~land), tmp_path / "sea.zarr")
+    at_sea = ardask.detect_rivers(tmp_path / "sea.zarr", model, tmp_path / "sea").steps.ar
+    assert (at_sea == pd.read_csv(demo / "catalogue/steps.csv").ar).mean() > 0.85
+    with pytest.raises(ArdaskError, match="has learnt to do without 0%"):
+        ardask.detect_rivers(tmp_path / "sea.zarr", MODEL, tmp_path / "old")
+    ardask.fill_archive(month.IWV[:8].where(month.lon > -130), tmp_path / "corner.zarr")
+    with pytest.raises(ArdaskError, match="never sees 7.% of the box"):
+        ardask.detect_rivers(tmp_path / "corner.zarr", model, tmp_path / "corner")
+
+
+def test_means_and_snapshots_are_told_apart_and_the_remedy_works(demo, detect, month):
+    means = month.IWV.resample(time="1D").mean().assign_attrs(cell_methods="time: mean")
+    with pytest.raises(ArdaskError, match="holds daily means.*--daily-means"):
+        detect(means)
+    trained = ardask.train_model(
+        demo / "features.zarr", SAMPLE / "training", rule="landfall", daily_means=True, effort=0.3
+    )
+    catalogue = detect(means, model=trained)
+    assert (len(catalogue.steps), "daily means" in str(catalogue)) == (31, True)
+    assert trained.training.scores["blocked"]["average_precision"]["value"] > trained.training.prevalence
+    with pytest.raises(ArdaskError, match="learnt from daily means"):
+        detect(month.IWV[:16], "snapshots", model=trained)
+    with pytest.raises(ArdaskError, match="no AR can be found in monthly means"):
+        detect(means[:3].assign_coords(time=pd.date_range("2002", periods=3, freq="MS")), "monthly")
+
+
+def test_a_change_of_cadence_is_refused_and_gaps_are_counted(detect, month):
+    with pytest.raises(ArdaskError, match="from 2002-01-06T00:00:00 to .* 6 h apart.*--every 6h"):
+        detect(month.IWV[[*range(40), *range(40, 60, 2)]])
+    assert "2 gaps, of 3 steps in all" in str(detect(month.IWV[:16].drop_isel(time=[3, 4, 9])))
+
+
 def test_neighbours_are_found_by_time():
     seconds = np.array([0, 3, 6, 12, 15, 19]) * HOUR
-    context = Context.of(seconds, np.array([1, 0, 1, 1, 1, 1], bool), 3 * HOUR)
+    context = Context.of(ardask.core.timeline.Timeline(seconds), np.array([1, 0, 1, 1, 1, 1], bool), 3 * HOUR)
     assert LAGS[:2] == (-1, 1)
     assert context.rows[:, :2].tolist() == [[ABSENT] * 2, [0, 2], [ABSENT] * 2, [ABSENT, 4], [3, 5], [4, ABSENT]]
     assert context.distances[4, 1] == pytest.approx(4 / 3)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ardask import Cluster, extract_features, open_archive
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
+from ardask.core.land import land_share
 from ardask.gaps.hiding import swaths
 from ardask.gaps.methods import fill_maps
 from ardask.gaps.motion import fill_motion
@@ -132,3 +133,13 @@ def test_the_real_satellite_file_reaches_features_and_plot(cli, shared, tmp_path
     features = xr.open_zarr(tmp_path / "features.zarr").load()
     assert features["valid"].all()
     assert (features["filled_share"] > 0.05).all()
+
+
+def test_rain_leaves_no_hole_in_open_sea_and_land_stays_empty(tmp_path):
+    fields = drifting(2)
+    fields[:, 20:24, 25:31] = fields[:, land_share(GRID) > 0.5] = np.nan
+    summary = fill_archive(save(tmp_path / "in.nc", fields), tmp_path / "out.zarr")
+    store = xr.open_zarr(tmp_path / "out.zarr").load()
+    np.testing.assert_array_equal(store["IWV"][0].isnull(), land_share(GRID) > 0.5)
+    assert f"{24 / int(store['domain'].sum()):.1%} of the valid steps' values are estimates" in str(summary)
+    assert f"Left empty: {1 - float(store['domain'].mean()):.1%} of the box" in str(summary)

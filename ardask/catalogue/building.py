@@ -113,6 +113,7 @@ def build_catalogue(
             options.ids or bool(mask_files(folder, TRACK_FILES)),
             _notes(summary, cadence, thinned_away, record),
         )
+        notes += detector.remarks(summary.store.arrays, np.arange(len(summary.timeline)))
         catalogue = Export(summary, unthinned, detector, source.grid, region, masks, ids, record, notes).run(cluster)
     return replace(catalogue, summary=replace(summary, path=folder, seconds=time.perf_counter() - started))
 

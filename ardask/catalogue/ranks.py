@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ardask.catalogue.shore import SHORE_IVT
 from ardask.core.timeline import DAY, Timeline
-from ardask.detectors.interface import own_cadence
+from ardask.detectors.cadence import own_cadence
 from ardask.engine.runner import Summary
 from ardask.kernels.scale import LONGEST_SPELL, ar_scales
 

@@ -39,7 +39,7 @@ def write_summary(
     strongest = events.sort_values(strength, ascending=False).head(_STRONGEST).astype("string").fillna("")
     settings = pd.Series(record, name="value").rename(index=lambda name: name.replace("_", " ")).rename_axis("setting")
     sections = [
-        Section("Overview", overview, [settings.to_frame()]),
+        Section("Overview", "\n\n".join([overview, *catalogue.notes]), [settings.to_frame()]),
         Section("Frequency", "", [_frequency_map(catalogue, events, region or WHOLE_INPUT, grid)]),
         Section("Seasonal cycle", "A month with no number has no data.", [_seasonal_cycle(steps)]),
         Section("Yearly counts", "", [_yearly_counts(steps, events, detector.cadence(timeline))]),

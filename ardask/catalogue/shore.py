@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
+from ardask.core.land import shore_points
 from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.scale import IVT_A_RANK
 from ardask.reading.quantities import DOMAIN, IVT, IWV, Quantity
@@ -17,16 +16,6 @@ from ardask.reading.quantities import DOMAIN, IVT, IWV, Quantity
 SHORE_IVT, SHORE_IWV, SHORE_EXCESS = "shoreline_ivt", "shoreline_iwv", "shoreline_excess"
 
 _FARTHEST_STAND_IN = 3  # degrees
-
-
-@cache
-def _shore_points() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Midway between each cell of the land mask and any cell of sea to its north or east, or the other way round."""
-    with np.load(Path(__file__).with_name("land.npz")) as file:
-        land = np.unpackbits(file["land"], axis=1)
-    northward, eastward = np.argwhere(land[1:] != land[:-1]), np.argwhere(land != np.roll(land, -1, axis=1))
-    rows, columns = np.concatenate([northward + np.array([1, 0.5]), eastward + np.array([0.5, 1])]).T
-    return rows * 180 / len(land) - 90, columns * 180 / len(land) - 180
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +27,7 @@ class Shore:
 
     @classmethod
     def of(cls, grid: Grid) -> Self:
-        lat, lon = _shore_points()
+        lat, lon = shore_points()
         lat_edges, lon_edges = (
             np.convolve(np.pad(one, 1, "reflect", reflect_type="odd"), [0.5, 0.5], "valid")
             for one in (grid.lat, grid.lon)

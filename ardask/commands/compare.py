@@ -3,14 +3,14 @@
 import argparse
 
 from ardask.commands.train import add_training_arguments, training_options
-from ardask.train.options import METHODS
+from ardask.train.options import AUTO, METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_arguments(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where the tables and report go")
     parser.add_argument(
-        "--methods", nargs="+", choices=METHODS, default=METHODS, metavar="METHOD", help="of %(choices)s (default: all)"
+        "--methods", nargs="+", choices=(AUTO, *METHODS), metavar="METHOD", help="of %(choices)s (default: all)"
     )
 
 
@@ -18,5 +18,5 @@ def run(args: argparse.Namespace) -> None:
     from ardask.figures.comparison import summarise
     from ardask.workflows.compare import FOLDS, REPORT, SCORES, compare_methods
 
-    print(summarise(compare_methods(methods=args.methods, **training_options(args))))
+    print(summarise(compare_methods(methods=args.methods, progress=True, **training_options(args))))
     print(f"Wrote {SCORES}, {FOLDS} and {REPORT} in {args.output}")

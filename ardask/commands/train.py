@@ -14,7 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--homology", choices=HOMOLOGIES, default="both", help="the persistence images to use (default: %(default)s)"
     )
-    parser.add_argument("--effort", type=float, default=1, help="scales how long auto trains (default: %(default)s)")
+    parser.add_argument(
+        "--daily-means", action="store_true", help="auto learns from each day's mean, for input of those"
+    )
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +32,8 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         default="blocked",
         help="published adds the thesis's balanced random split beside the blocked scores (default: %(default)s)",
     )
+    parser.add_argument("--effort", type=float, default=1, help="scales how long auto trains (default: %(default)s)")
+    parser.add_argument("--absolute", action="store_true", help="auto reads amounts of moisture, not relative ones")
     parser.add_argument("--every", metavar="24h", help="use only the first step of each such interval")
     parser.add_argument(
         "--gap", default=GAP, help="the time kept out of training around a held-out period (default: %(default)s)"
@@ -44,7 +48,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def training_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("features", "labels", "output", "rule", "protocol", "every", "gap", "svm_steps")
+    names = ("features", "labels", "output", "rule", "protocol", "every", "gap", "svm_steps", "effort", "absolute")
     return {name: getattr(args, name) for name in names}
 
 
@@ -52,6 +56,6 @@ def run(args: argparse.Namespace) -> None:
     from ardask.detectors.summary import summarise
     from ardask.workflows.train import train_model
 
-    choices = {"method": args.method, "homology": args.homology, "effort": args.effort}
+    choices = {"method": args.method, "homology": args.homology, "daily_means": args.daily_means}
     print(summarise(train_model(**choices, **training_options(args), progress=True)))
     print(f"Wrote {args.output}")

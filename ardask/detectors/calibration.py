@@ -1,6 +1,7 @@
 """From a classifier's scores to probabilities and decisions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,14 @@ class Calibration:
         return _sigmoid(self.slope * np.asarray(scores, np.float64) + self.intercept)
 
 
-def _sigmoid(log_odds: Array) -> Array:
-    return 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+def log_odds(probability: Any) -> Array:
+    """Of a cell's probability, which is stored in steps of 0.004."""
+    bounded = np.clip(np.asarray(probability, np.float64), 0.002, 0.998)
+    return np.log(bounded / (1 - bounded))
+
+
+def _sigmoid(values: Array) -> Array:
+    return 1 / (1 + np.exp(-np.maximum(values, -700)))
 
 
 def fit_calibration(scores: Array, y: Array) -> Calibration:
@@ -35,10 +42,10 @@ def fit_calibration(scores: Array, y: Array) -> Calibration:
     targets = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / (len(y) - y.sum() + 2))
 
     def loss(line: Array) -> tuple[float, Array]:
-        log_odds = line[0] * standard + line[1]
-        error = _sigmoid(log_odds) - targets
+        fitted = line[0] * standard + line[1]
+        error = _sigmoid(fitted) - targets
         gradient = np.array([np.mean(error * standard), error.mean()])
-        return np.mean(np.logaddexp(0, log_odds) - targets * log_odds), gradient
+        return np.mean(np.logaddexp(0, fitted) - targets * fitted), gradient
 
     # A falling curve would be fitted noise: a classifier with no skill gets a constant probability.
     slope, level = minimize(loss, [0, 0], jac=True, method="L-BFGS-B", bounds=[(0, None), (None, None)], tol=1e-10).x

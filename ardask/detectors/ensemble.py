@@ -1,7 +1,7 @@
 """Trained networks, applied to a run of steps."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import jax
@@ -26,7 +26,12 @@ class Ensemble:
             for name in self.members[0]
             for position, part in enumerate(("kernel", "bias"))
         }
-        scene = {"mean": self.scene.mean, "source": self.scene.source, "coast": self.scene.coast}
+        scene = {
+            "mean": self.scene.mean,
+            "source": self.scene.source,
+            "coast": self.scene.coast,
+            "cycle": self.scene.cycle,
+        }
         return layers | scene | {"groups": np.array(self.scene.groups, str), "anchors": self.anchors}
 
     @classmethod
@@ -37,6 +42,7 @@ class Ensemble:
             for member in range(len(arrays[f"bias.{names[0]}"]))
         ]
         scene = Scene(arrays["mean"], arrays["source"], arrays["coast"], tuple(arrays["groups"].tolist()))
+        scene = replace(scene, cycle=arrays["cycle"]) if "cycle" in arrays else scene
         return cls(scene, arrays["anchors"], members)
 
     def log_odds(self, fields: Array, context: Context, steps: NDArray[np.intp]) -> tuple[Array, Array]:

@@ -12,21 +12,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Region
-from ardask.core.timeline import DAY, HOUR, Timeline
+from ardask.core.timeline import DAY, Timeline, format_duration
+from ardask.detectors.cadence import MONTHLY, coarser_stretch, every_option, own_cadence, refuse_monthly
 from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.shares import FULL, MISSING, UNKNOWN, at_least
+from ardask.reading.lineage import SAMPLING
 from ardask.reading.quantities import Quantity
+from ardask.reading.sampling import LONG_MEANS
 from ardask.reading.source import Source
 
 PROBABILITY, FOOTPRINT = "probability", "footprint"
 STEP_OUTPUT = Output((), np.float64, {"long_name": "probability that the step is an AR"})
-
-
-def own_cadence(timeline: Timeline) -> int:
-    """A lone step, or one of scenes that lie days apart, stands for three hours."""
-    return cadence if (cadence := timeline.cadence or DAY + 1) <= DAY else 3 * HOUR
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +95,12 @@ class Tagger(Stage):
 
     @abstractmethod
     def cells(self, fields: Arrays) -> NDArray[Any]:
-        """Whole numbers up to the footprint's ``certain``, or MISSING."""
+        """Whole numbers up to the footprint's ``certain``, or MISSING, which as unsigned is its ``unknown``."""
 
     def __call__(self, block: Block) -> Arrays:
-        cells = self.cells(block.fields)
-        known = cells.max(
-            axis=(1, 2), where=True if (inside := self.footprint.coverage) is None else inside, initial=MISSING
-        )
-        # MISSING, read as unsigned, is the highest number.
-        return {FOOTPRINT: cells.astype(self.footprint.dtype), "valid": known != MISSING}
+        cells, inside = self.cells(block.fields).astype(self.footprint.dtype, copy=False), self.footprint.coverage
+        lowest = cells.min(axis=(1, 2)) if inside is None else cells[:, inside].min(axis=1)
+        return {FOOTPRINT: cells, "valid": lowest != self.footprint.unknown}
 
 
 class Detector(ABC):
@@ -149,11 +145,24 @@ class Detector(ABC):
 
     def admit(self, source: Source) -> Source:
         """The steps that it will judge. An input that it cannot judge is refused."""
+        if LONG_MEANS in source.lineage.get(SAMPLING, ()):
+            raise ArdaskError(f"{source.reference.path}: holds {LONG_MEANS}: {MONTHLY}")
         return source
 
     def cadence(self, timeline: Timeline) -> int:
         """The seconds that a step of this whole record stands for. A record that it cannot judge is refused."""
+        refuse_monthly(timeline)
+        if stretch := coarser_stretch(timeline, 1.4 * own_cadence(timeline), DAY):
+            raise ArdaskError(
+                f"the cadence changes: from {stretch.period} the steps are "
+                f"{format_duration(own_cadence(stretch))} apart, "
+                f"where no track could be followed; thin the whole record with {every_option(own_cadence(stretch))}"
+            )
         return own_cadence(timeline)
+
+    def remarks(self, arrays: Mapping[str, Any], rows: NDArray[np.intp]) -> list[str]:
+        """What a user should know of its results on this record, from the arrays of its stages."""
+        return []
 
     def keep(self, folder: Path) -> None:  # noqa: B027
         """Leave in a catalogue whatever extending it will need."""

@@ -10,7 +10,7 @@ from ardask.reading.readings import Readings
 from ardask.reading.tables import Table, name_of, read_rows
 
 COLUMNS = ("percentile", "half_width_deg", "least_area_km2")
-# Ours: means of 170 equal clusters of the 1,024 members that O'Brien et al. (2020) published.
+# Ours: means of 128 equal clusters of the 1,024 members that O'Brien et al. (2020) published.
 SUMMARY = Path(__file__).with_name("bard-summary.csv")
 MOST_MEMBERS = 16_384
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ardask.core.grid import Grid
 from ardask.core.region import Region
-from ardask.detectors.calibration import Calibration
+from ardask.detectors.calibration import Calibration, log_odds
 from ardask.detectors.scorers import KINDS, NETWORK, Array, Scorer, input_matrix
 
 if TYPE_CHECKING:
@@ -44,6 +44,10 @@ class TrainingRecord:
     scores: dict[str, dict[str, dict[str, float | None]]]  # by protocol, then score, then value, low and high
     notes: list[str]
     ardask_version: str
+    # Since format 2.
+    mean_iwv: float | None = None  # over the working grid's cells
+    most_unseen: float | None = None  # the largest share of the box that it has learnt to do without
+    sampling: str | None = None  # what the steps were, if that is known
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,8 +86,38 @@ class Model:
 
     @property
     def reach(self) -> int:
-        """How many steps on either side bear on a step's answer."""
-        return 0
+        """Steps that are fewer seconds apart than this bear on each other's answers."""
+        return 1
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether it judges moisture against the mean of the month around each step."""
+        return False
+
+    @property
+    def follows_mask(self) -> bool:
+        """Whether a step is an AR exactly when its mask meets the rule."""
+        return False
+
+    @property
+    def mean_iwv(self) -> float | None:
+        return self.training.mean_iwv
+
+    @property
+    def most_unseen(self) -> float | None:
+        return self.training.most_unseen
+
+    def by_mask(self, shares: Array, grid: Grid) -> Array:
+        """Each step's probability from its cells', on the same side of the threshold as its mask."""
+        from ardask.kernels.rules import rule_levels
+
+        assert self.footprint
+        assert self.training.rule
+        levels = rule_levels(shares, *self.region.masks(grid), self.training.rule)
+        probability = self.calibration.probability(log_odds(levels))
+        is_ar, below = levels >= np.float32(self.footprint.threshold), np.nextafter(self.threshold, -1)
+        probability = np.where(is_ar, np.maximum(probability, self.threshold), np.minimum(probability, below))
+        return np.where(levels >= 0, probability, np.nan)
 
     @property
     def fingerprint(self) -> str:
@@ -120,17 +154,35 @@ class NetworkModel(Model):
 
     @property
     def reach(self) -> int:
-        from ardask.detectors.maps import REACH
+        from ardask.detectors.maps import CLIMATE_REACH, REACH
 
-        return REACH
+        return max((REACH + 1) * self.cadence, (CLIMATE_REACH + 2 * self.cadence) * self.is_relative)
+
+    @property
+    def is_relative(self) -> bool:
+        return "relative" in self.scorer.arrays["groups"]
+
+    @property
+    def follows_mask(self) -> bool:
+        return self.footprint is not None and self.training.most_unseen is not None
+
+    @property
+    def mean_iwv(self) -> float | None:
+        return self.training.mean_iwv or float(self.scorer.arrays["mean"].mean())
+
+    @property
+    def most_unseen(self) -> float | None:
+        """Format 1 did not record it, but gave every cell that it never saw one and the same mean."""
+        means = self.scorer.arrays["mean"]
+        return self.training.most_unseen or np.unique(means, return_counts=True)[1].max() / means.size
 
     def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
         from ardask.detectors.ensemble import Ensemble
-        from ardask.detectors.maps import Context
 
         fields, valid = np.asarray(features["iwv"]), _valid(features, timeline)
-        usable, context = valid[steps], Context.of(timeline.seconds, valid, self.cadence)
-        of_steps, of_cells = Ensemble.from_arrays(self.scorer.arrays).log_odds(fields, context, steps[usable])
+        usable, ensemble = valid[steps], Ensemble.from_arrays(self.scorer.arrays)
+        context = ensemble.scene.context(fields, timeline, valid, self.cadence)
+        of_steps, of_cells = ensemble.log_odds(fields, context, steps[usable])
         result = np.full(len(steps), np.nan)
         result[usable] = self.calibration.probability(of_steps)
         if not self.footprint:
@@ -138,7 +190,7 @@ class NetworkModel(Model):
         cells = np.full((len(steps), *fields.shape[1:]), np.nan, np.float32)
         cells[usable] = self.footprint.probability(of_cells)
         cells[np.isnan(fields[steps])] = np.nan
-        return result, cells
+        return self.by_mask(cells, self.working_grid) if self.follows_mask else result, cells
 
 
 MODELS = dict.fromkeys(KINDS, Model) | {NETWORK: NetworkModel}  # by their scorer's kind

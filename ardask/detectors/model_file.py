@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,20 @@ from ardask.detectors.model import MODELS, Model, TrainingRecord
 from ardask.detectors.scorers import Scorer
 
 FORMAT = "ardask model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEPT_MODEL = "catalogue.model"  # a catalogue's own copy, in its folder
 _METADATA = "model.json"
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
+_UNREADABLE = (
+    MemoryError,
+    NotImplementedError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+)
 
 
 def check_destination(path: PathLike) -> None:
@@ -73,9 +83,7 @@ def load_model(path: PathLike) -> Model:
             scorer=Scorer(metadata["kind"], arrays),
             calibration=Calibration(**metadata["calibration"]),
             footprint=metadata["footprint"] and Calibration(**metadata["footprint"]),
-            training=TrainingRecord(
-                **{field.name: metadata["training"][field.name] for field in fields(TrainingRecord)}
-            ),
+            training=TrainingRecord(**metadata["training"]),
         )
     except _UNREADABLE as error:
         raise ArdaskError(

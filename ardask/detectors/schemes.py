@@ -15,24 +15,18 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
-from ardask.core.timeline import DAY, Timeline
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
 from ardask.engine.stage import Arrays
 from ardask.kernels import bard, ellipses, ridges
 from ardask.kernels.runs import Geometry, beside, components, geometry_of, paint
 from ardask.kernels.shares import MISSING
-from ardask.reading.lineage import SAMPLING
 from ardask.reading.quantities import IVT, Quantity
-from ardask.reading.sampling import LONG_MEANS
-from ardask.reading.source import Source
 from ardask.reading.tables import Table, write_csv
 
 KEPT_MEMBERS = "catalogue.members.csv"  # a catalogue's own copy, in its folder
 
 Maps = NDArray[np.float32]
-
-_MONTHLY = "no AR can be found in monthly means, since one passes in a few days; give steps or means of a day or less"
 
 
 class Setting(NamedTuple):
@@ -85,17 +79,6 @@ class Scheme(Detector):
     def credentials(self) -> tuple[str, list[pd.DataFrame]]:
         return f"The scheme {self.key} follows {self.source}. Schemes differ widely in what they call an AR.", []
 
-    def admit(self, source: Source) -> Source:
-        if LONG_MEANS in source.lineage.get(SAMPLING, ()):
-            raise ArdaskError(f"{source.reference.path}: holds {LONG_MEANS}: {_MONTHLY}")
-        return source
-
-    def cadence(self, timeline: Timeline) -> int:
-        days = np.diff(timeline.seconds) / DAY
-        if len(days) and ((days >= 28) & (days <= 31)).mean() > 0.5:
-            raise ArdaskError(f"the input's steps are a month apart: {_MONTHLY}")
-        return super().cadence(timeline)
-
     def on(self, grid: Grid, folder: Path | None = None) -> Detection:
         footprint, tag = self._fit(grid)
         return Detection(_Tagging(footprint, tag), None, footprint)
@@ -115,7 +98,10 @@ class _Tagging(Tagger):
         return [IVT.key]
 
     def cells(self, fields: Arrays) -> NDArray[Any]:
-        return np.stack([self.tag(np.ascontiguousarray(one)) for one in fields[IVT.key]])
+        cells = np.empty(fields[IVT.key].shape, self.footprint.dtype)
+        for own, ivt in zip(cells, fields[IVT.key], strict=True):
+            own[:] = self.tag(np.ascontiguousarray(ivt))
+        return cells
 
 
 class Bard(Scheme):

@@ -34,6 +34,12 @@ def score_table(model: Model) -> pd.DataFrame:
     return pd.DataFrame(columns).rename(index=SCORE_TITLES)
 
 
+def moisture_note(model: Model) -> str:
+    if model.is_relative:
+        return "It judges moisture relative to the surrounding month's, so a uniformly moister climate changes nothing."
+    return "It reads absolute amounts of moisture, so a moister climate changes its answers."
+
+
 def summarise(model: Model) -> str:
     training = model.training
     settings = "".join(f", {name} = {value}" for name, value in model.settings.items())
@@ -43,6 +49,7 @@ def summarise(model: Model) -> str:
     lines = [
         f"Method {model.method} on {', '.join(model.inputs)}{settings}.",
         f"A step is an AR at a probability of {model.threshold:.3f} or more.",
+        moisture_note(model),
         "",
         *(textwrap.fill(note, 100, subsequent_indent="  ") for note in training.notes),
         "",

@@ -44,19 +44,27 @@ class ChunkedArray:
     def is_intact(self, number: int) -> bool:
         return read_intact(self.path(number)) is not None
 
-    def read(self, number: int) -> NDArray[Any]:
+    def read(self, number: int, into: NDArray[Any] | None = None) -> NDArray[Any]:
         """Blank where the chunk is missing or damaged, as are rows below 0."""
-        packed = read_intact(self.path(number))
-        if packed is None:
-            return np.full(self.chunk, self._fill, self.dtype)
-        blosc.decompress(packed, values := np.empty(self.chunk, self.dtype))
+        values = np.empty(self.chunk, self.step_dtype) if into is None else into
+        self._unpack(read_intact(self.path(number)), values)
         return values
+
+    def _unpack(self, packed: bytes | None, values: NDArray[Any]) -> None:
+        if packed is None:
+            values[:] = self._fill
+        else:
+            blosc.decompress(packed, values)
 
     def __getitem__(self, rows: Rows) -> NDArray[Any]:
         numbers, places = np.divmod(rows, self.chunk[0])
         values = np.empty((len(rows), *self.chunk[1:]), self.step_dtype)
         for number in np.unique(numbers):
-            values[numbers == number] = self.read(number)[places[numbers == number]]
+            own = np.flatnonzero(numbers == number)
+            if np.array_equal(places[own], np.arange(self.chunk[0])) and isinstance(as_index(own), slice):
+                self.read(number, values[as_index(own)])
+            else:
+                values[as_index(own)] = self.read(number)[as_index(places[own])]
         return values
 
     def parts(self, rows: Rows) -> Iterator[NDArray[Any]]:
@@ -108,11 +116,11 @@ class RaggedArray(ChunkedArray):
     def step_dtype(self) -> np.dtype[Any]:
         return np.dtype(object)
 
-    def read(self, number: int) -> NDArray[Any]:
-        packed, length = read_intact(self.path(number)), self.chunk[0]
+    def _unpack(self, packed: bytes | None, values: NDArray[Any]) -> None:
+        length = self.chunk[0]
         content = bytes(8 * length) if packed is None else blosc.decompress(packed)
         ends, records = np.frombuffer(content, "<i8", length), np.frombuffer(content[8 * length :], self.dtype)
-        return np.fromiter(np.split(records, ends[:-1]), object)
+        values[:] = np.fromiter(np.split(records, ends[:-1]), object)
 
     def write(self, number: int, values: NDArray[Any]) -> None:
         ends = np.cumsum([len(one) for one in values], dtype="<i8")

@@ -57,6 +57,7 @@ class Summary:
     invalid: int
     seconds: float
     store: Store = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         steps = len(self.timeline)
@@ -65,7 +66,7 @@ class Summary:
             f"{self.path}: {counted(steps, 'step')}, {self.timeline.period}{kept}\n"
             f"{self.computed:,} computed in {self.seconds:.1f} s, {steps - self.computed:,} already there, "
             f"{self.invalid:,} invalid (missing cells)"
-        )
+        ) + "".join(f"\n{note}" for note in self.notes)
 
 
 def update_store(

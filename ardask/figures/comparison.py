@@ -6,13 +6,23 @@ import pandas as pd
 
 from ardask.core.bootstrap import BLOCK_DAYS, RESAMPLES
 from ardask.detectors.summary import SCORE_TITLES, format_interval
-from ardask.figures.curves import skill_curves
+from ardask.figures.curves import precision_curves, reliability_curves
 from ardask.figures.page import Section
 from ardask.figures.ranking import ranking_section
 from ardask.train.comparison import RANKED_BY, Comparison, Standings
 
 _THESIS_SCORES = ["accuracy", "precision", "sensitivity", "specificity"]
 _FURTHER_SCORES = [name for name in SCORE_TITLES if name not in _THESIS_SCORES]
+# Accuracy, precision and sensitivity, as published.
+_THESIS = {
+    "knn H0+H1": (0.8324, 0.7816, 0.9022),
+    "knn H0": (0.8091, 0.7643, 0.8693),
+    "knn H1": (0.7717, 0.7109, 0.8811),
+    "svm H0+H1": (0.8310, 0.8183, 0.8320),
+    "svm H0": (0.8162, 0.7970, 0.8264),
+    "svm H1": (0.7183, 0.6956, 0.7334),
+    "muszynski curves": (0.80, 0.84, 0.74),
+}
 _DATA_SETS = {"blocked": "held-out folds with ARs", "published": "random parts of the test set"}
 
 
@@ -23,15 +33,17 @@ def report_sections(comparison: Comparison) -> list[Section]:
         Section("Data and folds", "\n\n".join(_notes(comparison)), [_folds(blocked)]),
     ]
     best_of_each = _best_first(blocked, "average_precision").drop_duplicates("method").index
+    best = {title: blocked.predictions[title] for title in best_of_each}
     sections.append(
         Section(
             "Curves",
             "Blocked predictions of each method, on the features that give it the highest average precision. A "
             "reliability point is a tenth of the steps. A method with no skill can fall below the no-skill line, "
             "because a fold rich in ARs is calibrated on poorer ones.",
-            [skill_curves({title: blocked.predictions[title] for title in best_of_each}, comparison.prevalence)],
+            [precision_curves(best, comparison.prevalence), reliability_curves(best)],
         )
     )
+    sections.append(_thesis_section(comparison))
     for name, standings in comparison.standings.items():
         if standings.ranking:
             score, heading = SCORE_TITLES[RANKED_BY[name]], f"Ranking, {name}"
@@ -83,6 +95,22 @@ def _overview(comparison: Comparison) -> pd.DataFrame:
     else:
         table = table.join(scores[["precision", "sensitivity", "average_precision"]].rename(columns=SCORE_TITLES))
     return table
+
+
+def _thesis_section(comparison: Comparison) -> Section:
+    names, columns = _THESIS_SCORES[:3], {}
+    theirs = pd.DataFrame(_THESIS, names).T
+    for name in names:
+        columns[f"{name}, thesis"] = theirs[name]
+        for protocol, standings in comparison.standings.items():
+            columns[f"{name}, {protocol}"] = standings.scores[name].reindex(theirs.index)
+    text = (
+        "Vázquez Fernández's figures are for 3-hourly MERRA-2, TECA-BARD's labels and a balanced random split; those "
+        "of the curves are on other labels. Only our published protocol (--protocol published) is "
+        "like that. Daily, the thesis's KNN has an accuracy of 0.721. Its script scrambles each map before computing "
+        "persistence, so no closer agreement is to be expected."
+    )
+    return Section("Beside the thesis", text, [pd.DataFrame(columns).rename_axis("method")])
 
 
 def _folds(standings: Standings) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ardask.core.grid import Grid
+from ardask.core.land import land_share
 from ardask.core.timeline import Timeline
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, consume, with_rows
@@ -22,6 +23,8 @@ OBSERVED = "observed"
 
 _MAP = ("lat", "lon")
 _GLANCE = 32  # steps
+_WIDEST_CHANNEL = 6  # degrees: a hole that opens to land or the edge by a wider one is no hole
+_COASTAL = 0.5  # degrees from land, where the sea is not open
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,17 @@ class Filler(Stage):
         return {
             IWV.key: Output(_MAP, np.float32, {"long_name": "integrated water vapour", "units": IWV.units} | flags),
             ESTIMATED.key: Output(_MAP, np.bool_, {"long_name": "the value is an estimate"}),
+            "filled_share": Output((), np.float32, {"long_name": "share of the domain that is estimated"}),
             "valid": Output((), np.bool_, {"long_name": "the step has no missing cell in the domain"}),
         }
 
     def coords(self) -> dict[str, Any]:
         return self.grid.coords() | {
-            DOMAIN.key: (_MAP, self.domain, {"long_name": "the cell is observed at some time"})
+            DOMAIN.key: (
+                _MAP,
+                self.domain,
+                {"long_name": "the cell is observed at some time, or is a hole in open sea"},
+            )
         }
 
     def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
@@ -93,11 +101,16 @@ class Filler(Stage):
             seconds, own = block.timeline.seconds[first:last], windows == window
             estimates = fill_maps(observed[first:last], seconds, self.grid, self.domain, self.method)
             fields[own] = np.where(gaps[own], estimates[block.wanted[own] - first], fields[own])
-        return {IWV.key: fields, ESTIMATED.key: gaps, "valid": valid}
+        return {
+            IWV.key: fields,
+            ESTIMATED.key: gaps,
+            "filled_share": gaps.sum((1, 2)) / max(self.domain.sum(), 1),
+            "valid": valid,
+        }
 
 
 def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Mask:
-    """The cells that are observed at some step."""
+    """The cells that are observed at some step, and the holes among them in open sea."""
     rows = np.arange(len(kept.timeline))
     # Where nothing is masked for good, a few steps show every cell and the record need not be read twice.
     domain = _observed_cells(rows, kept.open([rows[:_GLANCE]], [OBSERVED]).compute(scheduler="sync"))
@@ -106,7 +119,21 @@ def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Mask:
         lambda wave: consume(with_rows(kept, wave, [OBSERVED]), _observed_cells), blocks, "domain"
     ):
         domain |= cells
-    return domain
+    return domain if domain.all() or not domain.any() else domain | _holes_at_sea(domain, grid)
+
+
+def _holes_at_sea(observed: Mask, grid: Grid) -> Mask:
+    """Heavy rain blinds a microwave satellite just where an AR's core is, and a short record may never see there."""
+    from scipy.ndimage import binary_fill_holes, distance_transform_edt
+
+    def degrees_from(cells: Mask) -> Any:
+        return distance_transform_edt(~cells, grid.spacing) if cells.any() else np.full(cells.shape, np.inf)
+
+    # With a margin, so that what lies open to the box's edge, such as sea ice, is no hole.
+    margin = int(_WIDEST_CHANNEL / min(grid.spacing)) + 1
+    near = degrees_from(np.pad(observed, margin)) <= _WIDEST_CHANNEL / 2
+    closed = binary_fill_holes(degrees_from(~near) > _WIDEST_CHANNEL / 2)[margin:-margin, margin:-margin]
+    return closed & (degrees_from(land_share(grid) > 0.02) > _COASTAL)
 
 
 def _observed_cells(rows: Rows, steps: Any) -> Mask:

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import EARTH_RADIUS, Grid
-from ardask.kernels.compiled import compiled
+from ardask.kernels.compiled import compiled, inlined
 from ardask.kernels.runs import Floats, Runs
 
 MEASURES = ("lat", "lon", "area_km2", "length_km", "width_km", "orientation_deg")
 # In mean widths: how thick a slice is, and how far from the shortest path it reaches before a cell is in a side branch.
 _THICKNESS, _REACH = 1.1, 1.5
+_NO_GAIN = 5 / EARTH_RADIUS  # that is worth a further sweep
 
 Cells = NDArray[np.int32]  # (cell, row and column), in reading order
 
@@ -38,20 +39,21 @@ def sphere_of(grid: Grid) -> Sphere:
     return Sphere(*turns, *grid.sides(1), np.column_stack(steps), bool(grid.periodic))  # type: ignore[call-arg,arg-type]
 
 
-@compiled
+@inlined
 def _position(sphere: Sphere, row: int, column: int) -> tuple[float, float, float]:
     return sphere.lat[row, 0] * sphere.lon[column, 0], sphere.lat[row, 0] * sphere.lon[column, 1], sphere.lat[row, 1]
 
 
-@compiled
-def _add_moments(sums: Floats, sphere: Sphere, row: int, column: int) -> None:
+@inlined
+def _add_moments(sums: Floats, number: int, sphere: Sphere, row: int, column: int) -> None:
     x, y, z = _position(sphere, row, column)
     area, own = (
         sphere.heights[row] * sphere.widths[column],
         (sphere.steps[row, 0] ** 2 + sphere.steps[row, 1] ** 2) / 24,
     )
-    for place, term in enumerate((1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z, own)):
-        sums[place] += area * term
+    terms = (1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z, own)
+    for place in range(11):
+        sums[number, place] += area * terms[place]
 
 
 @compiled
@@ -79,20 +81,24 @@ def _farthest(cells: Cells, start: int, sphere: Sphere, distances: Floats) -> in
     columns = len(sphere.lon)
     for cell in range(len(cells)):
         distances[cells[cell, 0] + 1, cells[cell, 1] + 1] = 0 if cell == start else 1e30
-    way, settled = 1, 0
-    while settled < 2:
-        settled += 1
+    # A sweep settles all that lies in its own direction, so one that changes nothing after the first is the last.
+    way, sweeps, changed, steps = 1, 0, True, sphere.steps
+    while changed or sweeps < 2:
+        changed, sweeps = False, sweeps + 1
         for place in range(len(cells)):
-            row, column = cells[place if way > 0 else len(cells) - 1 - place]
-            y, x = row + 1, column + 1
-            behind, ahead = x - way, x + way
+            own = np.uint32(place if way > 0 else len(cells) - 1 - place)
+            row, x = np.uint32(cells[own, 0]), np.uint32(cells[own, 1] + 1)
+            y, before, between = (
+                np.uint32(row + 1),
+                np.uint32(row + 1 - way),
+                np.uint32(row + (way < 0 and row + 1 < len(steps))),
+            )
+            behind, ahead = np.uint32(x - way), np.uint32(x + way)
             if sphere.periodic and (x == 1 or x == columns):
-                behind, ahead = (behind - 1) % columns + 1, (ahead - 1) % columns + 1
-            steps = sphere.steps[row if way > 0 else min(row + 1, len(sphere.lat) - 1)]
-            corner = min(distances[y - way, behind], distances[y - way, ahead]) + steps[2]
-            best = min(distances[y, behind] + sphere.steps[row, 0], distances[y - way, x] + steps[1], corner)
-            # A gain of under a kilometre is worth no further sweep.
-            settled = 0 if best < distances[y, x] - 1e-4 else settled
+                behind, ahead = np.uint32((x - way - 1) % columns + 1), np.uint32((x + way - 1) % columns + 1)
+            corner = min(distances[before, behind], distances[before, ahead]) + steps[between, 2]
+            best = min(distances[y, behind] + steps[row, 0], min(distances[before, x] + steps[between, 1], corner))
+            changed |= best < distances[y, x] - _NO_GAIN
             distances[y, x] = min(best, distances[y, x])
         way = -way
     farthest, most = start, 0.0
@@ -139,11 +145,12 @@ def _bent_axis(cells: Cells, centre: Floats, area: float, sphere: Sphere, distan
     thickness = reach / count
     marks = _path_marks(np.int64(cells[end, 0]), np.int64(cells[end, 1]), count, thickness, sphere, distances)
     sums, nearest = np.zeros((count, 11)), np.cos(min(0.6 * thickness + _REACH * width, np.pi))
-    for row, column in cells:
+    for cell in range(len(cells)):
+        row, column = cells[cell, 0], cells[cell, 1]
         number = min(int(distances[row + 1, column + 1] / thickness), count - 1)
         x, y, z = _position(sphere, row, column)
         if x * marks[number, 0] + y * marks[number, 1] + z * marks[number, 2] >= nearest:
-            _add_moments(sums[number], sphere, row, column)
+            _add_moments(sums, number, sphere, row, column)
     slices = [own for own in sums if own[0] > 0]
     points = [_unit(own[1:4]) for own in slices]
     if len(points) < 2:
@@ -191,10 +198,11 @@ def measure(runs: Runs, count: int, sphere: Sphere) -> tuple[Floats, Floats]:
     all_cells, bounds = _cells_by_owner(runs, count)
     distances = np.full((len(sphere.lat) + 2, len(sphere.lon) + 2), np.inf)
     found, axes = np.empty((count, 6)), [(0.0, 0.0, 0.0, 0.0)]
+    moments = np.zeros((count, 11))
     for owner in range(count):
-        cells, sums = all_cells[bounds[owner] : bounds[owner + 1]], np.zeros(11)
-        for row, column in cells:
-            _add_moments(sums, sphere, row, column)
+        cells, sums = all_cells[bounds[owner] : bounds[owner + 1]], moments[owner]
+        for cell in range(len(cells)):
+            _add_moments(moments, owner, sphere, cells[cell, 0], cells[cell, 1])
         lat, lon = np.arctan2(sums[3], np.hypot(sums[1], sums[2])), np.arctan2(sums[2], sums[1])
         centre, east = _unit(sums[1:4]), np.array([-np.sin(lon), np.cos(lon), 0.0])
         north = np.array([-np.sin(lat) * np.cos(lon), -np.sin(lat) * np.sin(lon), np.cos(lat)])

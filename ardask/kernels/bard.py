@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.kernels.compiled import compiled
+from ardask.kernels.compiled import compiled, inlined
 from ardask.kernels.runs import Floats, Geometry, Indices, Runs, component_areas, empty_runs, number_components
 from ardask.kernels.shares import MISSING
 
@@ -44,20 +44,38 @@ def ensemble_on(members: Floats, grid: Grid) -> Ensemble:
 
 def votes(ivt: NDArray[np.float32], ensemble: Ensemble, geometry: Geometry) -> NDArray[np.int16]:
     """For one map. A percentile needs every cell, so if one is missing, all are MISSING."""
-    found, keys = np.full(ivt.shape, MISSING, np.int16), np.empty(ivt.shape, np.uint64)
+    found, keys = np.full(ivt.shape, MISSING, np.int16), np.empty(ivt.shape, np.uint32)
     if not np.isnan(ivt.max()):
-        _sort_keys(ivt.view(np.uint32), keys)
+        _sort_keys(ivt.view(np.uint32), low := 2 ** ivt.shape[1].bit_length() - 1, keys)
         keys.sort(axis=1)  # NumPy's sort is vectorised, and numba's is not.
-        _vote(keys, *ensemble, geometry, found)
+        values, places = _ranked(ivt, keys, low)
+        _vote(values, places, *ensemble, geometry, found)
     return found
 
 
 @compiled
-def _sort_keys(bits: Indices, keys: NDArray[np.uint64]) -> None:
-    """Floats that are not negative sort as their bits do."""
+def _sort_keys(bits: Indices, low: int, keys: Indices) -> None:
+    """Floats that are not negative sort as their bits do. The column takes the place of the ``low`` ones."""
     for row in range(bits.shape[0]):
         for column in range(bits.shape[1]):
-            keys[row, column] = np.uint64(bits[row, column] & 0x7FFFFFFF) << np.uint64(32) | np.uint64(column)
+            keys[row, column] = bits[row, column] & 0x7FFFFFFF & ~low | column
+
+
+@compiled
+def _ranked(ivt: NDArray[np.float32], keys: Indices, low: int) -> tuple[NDArray[np.float32], NDArray[np.uint16]]:
+    """Each row's values, highest first and between two NaNs that end every search; and their columns."""
+    rows, columns = keys.shape
+    values, places = np.full((rows, columns + 2), np.nan, np.float32), np.empty((rows, columns), np.uint16)
+    for row in range(rows):
+        for rank in range(columns):
+            column, to = np.uint32(keys[row, np.uint32(columns - 1 - rank)] & low), np.uint32(rank)
+            value = ivt[row, column]
+            # The keys leave values that differ only in their low bits out of order.
+            while values[row, to] < value:
+                values[row, to + 1], places[row, to] = values[row, to], places[row, to - 1]
+                to = np.uint32(to - 1)
+            values[row, np.uint32(to + 1)], places[row, to] = value, column
+    return values, places
 
 
 @compiled
@@ -75,7 +93,7 @@ def _count_from(level: float, values: NDArray[np.float32], damping: Floats, coun
     return total
 
 
-@compiled
+@inlined
 def _sift(heap: Floats, rows: Indices, place: int) -> None:
     value, row = heap[place], rows[place]
     while 2 * place + 1 < len(rows):
@@ -122,7 +140,7 @@ def _keep_highest(
     return level, slope
 
 
-@compiled
+@inlined
 def _next_value(values: NDArray[np.float32], row: Any, count: Any, factor: float) -> float:
     return values[row, count + 1] * factor if count + 2 < values.shape[1] else -np.inf
 
@@ -144,7 +162,8 @@ def _read_runs(changes: NDArray[np.uint64], counts: Indices, runs: Runs, places:
 
 @compiled
 def _vote(
-    keys: NDArray[np.uint64],
+    values: NDArray[np.float32],
+    places: NDArray[np.uint16],
     damping: Floats,
     kept: NDArray[np.int64],
     first: NDArray[np.int64],
@@ -152,14 +171,7 @@ def _vote(
     geometry: Geometry,
     found: NDArray[np.int16],
 ) -> None:
-    rows, columns = keys.shape
-    # Highest first, between two NaNs that end every search.
-    values, places = np.full((rows, columns + 2), np.nan, np.float32), np.empty((rows, columns), np.uint16)
-    for row in range(rows):
-        halves = keys[row].view(np.float32)
-        for rank in range(columns):
-            values[row, rank + 1] = halves[2 * (columns - rank) - 1]
-            places[row, rank] = keys[row, columns - 1 - rank] & np.uint64(0xFFFF)
+    rows, columns = places.shape
     # A bit for each column at which a row of the mask changes, and the votes as differences along a row.
     changes, steps = np.zeros((rows, columns // 64 + 1), np.uint64), np.zeros((rows, columns + 1), np.int16)
     counts, marked = np.zeros(rows, np.uint32), np.zeros(rows, np.uint32)

@@ -8,6 +8,11 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def inlined(function: Function) -> Function:
+    """For what a kernel does at every cell: a call would count a reference to each array that it is given."""
+    return cast(Function, numba.njit(function, inline="always"))
+
+
 def compiled(function: Function) -> Function:
     """``numba.njit`` without the GIL, cached beside the source or else in the user's cache folder."""
     try:

@@ -1,6 +1,10 @@
 """When a map of tags makes its step an AR."""
 
+from bisect import bisect_left
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ardask.kernels.runs import Mask, label_objects
 
@@ -15,3 +19,16 @@ def apply_rule(tagged: Mask, source: Mask, coast: Mask, rule: str, *, periodic: 
             labels = label_objects(tagged[step], periodic)
             result[step] = np.intersect1d(labels[coast], labels[source]).any()
     return result
+
+
+def rule_levels(values: NDArray[Any], source: Mask, coast: Mask, rule: str) -> NDArray[Any]:
+    """For each step, the highest level whose cells, with all above, meet the rule. NaN cells are below every level."""
+    anchors = (coast,) if rule == "landfall" else (coast, source)
+    levels = np.min([np.fmax.reduce(values[:, one], axis=1, initial=-np.inf) for one in anchors], axis=0)
+    for step in range(len(values)) if rule == "linked" else ():
+        candidates = np.unique(values[step][values[step] <= levels[step]])
+        unlinked = bisect_left(
+            candidates, True, key=lambda level: not apply_rule(values[step, None] >= level, source, coast, rule)[0]
+        )
+        levels[step] = candidates[unlinked - 1] if unlinked else -np.inf
+    return levels

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import EARTH_RADIUS, Grid
-from ardask.kernels.compiled import compiled
+from ardask.kernels.compiled import compiled, inlined
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.uint32]  # Unsigned, which spares numba's check for negative ones.
@@ -44,7 +44,7 @@ def empty_runs(rows: int, columns: int) -> Runs:
     )
 
 
-@compiled
+@inlined
 def _join(parents: Indices, one: Any, other: Any) -> None:
     """Every run's parent comes before it, or is itself."""
     while parents[one] != one:

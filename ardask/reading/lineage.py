@@ -6,14 +6,14 @@ import re
 from ardask.core.timeline import Timeline
 from ardask.reading.containers import Container
 from ardask.reading.field import Field
-from ardask.reading.quantities import EAST_IVT, HUMIDITY, KNOWN
+from ardask.reading.quantities import EAST_IVT, HUMIDITY, KNOWN, TAGS
 from ardask.reading.recipes import Levels
 from ardask.reading.sampling import sampling_of
 
 Lineage = dict[str, list[str]]  # the values met of each trait; a trait that is absent contradicts nothing
 
 LINEAGE = "dataset"  # the attribute of our stores and arrays that holds one
-VARIABLE, SAMPLING, LEVELS = "variable", "sampling", "levels"
+VARIABLE, SAMPLING, LEVELS, SCHEME = "variable", "sampling", "levels", "scheme"
 _ATTRIBUTES = ("source_id", "model_id", "experiment_id", "variant_label")
 _NAMING = (*KNOWN, EAST_IVT, HUMIDITY)  # of several ingredients, one stands for all
 _MEMBER_IN_NAME = re.compile(r"(?<![a-z\d])r\d+i\d+p\d+(f\d+)?(?![a-z\d])")
@@ -29,6 +29,9 @@ def lineage_of(container: Container, path: str, field: Field, timeline: Timeline
     # Every scenario carries on from the historical run.
     if traits.get("experiment_id") == ["historical"]:
         del traits["experiment_id"]
+    if field.quantity == TAGS:
+        schemes = [*field.variable.attributes([SCHEME]).values(), *re.findall(r"\.ar_tag\.([^.]+)", name)]
+        traits |= {SCHEME: sorted({str(one).lower() for one in schemes})} if schemes else {}
     if sampling := sampling_of(container, path, field, timeline):
         traits[SAMPLING] = [sampling]
     variable, aliases = field.layout.variable.lower(), _ARTMIP_MERRA2 if name.startswith("ARTMIP_MERRA") else {}

@@ -5,9 +5,9 @@ So no training time is spent on models that are only for scoring.
 """
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import cpu_count
@@ -17,18 +17,20 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
-from ardask.detectors.calibration import Calibration, fit_calibration
+from ardask.detectors.calibration import Calibration, fit_calibration, log_odds
 from ardask.detectors.ensemble import Ensemble
-from ardask.detectors.maps import GROUPS, Context, Scene
+from ardask.detectors.maps import GROUPS, RELATIVE, UNSEEN, Context, Scene
 from ardask.detectors.model import Model, NetworkModel, cadence_of
 from ardask.detectors.scorers import NETWORK, Array, Scorer
 from ardask.kernels.layers import Weights
+from ardask.kernels.rules import rule_levels
 from ardask.kernels.shares import FULL, UNKNOWN
+from ardask.train.blindfold import Blindfold
 from ardask.train.examples import Examples
 from ardask.train.fitting import BATCH, Fitter, Lessons
 from ardask.train.folds import Split, blocked_folds
 from ardask.train.options import require_choice
-from ardask.train.protocols import make_protocols
+from ardask.train.protocols import Protocol, make_protocols
 from ardask.train.record import record_training
 from ardask.train.scores import Predictions
 from ardask.train.tags import read_footprints
@@ -46,76 +48,102 @@ class _HeldOut:
     """A network, and what it made of steps that it had not learnt from."""
 
     weights: Weights
-    steps: tuple[Array, Array]  # log-odds and truth
+    steps: tuple[
+        Array, Array
+    ]  # log-odds and truth. With a footprint, a step has the level at which its cells meet the rule
     cells: tuple[Array, Array]
 
 
-def train_auto(
-    examples: Examples, protocol: str, gap: str, effort: float, without: Collection[str], progress: bool
-) -> Model:
-    if not 0 < effort <= MOST_EFFORT:
-        raise ArdaskError(f"--effort must be above 0 and at most {MOST_EFFORT}")
-    for group in without:
-        require_choice("group of inputs", group, GROUPS)
-    store, y = examples.features, examples.y
-    folds = blocked_folds(examples.timeline, y, gap, most=MEMBERS)
-    published = make_protocols(protocol, folds, y)[1:]
-    splits = folds.splits() + [each.trials[0].outer for each in published]
+@dataclass(frozen=True)
+class Recipe:
+    """What the user chose."""
 
+    effort: float = 1
+    without: Collection[str] = ()
+    absolute: bool = False
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.effort <= MOST_EFFORT:
+            raise ArdaskError(f"--effort must be above 0 and at most {MOST_EFFORT}")
+        for group in self.without:
+            require_choice("group of inputs", group, GROUPS)
+
+
+@dataclass(frozen=True)
+class _Trained:
+    scene: Scene
+    fitter: Fitter
+    networks: list[list[_HeldOut]]  # for each protocol, one for each of its trials
+
+
+def _train(examples: Examples, protocols: Sequence[Protocol], recipe: Recipe) -> _Trained:
+    store, labels = examples.features, examples.labels
+    if "iwv" not in store:
+        raise ArdaskError("the features lack iwv, which auto reads; make them again")
     region = Region.from_dict(store.attrs["parameters"]["region"])
     grid = Grid(store["work_lat"].to_numpy(), store["work_lon"].to_numpy())
     source, coast = region.masks(grid)
     # Where the labels do not say their rule, the network can learn to switch the source on throughout.
-    anchors = np.stack([coast] if examples.labels.rule == "landfall" else [coast, source])
-    tags = examples.labels.tags
-    footprints = None if tags is None else read_footprints(tags, examples.label_seconds, region, grid)
-    lessons, context = _lessons(examples, footprints, anchors)
-    groups = tuple(group for group in GROUPS if group not in without)
-    size = max(1, int(np.mean([len(split.train) for split in splits])))
-    updates = max(10, round(effort * np.clip(_PASSES * size // BATCH, _FEWEST_UPDATES, _MOST_UPDATES)))
-    fitter = Fitter(lessons, updates, size)
-
+    anchors = np.stack([coast] if labels.rule == "landfall" else [coast, source])
+    footprints = None if labels.tags is None else read_footprints(labels.tags, examples.label_seconds, region, grid)
+    groups = [*(group for group in GROUPS if group not in recipe.without), UNSEEN]
+    groups += [] if recipe.absolute or labels.are_absolute else [RELATIVE]
+    fields, timeline, usable = _record(examples)
+    rows = np.searchsorted(timeline.seconds, examples.timeline.seconds)
     # The mean field uses no label, so one serves every network.
-    scene = Scene(_mean_field(lessons), source, coast, groups)
-    results = _fit_all(fitter, scene, context, splits, progress)
+    scene = Scene(_mean_field(fields, rows), source, coast, tuple(groups))
+    cadence = cadence_of(Timeline.from_dates(store["time"]).cadence, examples.every)
+    scene = scene.with_cycle(scene.context(fields, timeline, usable, cadence)[rows])
+    context = scene.context(fields, timeline, usable, cadence)
+    lessons = Lessons(fields, rows, context[rows], examples.y, footprints, anchors, Blindfold.of(grid))
+    splits = [trial.outer for protocol in protocols for trial in protocol.trials]
+    size = max(1, int(np.mean([len(split.train) for split in splits])))
+    updates = max(10, round(recipe.effort * np.clip(_PASSES * size // BATCH, _FEWEST_UPDATES, _MOST_UPDATES)))
+    fitter = Fitter(lessons, updates, size)
+    results = iter(_fit_all(fitter, scene, context, splits, labels.rule, recipe.progress))
+    return _Trained(scene, fitter, [[next(results) for _ in protocol.trials] for protocol in protocols])
 
-    members = results[: len(folds)]
-    held_out = {"blocked": Predictions(examples.timeline, y, *_cross_fitted([one.steps for one in members]))}
+
+def predict_held_out(examples: Examples, protocols: Sequence[Protocol], recipe: Recipe) -> list[Predictions]:
+    networks = _train(examples, protocols, recipe).networks
+    return [_predictions(examples, *pair) for pair in zip(protocols, networks, strict=True)]
+
+
+def train_auto(examples: Examples, protocol: str, gap: str, recipe: Recipe) -> Model:
+    folds = blocked_folds(examples.timeline, examples.y, gap, most=MEMBERS)
+    protocols = make_protocols(protocol, folds, examples.y)
+    trained = _train(examples, protocols, recipe)
+    members, lessons = trained.networks[0], trained.fitter.lessons
+    held_out = {
+        one.name: _predictions(examples, one, own) for one, own in zip(protocols, trained.networks, strict=True)
+    }
     notes = [
         f"Blocked protocol: {folds.description} Each is scored by one network that never saw it, with the calibration "
-        f"and threshold of the other folds. The model averages all {len(folds)} networks."
+        f"and threshold of the other folds. The model averages all {len(folds)} networks.",
+        *(one.description for one in protocols[1:]),
     ]
-    for each, result in zip(published, results[len(folds) :], strict=True):
-        odds = result.steps[0]
-        held_out[each.name] = Predictions(
-            examples.timeline[each.tested], y[each.tested], Calibration(1, 0, 0.5).probability(odds), odds > 0
-        )
-        notes.append(each.description)
-    footprint = None
-    if footprints is not None:
-        footprint = _calibrated([one.cells for one in members])
-        said, truth = (
-            _cross_fitted([one.cells for one in members])[1],
-            np.concatenate([one.cells[1] for one in members]),
-        )
+    calibration, footprint = _calibrations(members)
+    if footprint:
+        said, truth = np.concatenate([_cell_decisions(one, members) for one in members], axis=1)
         notes.append(
-            f"Footprint: a cell is in an AR at a probability of {footprint.threshold:.3f} or more. Held-out IoU is "
+            f"Footprint: a cell is in an AR at a probability of {footprint.threshold:.3f} or more, and a step is an AR "
+            f"when those cells meet the rule. Held-out IoU is "
             f"{(said & truth).sum() / max((said | truth).sum(), 1):.3f}, on a sample of the working grid's cells."
         )
-    ensemble = Ensemble(scene, anchors, [one.weights for one in members])
     return NetworkModel(
         method="auto",
         inputs=("iwv",),
-        settings={"networks": len(members), "updates": updates},
-        scorer=Scorer(NETWORK, ensemble.to_arrays()),
-        calibration=_calibrated([one.steps for one in members]),
-        training=record_training(examples, held_out, notes),
+        settings={"networks": len(members), "updates": trained.fitter.updates},
+        scorer=Scorer(NETWORK, Ensemble(trained.scene, lessons.anchors, [one.weights for one in members]).to_arrays()),
+        calibration=calibration,
+        training=record_training(examples, held_out, notes, lessons.blindfold.most_unseen),
         footprint=footprint,
     )
 
 
-def _lessons(examples: Examples, footprints: Array | None, anchors: Array) -> tuple[Lessons, Context]:
-    """Unlabelled steps are neighbours too, but not those that ``--every`` leaves out."""
+def _record(examples: Examples) -> tuple[Array, Timeline, Array]:
+    """Its fields, times and valid steps. Unlabelled steps are context too, unless ``--every`` leaves them out."""
     store = examples.features
     timeline = Timeline.from_dates(store["time"])
     order = np.argsort(timeline.seconds, kind="stable")
@@ -124,19 +152,18 @@ def _lessons(examples: Examples, footprints: Array | None, anchors: Array) -> tu
     for start in range(0, len(kept), 8 * _STEPS_AT_ONCE):
         part = slice(start, start + 8 * _STEPS_AT_ONCE)
         fields[part] = store["iwv"][kept[part]].to_numpy()
-    seconds = timeline.seconds[kept]
-    context = Context.of(seconds, store["valid"].to_numpy()[kept], cadence_of(timeline.cadence, examples.every))
-    rows = np.searchsorted(seconds, examples.timeline.seconds)
-    return Lessons(fields, rows, context[rows], examples.y, footprints, anchors), context
+    return fields, timeline[kept], store["valid"].to_numpy()[kept]
 
 
-def _mean_field(lessons: Lessons) -> Array:
-    sample = lessons.fields[lessons.rows[:: 1 + len(lessons.rows) // 4096]].astype(np.float32)
+def _mean_field(fields: Array, rows: Array) -> Array:
+    sample = fields[rows[:: 1 + len(rows) // 4096]].astype(np.float32)
     seen = np.isfinite(sample).sum(axis=0)
     return np.where(seen, np.nansum(sample, axis=0) / np.maximum(seen, 1), np.nanmean(sample)).astype(np.float32)
 
 
-def _fit_all(fitter: Fitter, scene: Scene, context: Context, splits: list[Split], progress: bool) -> list[_HeldOut]:
+def _fit_all(
+    fitter: Fitter, scene: Scene, context: Context, splits: list[Split], rule: str | None, progress: bool
+) -> list[_HeldOut]:
     bar = tqdm(desc="training", total=fitter.updates * len(splits), unit="batch", disable=not progress, mininterval=5)
     ended = threading.Event()
 
@@ -148,7 +175,7 @@ def _fit_all(fitter: Fitter, scene: Scene, context: Context, splits: list[Split]
 
     def fit(seed: int, split: Split) -> _HeldOut:
         weights = fitter.fit(scene, split.train, seed, after_update)
-        return _try_out(Ensemble(scene, fitter.lessons.anchors, [weights]), fitter.lessons, context, split.test)
+        return _try_out(Ensemble(scene, fitter.lessons.anchors, [weights]), fitter.lessons, context, split.test, rule)
 
     # These layers are too small for XLA to spread well over cores, so the networks train side by side.
     with bar, ThreadPoolExecutor(cpu_count()) as pool:
@@ -158,30 +185,51 @@ def _fit_all(fitter: Fitter, scene: Scene, context: Context, splits: list[Split]
             ended.set()
 
 
-def _try_out(ensemble: Ensemble, lessons: Lessons, context: Context, test: Array) -> _HeldOut:
+def _try_out(ensemble: Ensemble, lessons: Lessons, context: Context, test: Array, rule: str | None) -> _HeldOut:
     rng = np.random.default_rng(0)
     of_steps, of_cells, tagged = [], [np.zeros(0, np.float32)], [np.zeros(0, bool)]
     for part in np.split(test, range(_STEPS_AT_ONCE, len(test), _STEPS_AT_ONCE)):
         steps, cells = ensemble.log_odds(lessons.fields, context, lessons.rows[part])
-        of_steps.append(steps)
-        if lessons.footprints is not None:
+        if lessons.footprints is not None and rule:
+            seen = np.where(np.isnan(lessons.fields[lessons.rows[part]]), np.nan, cells)
+            steps = rule_levels(seen, ensemble.scene.source, ensemble.scene.coast, rule).clip(-50)
             sample = rng.integers(cells.size, size=_CELLS_A_FOLD * len(part) // len(test))
             truth = lessons.footprints[part].ravel()[sample]
             of_cells.append(cells.ravel()[sample][truth != UNKNOWN])
             tagged.append(truth[truth != UNKNOWN] >= FULL / 2)
+        of_steps.append(steps)
     steps_and_truth = np.concatenate(of_steps), lessons.y[test]
     return _HeldOut(ensemble.members[0], steps_and_truth, (np.concatenate(of_cells), np.concatenate(tagged)))
 
 
-def _calibrated(folds: list[tuple[Array, Array]]) -> Calibration:
-    return fit_calibration(*map(np.concatenate, zip(*folds, strict=True)))
+def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    scores, truth = map(np.concatenate, zip(*parts, strict=True))
+    return scores, truth
 
 
-def _cross_fitted(folds: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Each fold's probabilities and decisions, by the calibration of the others."""
-    probabilities, decisions = [], []
-    for number, (log_odds, _) in enumerate(folds):
-        calibration = _calibrated(folds[:number] + folds[number + 1 :])
-        probabilities.append(calibration.probability(log_odds))
-        decisions.append(probabilities[-1] >= calibration.threshold)
-    return np.concatenate(probabilities), np.concatenate(decisions)
+def _calibrations(networks: list[_HeldOut]) -> tuple[Calibration, Calibration | None]:
+    """Of steps, and of cells. With the latter, a step's score is its deciding cell's, and so is its threshold."""
+    (scores, y), cells = _joined([one.steps for one in networks]), _joined([one.cells for one in networks])
+    if not len(cells[0]):
+        return fit_calibration(scores, y), None
+    footprint = fit_calibration(*cells)
+    steps = fit_calibration(log_odds(footprint.probability(scores)), y)
+    return replace(steps, threshold=float(steps.probability(log_odds(footprint.threshold)))), footprint
+
+
+def _cell_decisions(own: _HeldOut, networks: list[_HeldOut]) -> Array:
+    footprint = fit_calibration(*_joined([one.cells for one in networks if one is not own]))
+    return np.array([footprint.probability(own.cells[0]) >= footprint.threshold, own.cells[1]])
+
+
+def _predictions(examples: Examples, protocol: Protocol, networks: list[_HeldOut]) -> Predictions:
+    """Each network's, by the calibration of the others. A lone one speaks for itself."""
+    parts = []
+    for own in networks:
+        scores, others = own.steps[0], [one for one in networks if one is not own]
+        steps, cells = _calibrations(others) if others else (Calibration(1, 0, 0.5), None)
+        probability = steps.probability(log_odds(cells.probability(scores)) if cells else scores)
+        parts.append(
+            (probability, cells.probability(scores) >= cells.threshold if cells else probability >= steps.threshold)
+        )
+    return Predictions(examples.timeline[protocol.tested], examples.y[protocol.tested], *_joined(parts))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,13 @@ from tqdm import tqdm
 from ardask.core.ranking import Ranking, rank_methods
 from ardask.train.examples import Examples
 from ardask.train.methods import Method, thinning_notes
+from ardask.train.options import AUTO
 from ardask.train.protocols import Protocol
 from ardask.train.scores import Predictions, interval_scores, point_scores
-from ardask.train.validation import Evaluation, evaluate
+from ardask.train.validation import evaluate
+
+if TYPE_CHECKING:
+    from ardask.train.auto import Recipe
 
 RANKED_BY = {"blocked": "csi", "published": "accuracy"}
 
@@ -43,12 +48,36 @@ class Comparison:
         return pd.concat([each.fold_scores for each in self.standings.values()], ignore_index=True)
 
 
-def run_comparison(examples: Examples, methods: Sequence[Method], protocols: Sequence[Protocol]) -> Comparison:
-    evaluations: dict[Protocol, dict[Method, Evaluation]] = {protocol: {} for protocol in protocols}
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    name: str
+    features: str
+    predictions: Predictions
+    settings: list[str]  # as chosen in each trial
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.features}"
+
+
+def run_comparison(
+    examples: Examples, methods: Sequence[Method], protocols: Sequence[Protocol], auto: "Recipe | None"
+) -> Comparison:
+    evaluations: dict[Protocol, list[_Entry]] = {protocol: [] for protocol in protocols}
+    if auto:
+        from ardask.train.auto import predict_held_out
+
+        for protocol, predictions in zip(protocols, predict_held_out(examples, protocols, auto), strict=True):
+            evaluations[protocol].append(_Entry(AUTO, "maps", predictions, [f"effort = {auto.effort:g}"]))
     for method in tqdm(methods, unit="method", disable=None, leave=False):
         X = examples.matrix(method.inputs)
         for protocol in protocols:
-            evaluations[protocol][method] = evaluate(method, X, examples.y, examples.timeline, protocol)
+            found = evaluate(method, X, examples.y, examples.timeline, protocol)
+            settings = [
+                f"{method.estimator.tuned} = {one.setting:g}" * (len(method.estimator.grid) > 1)
+                for one in found.tunings
+            ]
+            evaluations[protocol].append(_Entry(method.name, method.features, found.predictions, settings))
     return Comparison(
         standings={protocol.name: _standings(protocol, found) for protocol, found in evaluations.items()},
         prevalence=float(examples.y.mean()),
@@ -61,21 +90,21 @@ def _settings_note(examples: Examples) -> str:
     return f"The features' region is {settings['region']['name']}, and their --step {settings['step']:g}."
 
 
-def _standings(protocol: Protocol, evaluations: dict[Method, Evaluation]) -> Standings:
+def _standings(protocol: Protocol, evaluations: list[_Entry]) -> Standings:
     totals, folds = [], []
-    for method, evaluation in evaluations.items():
+    for method in evaluations:
         names = {"protocol": protocol.name, "method": method.name, "features": method.features}
         total: dict[str, object] = dict(names)
-        for name, value, low, high in interval_scores(evaluation.predictions).itertuples():
+        for name, value, low, high in interval_scores(method.predictions).itertuples():
             total |= {name: value, f"{name}_low": low, f"{name}_high": high}
         totals.append(total)
         for fold in np.unique(protocol.parts):
-            part = evaluation.predictions[protocol.parts == fold]
+            part = method.predictions[protocol.parts == fold]
             # The published protocol has one trial, whose test steps are dealt into parts.
-            setting = evaluation.tunings[fold % len(evaluation.tunings)].setting
+            setting = method.settings[fold % len(method.settings)]
             start, end = part.timeline[[part.timeline.seconds.argmin(), part.timeline.seconds.argmax()]].dates()
             about = {"fold": fold + 1, "start": start, "end": end, "steps": len(part.y), "ars": part.y.sum()}
-            about["setting"] = f"{method.estimator.tuned} = {setting:g}"
+            about["setting"] = setting
             folds.append(names | about | point_scores(part).to_dict())
 
     fold_scores = pd.DataFrame(folds)
@@ -87,5 +116,5 @@ def _standings(protocol: Protocol, evaluations: dict[Method, Evaluation]) -> Sta
     ranking = rank_methods(ranked, higher_is_better=True) if len(evaluations) > 1 else None
     scores = pd.DataFrame(totals, index=[method.title for method in evaluations])
     scores["mean_rank"] = ranking.mean_ranks if ranking else 1.0
-    predictions = {method.title: evaluation.predictions for method, evaluation in evaluations.items()}
+    predictions = {method.title: method.predictions for method in evaluations}
     return Standings(protocol, predictions, scores, fold_scores, ranking)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -180,3 +180,22 @@ class Climatology(GridClassifier):
         prior = 0.01 * steps.max(axis=0)
         frequency = (hits + prior * y.mean()) / (steps + prior)
         return Scorer("season", {"log_odds": logit(frequency), "intercept": np.zeros(len(settings))})
+
+
+class Foreign(GridClassifier):
+    """Any scikit-learn classifier, as it is set. It can be compared, but not saved."""
+
+    tuned, grid, gives_log_odds = "as given", (1,), False
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit_grid(self, X: Array, y: Array, settings: Sequence[Any]) -> Any:
+        fitted = clone(self.estimator).fit(X, y)
+
+        def scores(rows: Array) -> Array:
+            if hasattr(fitted, "decision_function"):
+                return fitted.decision_function(rows)[:, None]
+            return logit(fitted.predict_proba(rows)[:, 1:].clip(1e-4, 1 - 1e-4))
+
+        return scores

@@ -8,12 +8,15 @@ import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.core.timeline import HOUR, Timeline, common_steps
+from ardask.core.timeline import DAY, HOUR, Timeline, common_steps
 from ardask.detectors.scorers import SEASON, Array, input_matrix
+from ardask.reading.sampling import DAILY_MEANS
 from ardask.train.feature_store import open_features
 from ardask.train.label_sources import Labels, LabelSource, read_labels
 
 FeatureSource = PathLike | xr.Dataset
+
+_DAYS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +47,15 @@ class Examples:
 
 
 def load_examples(
-    features: FeatureSource, labels: LabelSource, *, rule: str | None = None, every: str | None = None
+    features: FeatureSource,
+    labels: LabelSource,
+    *,
+    rule: str | None = None,
+    every: str | None = None,
+    daily_means: bool = False,
 ) -> Examples:
     store, name = _open(features)
+    store = _daily_means(store, name) if daily_means else store
     steps = Timeline.from_dates(store["time"])
     known = read_labels(labels, region=store.attrs["parameters"]["region"], calendar=steps.calendar, rule=rule)
 
@@ -99,6 +108,26 @@ def _open(features: FeatureSource) -> tuple[xr.Dataset, str]:
         raise ArdaskError("the Dataset is neither a finished feature store nor extract_features' of dated steps")
     # Read one variable at a time, lazy features would run the kernels again for each.
     return features.compute(), "the features"
+
+
+def _daily_means(store: xr.Dataset, name: str) -> xr.Dataset:
+    """Each whole day's mean field, at its step nearest noon, whose label it takes."""
+    timeline = Timeline.from_dates(store["time"])
+    if (cadence := timeline.cadence or DAY) > 6 * HOUR or (np.diff(timeline.seconds) < 0).any():
+        raise ArdaskError(f"{name}: --daily-means needs steps in order and at most 6 h apart; for means, leave it out")
+    _, first, counts = np.unique(timeline.seconds // DAY, return_index=True, return_counts=True)
+    days = first[counts == DAY // cadence, None] + np.arange(DAY // cadence)
+    means = np.empty((len(days), *store["iwv"].shape[1:]), np.float16)
+    for start in range(0, len(days), _DAYS_AT_ONCE):
+        part = days[start : start + _DAYS_AT_ONCE]
+        means[start : start + len(part)] = (
+            store["iwv"][part.ravel()].to_numpy().reshape(*part.shape, *means.shape[1:]).mean(axis=1, dtype=np.float32)
+        )
+    noons = (
+        store[["iwv", "valid"]].isel(time=days[:, days.shape[1] // 2]).assign_coords(lat=store["lat"], lon=store["lon"])
+    )
+    noons = noons.copy(data={"iwv": means, "valid": store["valid"].to_numpy()[days].all(axis=1)})
+    return noons.assign_attrs(dataset={"sampling": [DAILY_MEANS]})
 
 
 def _pair(steps: Timeline, labels: Timeline) -> tuple[Array, list[str]]:

@@ -1,7 +1,7 @@
 """Training one network."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ardask.detectors.maps import ABSENT, LAGS, Array, Context, Scene
 from ardask.kernels.layers import HEAD, Weights, cell_log_odds, initial_weights, step_log_odds
 from ardask.kernels.shares import FULL, UNKNOWN
+from ardask.train.blindfold import Blindfold
 
 BATCH = 16
 _PEAK_RATE = 0.01
@@ -30,6 +31,7 @@ class Lessons:
     y: NDArray[np.bool_]
     footprints: NDArray[np.uint8] | None
     anchors: NDArray[np.bool_]
+    blindfold: Blindfold
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,9 @@ class Fitter:
         # The ends of a record, gaps and lone scenes lack neighbours, and the network must have met that.
         lot = rng.random((len(chosen), 1)) / _BLIND_SHARE
         blind = np.where(np.array(LAGS) < 0, lot < 2, (lot > 1) & (lot < 3))
+        hidden = lessons.blindfold.draw(len(chosen), rng)
         maps = scene.maps(
-            lessons.fields, lessons.rows[chosen], Context(np.where(blind, ABSENT, context.rows), context.distances)
+            lessons.fields, lessons.rows[chosen], replace(context, rows=np.where(blind, ABSENT, context.rows)), hidden
         )
         # Moving the box against the network's strides makes each step worth several.
         shift = rng.integers(-_SHIFT, _SHIFT + 1, 2)

@@ -31,6 +31,12 @@ class Labels:
     name: str
     rule: str | None
     tags: Any = None  # the gridded tags, as paths or xarray, if the labels were made from any
+    scheme: str | None = None  # that made them, if they say
+
+    @property
+    def are_absolute(self) -> bool:
+        """Whether more transport everywhere would give more ARs."""
+        return any(name in (self.scheme or "").lower() for name in ("tempest", "reid"))
 
 
 def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, rule: str | None = None) -> Labels:
@@ -43,7 +49,13 @@ def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, r
     if isinstance(source, pd.DataFrame):
         return Labels(*_known(*read_label_table(source, calendar), name), name, rule or source.attrs.get("rule"))
     if isinstance(source, pd.Series) or (isinstance(source, xr.DataArray) and source.ndim < 2):
-        return Labels(*_known(*_from_array(source), name), name, rule or source.attrs.get("rule"))
+        return Labels(
+            *_known(*_from_array(source), name),
+            name,
+            rule or source.attrs.get("rule"),
+            None,
+            source.attrs.get("scheme"),
+        )
     if isinstance(source, xr.DataArray | xr.Dataset):
         return _from_tags(source, "the tags", region, rule)
     paths: tuple[Any, ...] = (source,) if isinstance(source, str | os.PathLike) else tuple(source)
@@ -64,7 +76,7 @@ def _from_tags(tags: Any, name: str, region: dict[str, Any], rule: str | None) -
 
     rule = rule or "both"
     labels = make_labels(tags, region=Region.from_dict(region), rule=rule)
-    return Labels(*_known(*_from_array(labels), name), name, rule, tags)
+    return Labels(*_known(*_from_array(labels), name), name, rule, tags, labels.attrs.get("scheme"))
 
 
 def _from_array(labels: xr.DataArray | pd.Series) -> tuple[Timeline, Array]:

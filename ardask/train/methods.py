@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from ardask.core.errors import ArdaskError
 from ardask.detectors.scorers import SEASON, Array, Scorer
-from ardask.train.estimators import Boosting, Climatology, GridClassifier, Logistic, Neighbours, SupportVectors
+from ardask.train.estimators import Boosting, Climatology, Foreign, GridClassifier, Logistic, Neighbours, SupportVectors
 from ardask.train.options import HOMOLOGIES, METHODS, SVM_STEPS, require_choice
 
 _IMAGES = {"0": ("image_h0",), "1": ("image_h1",), "both": ("image_h0", "image_h1")}
@@ -74,6 +75,13 @@ def make_method(name: str, homology: str | int = "both", svm_steps: int = SVM_ST
         "climatology": (Climatology(), (SEASON,), None),
     }
     return Method(name, *recipes[name])
+
+
+def own_method(name: str, estimator: Any, homology: str) -> Method:
+    """A user's scikit-learn classifier, on the persistence images."""
+    if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
+        raise ArdaskError(f"{name} is no classifier with predict_proba or decision_function, so it gives no scores")
+    return Method(name, Foreign(estimator), _IMAGES[homology])
 
 
 def thinning_notes(methods: Sequence[Method], steps: int) -> list[str]:

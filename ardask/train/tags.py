@@ -16,6 +16,7 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
 from ardask.kernels.rules import apply_rule
 from ardask.kernels.shares import pack
+from ardask.reading.lineage import SCHEME
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import Source
@@ -37,7 +38,8 @@ def make_labels(
     require_rule(rule)
     cluster = cluster or Cluster.ambient()
     tags = open_tags(inputs, region, cluster, **selection)
-    return xr.DataArray(label_steps(tags, rule, cluster), {"time": tags.timeline.dates()}, "time", "ar", {"rule": rule})
+    attributes = {"rule": rule} | ({SCHEME: " ".join(tags.lineage[SCHEME])} if SCHEME in tags.lineage else {})
+    return xr.DataArray(label_steps(tags, rule, cluster), {"time": tags.timeline.dates()}, "time", "ar", attributes)
 
 
 def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32]:

@@ -23,7 +23,7 @@ from ardask.engine.stage import apply
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.layout import AbsentError
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import COVERAGE, IVT
+from ardask.reading.quantities import COVERAGE, IVT, TAGS
 from ardask.reading.source import Source, block_length, in_blocks
 from ardask.reading.stores import CATALOGUE_STORE, read_attributes
 from ardask.reading.tables import Table
@@ -51,6 +51,7 @@ def tag_rivers(
         found = apply(detection.decide, found, source.blocks())
     painter = Painter(detection.footprint, window, probabilities)
     tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).for_users()
+    tags[TAGS.key].attrs["scheme"] = detector.name
     return tags.reset_coords(COVERAGE.key).assign_attrs(
         record_of(detector, detection.footprint, source.inputs, source.lineage)
     )

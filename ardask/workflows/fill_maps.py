@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike
+from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.runner import Job, Summary, update_store
 from ardask.engine.stage import Arrays, Stage
@@ -45,17 +46,27 @@ def fill_archive(
     workers = cluster or Cluster.ambient()
     source = _open(inputs, region, output, workers, selection)
     unfitted = Filler(source.grid, method, np.zeros(source.grid.shape, bool))
+    domains = []
 
     def fit(kept: Steps) -> Stage:
         domain = find_domain(kept, source.grid, workers)
         if not domain.any():
             source[:1].whole().load()  # An unreadable file says so itself.
             raise ArdaskError(f"{source.reference.path}: no cell of the region is ever observed")
+        domains.append(domain)
         return replace(unfitted, domain=domain)
 
     parameters = {"method": method, "least_observed": LEAST_OBSERVED}
     job = Job(FILLED, parameters, Observer(source.grid), _observations, unfitted, fit=fit)
-    return update_store(job, source, output, workers, block=block, forget_lost=forget_lost)
+    summary = update_store(job, source, output, workers, block=block, forget_lost=forget_lost)
+    rows = np.arange(len(summary.timeline))
+    shares = summary.store.arrays["filled_share"][rows][summary.store.arrays["valid"][rows]]
+    left = (
+        f"{shares.mean() if len(shares) else 0:.1%} of the valid steps' values are estimates. Left empty: "
+        f"{1 - domains[-1].mean():.1%} of the box, which is never observed, and the gaps of "
+        f"{counted(summary.invalid, 'step')} with under {LEAST_OBSERVED:.0%} observed."
+    )
+    return replace(summary, notes=(left,))
 
 
 def _open(inputs: Inputs, region: RegionLike | None, output: PathLike, cluster: Cluster, selection: Any) -> Source:

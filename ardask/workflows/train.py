@@ -31,30 +31,35 @@ def train_model(
     svm_steps: int = SVM_STEPS,
     effort: float = 1,
     without: Collection[str] = (),
+    absolute: bool = False,
+    daily_means: bool = False,
     progress: bool = False,
 ) -> Model:
     """Train a detector, and save it if ``output`` is given.
 
     ``features`` is a store's path or the Dataset from ``extract_features``. ``labels`` is a table, gridded tags, or a
     DataArray or Series over time. ``protocol="published"`` adds the thesis's scores, and does not change the model.
-    For ``auto``, ``effort`` scales the training time, and ``without`` names groups of inputs to leave out.
+    For ``auto``, ``effort`` scales the training time, and ``without`` names groups of inputs to leave out;
+    ``absolute`` keeps the amounts of moisture, and ``daily_means`` learns from each day's mean field.
     """
     require_choice("method", method, (AUTO, *METHODS))
     classical = None if method == AUTO else make_method(method, homology, svm_steps)
     if not classical and str(homology) != "both":
         raise ArdaskError("--homology chooses persistence images, which --method auto does not read; name a method")
+    if classical and daily_means:
+        raise ArdaskError("--daily-means is for --method auto; for another, make features of files of daily means")
     if output is not None:
         check_destination(output)
         if Path(output).name == KEPT_MODEL and Path(output).exists():
             raise ArdaskError(f"{output}: is the model that its catalogue is extended with; choose another name")
-    examples = load_examples(features, labels, rule=rule, every=every)
+    examples = load_examples(features, labels, rule=rule, every=every, daily_means=daily_means)
     if classical:
         model = _train_classical(classical, examples, protocol, gap)
     else:
         # JAX takes a second to import.
-        from ardask.train.auto import train_auto
+        from ardask.train.auto import Recipe, train_auto
 
-        model = train_auto(examples, protocol, gap, effort, without, progress)
+        model = train_auto(examples, protocol, gap, Recipe(effort, without, absolute, progress))
     if output is not None:
         save_model(model, output)
     return model

@@ -1,0 +1,34 @@
+"""How far apart a record's steps are, and which records no detector can judge."""
+
+import numpy as np
+
+from ardask.core.errors import ArdaskError
+from ardask.core.timeline import DAY, HOUR, Timeline, format_duration
+
+MONTHLY = "no AR can be found in monthly means, since one passes in a few days; give steps or means of a day or less"
+
+_STRETCH = 7  # equal intervals in a row, which missing files seldom make
+
+
+def own_cadence(timeline: Timeline) -> int:
+    """A lone step, or one of scenes that lie days apart, stands for three hours."""
+    return cadence if (cadence := timeline.cadence or DAY + 1) <= DAY else 3 * HOUR
+
+
+def every_option(seconds: int) -> str:
+    return f"--every {format_duration(seconds).replace(' ', '')}"
+
+
+def refuse_monthly(timeline: Timeline) -> None:
+    days = np.diff(timeline.seconds) / DAY
+    if len(days) and ((days >= 28) & (days <= 31)).mean() > 0.5:
+        raise ArdaskError(f"the input's steps are a month apart: {MONTHLY}")
+
+
+def coarser_stretch(timeline: Timeline, above: float, at_most: float) -> Timeline | None:
+    """The first run of evenly spaced steps whose interval lies between these."""
+    intervals = np.diff(timeline.seconds)
+    bounds = np.flatnonzero(np.diff(intervals, prepend=-1, append=-1))
+    own = intervals[bounds[:-1]]
+    runs = np.flatnonzero((np.diff(bounds) >= _STRETCH) & (own > above) & (own <= at_most))
+    return timeline[bounds[runs[0]] : bounds[runs[0] + 1] + 1] if len(runs) else None
