@@ -243,13 +243,13 @@ def test_one_model_serves_the_sea_alone_but_not_a_corner_of_it(demo, model, mont
     with pytest.raises(ArdaskError, match="has learnt to do without 0%"):
         ardask.detect_rivers(tmp_path / "sea.zarr", MODEL, tmp_path / "old")
     ardask.fill_archive(month.IWV[:8].where(month.lon > -130), tmp_path / "corner.zarr")
-    with pytest.raises(ArdaskError, match="never sees 7.% of the box"):
+    with pytest.raises(ArdaskError, match=r"never sees 7.% of the box"):
         ardask.detect_rivers(tmp_path / "corner.zarr", model, tmp_path / "corner")
 
 
 def test_means_and_snapshots_are_told_apart_and_the_remedy_works(demo, detect, month):
     means = month.IWV.resample(time="1D").mean().assign_attrs(cell_methods="time: mean")
-    with pytest.raises(ArdaskError, match="holds daily means.*--daily-means"):
+    with pytest.raises(ArdaskError, match=r"holds daily means.*--daily-means"):
         detect(means)
     trained = ardask.train_model(
         demo / "features.zarr", SAMPLE / "training", rule="landfall", daily_means=True, effort=0.3
@@ -264,7 +264,7 @@ def test_means_and_snapshots_are_told_apart_and_the_remedy_works(demo, detect, m
 
 
 def test_a_change_of_cadence_is_refused_and_gaps_are_counted(detect, month):
-    with pytest.raises(ArdaskError, match="from 2002-01-06T00:00:00 to .* 6 h apart.*--every 6h"):
+    with pytest.raises(ArdaskError, match=r"from 2002-01-06T00:00:00 to .* 6 h apart.*--every 6h"):
         detect(month.IWV[[*range(40), *range(40, 60, 2)]])
     assert "2 gaps, of 3 steps in all" in str(detect(month.IWV[:16].drop_isel(time=[3, 4, 9])))
 
