@@ -119,7 +119,7 @@ def test_masks_keep_the_inputs_grid_order_and_calendar(detect, month):
     tags = tags_of(catalogue)
     for ours, theirs in zip(tags.dims, foreign.dims, strict=True):
         np.testing.assert_array_equal(tags[ours], foreign[theirs])
-    np.testing.assert_array_equal(tags[:, ::-1], tags_of(detect(data, "plain")))
+    np.testing.assert_array_equal(tags[:, ::-1], tags_of(detect(data.assign_coords(time=dates), "plain")))
     with netCDF4.Dataset(catalogue.masks[0]) as file:
         variable = file["ar_binary_tag"]
         assert (variable.dtype, variable.filters()["complevel"], variable.scheme) == (np.int8, 4, "ardask")

@@ -206,7 +206,7 @@ def scores(*arguments, **options):
 
 def test_scores_are_their_definitions(cli, tmp_path):
     ours, theirs = (ardask.tag_rivers(transport(40, freq="3D"), scheme).compute() for scheme in ("bard", "tempest"))
-    ours.ar_binary_mask[:30] = 0
+    ours.ar_binary_mask[:30] = ours.ar_binary_tag[20:30] = 0
     theirs.ar_binary_tag[5] = np.nan
     files = save(ours, tmp_path / "a.nc"), save(theirs.isel(time=slice(2, None)), tmp_path / "b.nc")
     cli("score", files[0], "--against", files[1], "-o", tmp_path / "out")

@@ -7,8 +7,6 @@ import numpy as np
 
 from ardask.detectors.scorers import Array
 
-_SMOOTHING = 15  # thresholds
-
 
 @dataclass(frozen=True)
 class Calibration:
@@ -53,19 +51,6 @@ def fit_calibration(scores: Array, y: Array) -> Calibration:
     slope, level = minimize(loss, [0, 0], jac=True, method="L-BFGS-B", bounds=[(0, None), (None, None)], tol=1e-10).x
     line = float(slope / spread), float(level - slope * centre / spread)
     return Calibration(*line, best_threshold(_sigmoid(slope * standard + level), y))
-
-
-def shared_threshold(*sets: tuple[Array, Array]) -> float:
-    """The one threshold that gives the highest sum of CSIs on several sets of probabilities and truths."""
-    candidates = np.arange(1, 250) / 250 + 0.002  # between the values that a stored cell can have
-    merits = np.zeros(len(candidates))
-    for probability, y in sets:
-        hits, false_alarms = (
-            own.size - np.searchsorted(np.sort(own), candidates) for own in (probability[y], probability[~y])
-        )
-        merits += hits / np.maximum(y.sum() + false_alarms, 1)
-    # Few storms decide a step's score, which makes its curve ragged.
-    return float(candidates[np.convolve(merits, np.ones(_SMOOTHING), "same").argmax()])
 
 
 def best_threshold(probability: Array, y: Array) -> float:

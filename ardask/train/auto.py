@@ -17,7 +17,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
-from ardask.detectors.calibration import Calibration, fit_calibration, log_odds, shared_threshold
+from ardask.detectors.calibration import Calibration, fit_calibration, log_odds
 from ardask.detectors.ensemble import Ensemble
 from ardask.detectors.maps import GROUPS, RELATIVE, UNSEEN, Context, Scene
 from ardask.detectors.model import Model, NetworkModel, cadence_of
@@ -213,8 +213,6 @@ def _calibrations(networks: list[_HeldOut]) -> tuple[Calibration, Calibration | 
     if not len(cells[0]):
         return fit_calibration(scores, y), None
     footprint = fit_calibration(*cells)
-    both = (footprint.probability(scores), y), (footprint.probability(cells[0]), cells[1])
-    footprint = replace(footprint, threshold=shared_threshold(*both))
     steps = fit_calibration(log_odds(footprint.probability(scores)), y)
     return replace(steps, threshold=float(steps.probability(log_odds(footprint.threshold)))), footprint
 
