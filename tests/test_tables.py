@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from ardask.core.errors import ArdaskError
 from ardask.reading import tables
-from ardask.reading.tables import parse_times, read_rows, write_csv, write_rows
+from ardask.reading.dates import parse_times
+from ardask.reading.tables import read_rows, write_csv, write_rows
 
 ROWS = [
     ["time", "Medellín", "Itagüí"],

@@ -26,6 +26,7 @@ from ardask.core.region import Region
 from ardask.detectors.interface import PROBABILITY, Detector
 from ardask.engine.cluster import Cluster
 from ardask.engine.runner import Summary
+from ardask.reading.coverage import is_coverage
 from ardask.reading.paths import signature
 from ardask.reading.stores import STEPS_TABLE
 from ardask.reading.tables import write_csv
@@ -54,12 +55,20 @@ class Export:
             last = json.loads(receipt.read_bytes())
             if last["basis"] == basis and last["files"] == self._signatures(last["files"]):
                 catalogue = self._read(
-                    [self.folder / name for name in last["files"] if name.endswith(".nc4")], last["counts"]
+                    [self.folder / name for name in last["files"] if name.endswith(".nc4") and not is_coverage(name)],
+                    last["counts"],
                 )
                 (self.folder / OUTDATED).replace(self.folder / STEPS_TABLE)
                 return catalogue
         catalogue = self._write(cluster)
-        names = [OUTDATED, EVENTS, REPORT, FREQUENCY, *TABLES, *(path.name for path in catalogue.masks)]
+        names = [
+            OUTDATED,
+            EVENTS,
+            REPORT,
+            FREQUENCY,
+            *TABLES,
+            *(path.name for path in (*catalogue.masks, *mask_files(self.folder, "ar_mask"))),
+        ]
         with replacing(receipt) as scratch:
             scratch.write_text(
                 json.dumps({"basis": basis, "files": self._signatures(names), "counts": catalogue.counts})
@@ -130,7 +139,8 @@ class Export:
     def _write_maps(self, writer: MaskWriter, tracks: Tracks, cluster: Cluster) -> list[Path]:
         years = years_of(self.summary.timeline, tracks.numbers if self.ids else None)
         masks = [path for paths in cluster.map(writer, years, "masks") for path in paths]
-        for superseded in set(mask_files(self.folder)) - set(masks):
+        coverage = [] if writer.painter.coverage().all() else [writer.write_coverage()]
+        for superseded in set(mask_files(self.folder)) - {*masks, *coverage}:
             if receipt_path(writer.store.path, superseded.name).exists():
                 superseded.unlink()
         saved = {year.number: counts_path(writer.store, year.number) for year in years}

@@ -16,8 +16,8 @@ from ardask.core.words import counted
 from ardask.detectors.model_file import KEPT_MODEL
 from ardask.detectors.schemes import KEPT_MEMBERS
 from ardask.engine.runner import Summary
+from ardask.reading.dates import parse_times
 from ardask.reading.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
-from ardask.reading.tables import parse_times
 
 EVENTS, REPORT, OUTDATED = "events.csv", "report.html", "steps.outdated.csv"
 TRANSPORT_STORE = "transport.zarr"

@@ -12,6 +12,7 @@ from typing import Any, Final
 import h5py
 import netCDF4
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 from xarray.backends.locks import HDF5_LOCK
 from zlib_ng import zlib_ng
@@ -116,6 +117,18 @@ class MaskWriter:
             for path, own in ((counted, basis), *((path, bases[kind]) for kind, path in stale.items())):
                 receipt_path(self.store.path, path.name).write_text(_receipt(path, own))
         return list(paths.values())
+
+    def write_coverage(self) -> Path:
+        path = self.store.path.parent / f"{self.source_name}.ar_mask.{self.scheme}_v{VERSION}.nc4"
+        coords = self.painter.coords()
+        with replacing(path) as scratch:
+            scratch.write_bytes(
+                xr.Dataset(coords, attrs=dict(self.record)).to_netcdf(
+                    engine="netcdf4", encoding={COVERAGE.key: {"zlib": True}}
+                )
+            )
+        receipt_path(self.store.path, path.name).touch()
+        return path
 
     def _is_current(self, path: Path, basis: str) -> bool:
         receipt = receipt_path(self.store.path, path.name)

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ardask.core.errors import ArdaskError
 
@@ -40,31 +41,39 @@ class ResultFile:
 
     def __post_init__(self) -> None:
         """Made before the work, so that a refusal comes at once."""
-        if os.path.lexists(self.path) and not (self.path.is_file() and self._line(self.path) in self._receipted()):
+        if os.path.lexists(self.path) and not (
+            self.path.is_file() and self._line(self.path) in _receipt(self.path).get("lines", ())
+        ):
             raise ArdaskError(
                 f"{self.path}: exists and is not {self.what} as ardask wrote it; choose another output, or delete it"
             )
 
     @contextmanager
-    def writing(self) -> Iterator[Path]:
+    def writing(self, notes: Mapping[str, str] | None = None) -> Iterator[Path]:
         with replacing(self.path) as scratch:
             yield scratch
             self.__post_init__()
             # The old file's line stays, so that a kill between the two renames leaves a file that is ours.
             lines = [self._line(one) for one in (self.path, scratch) if one.exists()]
-            with replacing(self._receipt) as receipt:
-                receipt.write_text(json.dumps(lines))
-
-    @property
-    def _receipt(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.ardask")
+            with replacing(_receipt_path(self.path)) as receipt:
+                receipt.write_text(json.dumps({"lines": lines, "notes": notes or {}}))
 
     def _line(self, path: Path) -> str:
         with path.open("rb") as file:
             return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {self.what}"
 
-    def _receipted(self) -> list[str]:
-        try:
-            return list(json.loads(self._receipt.read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return []
+
+def notes_on(path: PathLike) -> dict[str, str]:
+    """What ardask noted when it last wrote this file."""
+    return dict(_receipt(Path(path)).get("notes", {}))
+
+
+def _receipt_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.ardask")
+
+
+def _receipt(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(_receipt_path(path).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}

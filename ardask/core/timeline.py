@@ -1,6 +1,7 @@
 """Time stamps in any CF calendar, as whole seconds."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
@@ -17,6 +18,9 @@ UNITS = "seconds since 1970-01-01"
 GREGORIAN = "proleptic_gregorian"
 MINUTE, HOUR, DAY = 60, 3600, 86400
 SEASONS = ("DJF", "MAM", "JJA", "SON")
+_ABSOLUTE = "day as %Y%m%d.%f"  # cdo's
+_REFORM = -12_219_292_800  # 1582-10-15
+_NEVER_WRITTEN, _FARTHEST = 9e18, 3e12
 _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
 
 
@@ -29,11 +33,36 @@ def canonical_calendar(name: str) -> str:
     return _SYNONYMS.get(name.lower(), name.lower())
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4096)
 def _origin_and_unit(units: str, calendar: str) -> tuple[float, float]:
-    """In seconds. Two dates settle them, which spares cftime an object for every step."""
+    """In seconds. Two dates settle them, which spares the libraries an object for every step."""
+    # cftime drops a bare hour from an origin, so xarray reads that, unless it is no Gregorian date.
+    with suppress(ValueError, OverflowError):
+        axis = xr.Variable("time", [0], {"units": units, "calendar": GREGORIAN})
+        origin = xr.coders.CFDatetimeCoder(use_cftime=False, time_unit="us").decode(axis).to_numpy()[0]
+        units = f"{units.split()[0]} since {origin}"
     zero, one = cftime.date2num(cftime.num2date([0, 1], units, calendar), "micro" + UNITS, calendar)
     return zero / 1e6, (one - zero) / 1e6
+
+
+def _as_proleptic(seconds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Before the reform the standard calendar is the Julian. Its dates keep their names."""
+    if not (early := seconds < _REFORM).any():
+        return seconds
+    dates = [
+        cftime.datetime(*one.timetuple()[:6], calendar=GREGORIAN) for one in cftime.num2date(seconds[early], UNITS)
+    ]
+    seconds[early] = cftime.date2num(dates, UNITS, GREGORIAN)
+    return seconds
+
+
+def _rounded(seconds: NDArray[np.float64], doubt: Any) -> NDArray[np.int64]:
+    """To the minute, or to the roundest time that the stamp's type could not tell from it."""
+    result = np.rint(seconds / MINUTE) * MINUTE
+    for minutes in (5, 10, 15, 30, 60) if np.max(doubt, initial=0) > MINUTE / 2 else ():
+        nearest = np.rint(seconds / (minutes * MINUTE)) * minutes * MINUTE
+        result = np.where(np.abs(nearest - seconds) <= np.minimum(doubt, 5 * MINUTE), nearest, result)
+    return result.astype(np.int64)
 
 
 def parse_duration(text: str) -> int:
@@ -61,11 +90,27 @@ class Timeline:
     @classmethod
     def from_cf(cls, values: ArrayLike, units: str, calendar: str = "standard") -> Self:
         """Decode a CF time variable, to the minute: floating-point days decode to stamps such as 00:29:59.999."""
-        origin, unit = _origin_and_unit(units, calendar)
-        seconds = origin + np.asarray(values, np.float64) * unit
-        if not np.isfinite(seconds).all():
+        raw, calendar = np.asarray(values), calendar.lower()
+        if not (np.abs(raw.astype(np.float64)) < _NEVER_WRITTEN).all():
             raise ValueError("some time stamps are missing")
-        return cls(np.rint(seconds / MINUTE).astype(np.int64) * MINUTE, canonical_calendar(calendar))
+        if units.strip() == _ABSOLUTE:
+            days, fractions = np.divmod(raw.astype(np.float64), 1)
+            dates = [
+                cftime.datetime(day // 10**4, day // 100 % 100, day % 100, calendar=calendar)
+                for day in days.astype(int).tolist()
+            ]
+            seconds, unit = cftime.date2num(dates, UNITS, calendar) + fractions * DAY, float(DAY)
+        else:
+            origin, unit = _origin_and_unit(units, calendar)
+            seconds = origin + raw.astype(np.float64) * unit
+        if not (np.abs(seconds) < _FARTHEST).all():
+            raise ValueError("some time stamps are missing, or lie a hundred thousand years off")
+        stamps = _rounded(
+            seconds, np.abs(np.spacing(raw)) * unit / 2 if raw.dtype.itemsize == 4 and raw.dtype.kind == "f" else 0
+        )
+        return cls(
+            _as_proleptic(stamps) if calendar in ("standard", "gregorian") else stamps, canonical_calendar(calendar)
+        )
 
     @classmethod
     def from_dates(cls, dates: ArrayLike) -> Self:
@@ -118,7 +163,7 @@ class Timeline:
     def select(self, start: Any = None, end: Any = None, every: str | None = None) -> NDArray[np.intp]:
         """Positions, in a sorted timeline, within inclusive bounds and first in their ``every`` bin from midnight."""
         positions = np.arange(len(self))
-        start, end = (None if bound is None else str(np.asarray(bound)[()]) for bound in (start, end))
+        start, end = (None if bound is None else _with_dashes(str(np.asarray(bound)[()])) for bound in (start, end))
         if start or end:
             try:
                 positions = positions[self._between(start, end)]
@@ -142,6 +187,16 @@ class Timeline:
 
     def first_in_bins(self, width: int, positions: Any = slice(None)) -> NDArray[np.intp]:
         return np.unique(bin_starts(self.seconds[positions], width), return_index=True)[1]
+
+
+def _with_dashes(date: str) -> str:
+    """200201 is a month, where pandas would read a day of 2001."""
+    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)?(\d\d)?(\d\d)?", date.strip())
+    return (
+        "".join(mark + part for mark, part in zip(("", "-", "-", "T", ":"), match.groups(), strict=True) if part)
+        if match
+        else date
+    )
 
 
 def common_steps(steps: Timeline, others: Timeline) -> NDArray[np.intp]:

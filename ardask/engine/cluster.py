@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import signal
 import sys
+import threading
 import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from tqdm import tqdm
@@ -105,7 +107,10 @@ class Cluster:
         pending: deque[Any] = deque()
         try:
             for number, (tasks, keys) in enumerate(waves):
-                client = self._client or self._start()
+                if not self._client:
+                    with _holding_signals():
+                        self._start()
+                client = self._client
                 # Left to itself, dask may run the first block last, and nothing would be seen to finish until then.
                 ranks = defaultdict(int, {key: -number * _WAVE - place for place, key in enumerate(keys)})
                 pending += client.get(tasks, keys, sync=False, priority=ranks.__getitem__)
@@ -179,6 +184,21 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise ArdaskError(f"no Dask scheduler answers at {address}: {error}") from None
         return self._client
+
+
+@contextmanager
+def _holding_signals() -> Iterator[None]:
+    """A cluster that is interrupted while it starts cannot be closed, so the interruption waits."""
+    held: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda number, _: held.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for one in held[:1]:
+            signal.raise_signal(one)
 
 
 async def _result(future: Any) -> Any:

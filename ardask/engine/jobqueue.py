@@ -56,10 +56,12 @@ class JobPool:
         cluster_class = _cluster_class(jobs.system)
         self._count = jobs.count
         self._connected: set[str] = set()
-        site = dask.config.get(f"jobqueue.{jobs.system}")
-        shared = os.path.expandvars(os.path.expanduser(site.get("shared-temp-directory") or "~"))
+        site = partial(_setting, jobs.system)
+        shared = os.path.expandvars(os.path.expanduser(site("shared-temp-directory") or "~"))
         account = "project" if jobs.system in ("lsf", "sge") else "account"
-        given = {"queue": jobs.queue, "walltime": jobs.walltime, account: jobs.account}
+        walltime = jobs.walltime or site("walltime")
+        walltime = _lsf_walltime(str(walltime)) if walltime and jobs.system == "lsf" else walltime
+        given: dict[str, Any] = {"queue": jobs.queue, "walltime": walltime, account: jobs.account}
         environment = WORKER_ENVIRONMENT | {
             "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
             "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
@@ -71,19 +73,25 @@ class JobPool:
             private = stack.enter_context(tempfile.TemporaryDirectory(prefix=".ardask-", dir=shared))
             if shlex.quote(private) != private:
                 raise ArdaskError(f"a job script cannot name {shared!r}; set shared-temp-directory in jobqueue.yaml")
-            self.logs = Path(site.get("log-directory") or private).expanduser()
-            cores = site.get("cores") or 1
+            self.logs = Path(site("log-directory") or private).expanduser()
+            cores = site("cores") or 1
+            memory = site("memory") or f"{_GB_A_CORE * cores}GB"
+            if jobs.system == "sge" and not site("resource-spec"):
+                # SGE's names for these differ by site, so dask-jobqueue asks for none. These are the usual ones.
+                given["resource_spec"] = f"h_vmem={-(-dask.utils.parse_bytes(memory) // cores // 2**20)}M"
+                extra = site("job-extra-directives") or []
+                given["job_extra_directives"] = extra + [f"-pe smp {cores}"] * (cores > 1 and "-pe" not in str(extra))
             self.cluster = cluster_class(
                 **{name: value for name, value in given.items() if value},
-                job_name=site.get("job-name") or "ardask",
+                job_name=site("job-name") or _own_name(site("name")),
                 cores=cores,
                 processes=cores,
-                memory=site.get("memory") or f"{_GB_A_CORE * cores}GB",
+                memory=memory,
                 log_directory=str(self.logs),
-                job_script_prologue=[*(site.get("job-script-prologue") or []), *exports],
-                worker_extra_args=[*(site.get("worker-extra-args") or []), *no_dashboard],
+                job_script_prologue=[*(site("job-script-prologue") or []), *exports],
+                worker_extra_args=[*(site("worker-extra-args") or []), *no_dashboard],
                 security=_throwaway_keys(Path(private)),
-                scheduler_options=(site.get("scheduler-options") or {})
+                scheduler_options=(site("scheduler-options") or {})
                 | {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
                 silence_logs=logging.CRITICAL,
             )
@@ -112,14 +120,38 @@ class JobPool:
             while len(self.cluster.worker_spec) < self._count:
                 self.cluster.worker_spec.update(self.cluster.new_worker_spec())
             self.cluster.sync(self.cluster.scale_down, [])
-        except RuntimeError as error:
-            raise ArdaskError(f"{submit} refused the job: {str(error).rpartition('stderr:')[2].strip()}") from None
+        except (RuntimeError, ValueError) as error:
+            raise ArdaskError(f"{submit} refused the job: {_complaint(error)}") from None
 
     def last_words(self) -> str:
         """The end of the newest job log, which says why a job that started never connected."""
         logs = [file for file in self.logs.glob("[!.]*") if file.is_file() and file.stat().st_size]
         newest = max(logs, key=os.path.getmtime, default=None)
         return "".join(newest.read_text(errors="replace").splitlines(keepends=True)[-3:]) if newest else ""
+
+
+def _setting(system: str, name: str) -> Any:
+    """Only through ``get`` does dask take _ and - alike."""
+    import dask
+
+    return dask.config.get(f"jobqueue.{system}.{name}", None)
+
+
+def _own_name(name: str | None) -> str:
+    return "ardask" if name in (None, "dask-worker") else str(name)
+
+
+def _lsf_walltime(walltime: str) -> str:
+    """LSF takes no seconds."""
+    if not (match := re.fullmatch(r"(\d+):(\d\d):(\d\d)", walltime)):
+        return walltime
+    return "{:02}:{:02}".format(*divmod(60 * int(match[1]) + int(match[2]) + (match[3] != "00"), 60))
+
+
+def _complaint(error: Exception) -> str:
+    """Some submit commands complain on their standard output."""
+    said = str(error).partition("stdout:")[2].replace("stderr:", "")
+    return " ".join((said or str(error)).split())
 
 
 def _cluster_class(system: str) -> Any:

@@ -19,7 +19,7 @@ from ardask.reading.containers import Container
 from ardask.reading.field import Field
 from ardask.reading.formats import open_container
 from ardask.reading.gathering import Gathered
-from ardask.reading.quantities import Quantity
+from ardask.reading.quantities import COVERAGE, Quantity
 from ardask.reading.recipes import Levels, Recipe, bits_of, leading, recipes_for
 from ardask.reading.source import PROBLEM, STAMP, Rows, Source, in_blocks, lazy_steps
 from ardask.reading.stamps import axis_stamps
@@ -41,6 +41,7 @@ class Archive(Source):
     paths: list[str]
     copies: NDArray[np.void]  # sorted by time; a step that stands in several files has several
     levels: Levels
+    coverage: NDArray[np.bool_] | None  # of every step, from a file of its own
 
     @cached_property
     def _row_of_copy(self) -> Rows:
@@ -72,6 +73,7 @@ class Archive(Source):
     def holds(self, quantity: Quantity) -> bool:
         held = self._held(np.bitwise_or.reduce(self.copies["holds"]))
         recipes = recipes_for(self.quantities, self.var).get(quantity, ())
+        held += [COVERAGE] * (self.coverage is not None)
         return quantity in held or any(set(recipe.needs) & set(held) for recipe in recipes)
 
     @property
@@ -158,7 +160,10 @@ class Archive(Source):
         failed = problems != ""
         if failed.any() and not tolerant:
             raise ArdaskError(problems[failed.argmax()])
-        return {quantity.key: one.finished(failed) for quantity, one in gathered.items()} | {PROBLEM: problems}
+        fields = {quantity.key: one.finished(failed) for quantity, one in gathered.items()}
+        if self.coverage is not None and COVERAGE.key in fields:
+            fields[COVERAGE.key] &= self.coverage
+        return fields | {PROBLEM: problems}
 
     def _derive(self, result: Gathered, recipe: Recipe, problems: NDArray[np.object_]) -> None:
         """Make the steps that no file gave whole, a few at a time: their ingredients take far more memory."""
@@ -217,7 +222,7 @@ class Archive(Source):
             positions = positions - BY_NAME
         elif positions[-1] >= field.count:
             raise ArdaskError("has lost steps during this run; run again")
-        stamps = axis_stamps(container, field.layout, slice(positions[0], positions[-1] + 1))
+        stamps = axis_stamps(container, field, slice(positions[0], positions[-1] + 1))
         if stamps and (stamps.seconds[positions - positions[0]] != seconds).any():
             raise ArdaskError("its times differ from its name, or changed during this run; rename it or run again")
         return field.read(positions, self.levels)

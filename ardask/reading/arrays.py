@@ -187,16 +187,10 @@ def _maker(quantity: Quantity, fields: dict[Quantity, Field], levels: Levels) ->
 def _times(container: "_Container", field: Field, file: str) -> Timeline:
     if not field.count:
         raise ArdaskError("has no step")
-    dates = np.ravel(container.variables[field.layout.time]) if field.layout.time else np.zeros(1)
-    if dates.dtype.kind == "M" or hasattr(dates[0], "calendar"):
-        try:
-            times = Timeline.from_dates(dates)
-        except ValueError as error:
-            raise ArdaskError(f"{error}; drop those steps") from None
-    else:
+    if (times := axis_stamps(container, field)) is None:
         try:
             # Only a lone map is stamped from its file's name: more might be any selection of the file's steps.
-            times = axis_stamps(container, field.layout) or implied_stamps(container, file * (field.count == 1), 1)
+            times = implied_stamps(container, file * (field.count == 1), 1)
         except ArdaskError:
             raise NoTimeError("has no usable times; give it a time coordinate of dates") from None
     if len(times) != field.count:

@@ -78,6 +78,12 @@ class Sliceable:
         self.dims, self.shape = tuple(map(str, dims)), tuple(values.shape)
         self._values, self._attributes = values, attributes
 
+    @property
+    def holds_dates(self) -> bool:
+        """As xarray decodes them."""
+        kind = self._values.dtype.kind
+        return kind == "M" or (kind == "O" and hasattr(np.ravel(self._values)[:1].item(), "calendar"))
+
     def attributes(self, wanted: Collection[str]) -> Attributes:
         return plain_attributes(self._attributes, wanted)
 

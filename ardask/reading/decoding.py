@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.reading.containers import Attributes
-from ardask.reading.quantities import Quantity
+from ardask.reading.damage import drop_plateau, is_wrapped
+from ardask.reading.quantities import TAGS, Quantity
 
 PACKING = frozenset(
     "units scale_factor add_offset _Unsigned _FillValue missing_value flag_values "  # noqa: SIM905
-    "valid_range valid_min valid_max".split()
+    "valid_range valid_min valid_max long_name".split()
 )
+_OBJECT_NUMBERS = re.compile(r"shape|track|object|blob|(\b|_)ids?\b", re.IGNORECASE)
+_TESTS = {"==": np.equal, ">=": np.greater_equal, ">": np.greater}
 _ANY_FILL = 1e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and netCDF with 1e37, whether or not they say so
 _NETCDF_FILL = {"i2": -32767, "i4": -2147483647, "u2": 65535}  # of cells never written, when there is no _FillValue
 
@@ -29,7 +32,12 @@ def spelling(units: str) -> str:
 class Decoder:
     """Unpacks one variable of one file, with NaN for what is missing, and refuses what cannot be true."""
 
-    def __init__(self, quantity: Quantity, name: str, attributes: Attributes, subtropical: bool) -> None:
+    def __init__(
+        self, quantity: Quantity, name: str, attributes: Attributes, subtropical: bool, test: str = ""
+    ) -> None:
+        """``test`` says which values are tags, such as ``==2``."""
+        self._name, self._test = name, test
+        self._are_numbers = bool(_OBJECT_NUMBERS.search(f"{name} {attributes.get('long_name', '')}"))
         # Guan and Waliser number their ARs, and leave every other cell empty.
         self._empty_is_zero = name.lower() == "shapemap"
         self._quantity, self._attributes = quantity, attributes
@@ -80,6 +88,7 @@ class Decoder:
             markers = [*markers, _NETCDF_FILL[raw.dtype.str[1:]]]
         # A marker is often written with more precision than the data.
         missing = [raw == (raw.dtype.type(marker) if raw.dtype.kind == "f" else marker) for marker in markers]
+        signed = raw.dtype
         if str(self._attributes.get("_Unsigned")).lower() == "true":
             raw = raw.view(raw.dtype.str.replace("i", "u"))
         if (self._scale, self._offset, self._factor) == (1, 0, 1):
@@ -87,27 +96,57 @@ class Decoder:
         else:
             values = ((raw.astype(np.float64) * self._scale + self._offset) * self._factor).astype(np.float32)
         for bound, beyond in self._bounds:
+            if raw.dtype != signed and bound.dtype.kind == "i" and bound < 0:
+                bound = np.int64(bound) + 2 ** (8 * raw.dtype.itemsize)
             # CF wants limits in the packed type; those in another type are meant for the unpacked values.
             packed = bound.dtype.kind != "f" or raw.dtype.kind == "f"
             missing.append(beyond(raw, bound) if packed else beyond(values, np.float32(bound * self._factor)))
         for cells in missing:
             np.copyto(values, np.nan, where=cells)
+        if not self._quantity.is_physical:
+            return self._as_tags(values)
         self._check(values)
+        if (
+            raw.dtype.itemsize == 2
+            and raw.dtype.kind in "iu"
+            and is_wrapped(values, 2**16 * abs(self._scale) * self._factor)
+        ):
+            raise ArdaskError(
+                "neighbouring cells differ by almost all that its packing can hold, so values too large for that have "
+                "wrapped round; merge its sources again without packing, or with one that fits them all"
+            )
+        return values
+
+    def _as_tags(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        np.copyto(values, np.nan, where=(values < 0) | (values >= _ANY_FILL))
+        if self._empty_is_zero:
+            np.nan_to_num(values, copy=False)
+        if match := re.fullmatch(r"(==|>=|>)(.+)", self._test):
+            return np.where(np.isnan(values), values, _TESTS[match[1]](values, np.float32(match[2])))
+        if (
+            self._quantity == TAGS
+            and (
+                others := (values != np.rint(values) if self._are_numbers else (values != 0) & (values != 1))
+                & ~np.isnan(values)
+            ).any()
+        ):
+            raise ArdaskError(
+                f"{self._name} holds {values[others][0]:g}, where tags are 0 or 1; say which values are an AR, as with "
+                f"--var '{self._name}==2' or --var '{self._name}>=0.5', or declare its missing_value"
+            )
         return values
 
     def _check(self, values: NDArray[np.float32]) -> None:
         low, high = self._quantity.limits
-        if not self._quantity.is_physical:
-            np.copyto(values, np.nan, where=(values < low) | (values >= _ANY_FILL))
-            if self._empty_is_zero:
-                np.nan_to_num(values, copy=False)
-            return
         peaks = values.max(axis=(1, 2))
-        if peaks.min() > self._least_peak and peaks.max() <= high and values.min() >= low:
+        is_signed = self._least_peak < 0
+        if peaks.min() > self._least_peak and peaks.max() <= high and values.min() > (low if is_signed else 0):
             return
         np.copyto(values, np.nan, where=np.abs(values) >= _ANY_FILL)
         # A map of nothing but zeros was never written.
-        values[(values == 0).all(axis=(1, 2)) & (self._least_peak >= 0)] = np.nan
+        values[(values == 0).all(axis=(1, 2)) & (not is_signed)] = np.nan
+        for one in values if self._quantity.cliff else ():
+            drop_plateau(one, self._quantity.cliff)
         peaks = np.fmax.reduce(values, axis=(1, 2))
         mostly_seen = np.isnan(values).mean(axis=(1, 2)) < 0.5
         too_dry = mostly_seen & (peaks < self._least_peak)

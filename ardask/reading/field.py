@@ -1,5 +1,6 @@
 """One quantity in one open file, cut to the box."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ardask.core.region import Box
 from ardask.reading.containers import Container
 from ardask.reading.decoding import PACKING, Decoder
 from ardask.reading.layout import find_layout, pressure_unit
-from ardask.reading.quantities import Quantity
+from ardask.reading.quantities import TAGS, Quantity
 from ardask.reading.recipes import HIGHEST, LOWEST, Levels
 
 _ORDER = ("time", "level", "latitude", "longitude", "expver", "single")
@@ -90,6 +91,9 @@ def _window(box: Box, lat: bytes, lat_type: np.dtype[Any], lon: bytes, lon_type:
 
 class Field:
     def __init__(self, container: Container, quantity: Quantity, var: str | None, box: Box) -> None:
+        test = ""
+        if var and quantity == TAGS and (match := re.fullmatch(r"(.+?) *(==|>=|>) *(\d+\.?\d*|\.\d+)", var)):
+            var, test = match[1], match[2] + match[3]
         self.quantity, self.layout = quantity, find_layout(container, quantity, var)
         self.variable = container[self.layout.variable]
         lat, lon = container[self.layout.lat].read(), container[self.layout.lon].read()
@@ -98,7 +102,7 @@ class Field:
         if (self.sizes["latitude"], self.sizes["longitude"]) != (lat.size, lon.size):
             raise ArdaskError(f"the shape of {self.layout.variable} does not fit its axes; download it again")
         self.decode = Decoder(
-            quantity, self.layout.variable, self.variable.attributes(PACKING), self.window.subtropical
+            quantity, self.layout.variable, self.variable.attributes(PACKING), self.window.subtropical, test
         )
         self.count = self.sizes.get("time", 1)
         roles = self.layout.roles

@@ -11,6 +11,7 @@ from xarray.backends.locks import HDF5_LOCK
 
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import is_url, public_name
+from ardask.reading.backends import open_cdf5, open_grib
 from ardask.reading.containers import (
     Attributes,
     Container,
@@ -21,6 +22,7 @@ from ardask.reading.containers import (
     plain_attributes,
 )
 from ardask.reading.hdf5 import Hdf5File
+from ardask.reading.paths import is_grib
 from ardask.reading.zarr_input import ZarrGroup
 
 
@@ -58,6 +60,10 @@ def _open(path: str, stack: ExitStack) -> Container:
         return stack.enter_context(closing(Hdf5File(path)))
     if head.startswith((b"CDF\x01", b"CDF\x02")):
         return stack.enter_context(closing(_ClassicFile(path)))
+    if head.startswith(b"CDF\x05"):
+        return stack.enter_context(closing(open_cdf5(path)))
+    if is_grib(head):
+        return open_grib(path)
     raise ArdaskError(_what_it_is(head))
 
 
@@ -66,9 +72,7 @@ def _what_it_is(head: bytes) -> str:
         return "is empty (zero bytes); download it again"
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"HTTP")):
         return "is an HTML page, probably a saved login page; sign in and download it again"
-    if head.startswith((b"CDF\x05", b"GRIB")):
-        return "is GRIB or CDF-5, which are not read; convert it to netCDF-4, as with `cdo -f nc4 copy`"
-    return "is not a netCDF file; unpack it if it is an archive, or download it again"
+    return "is not a netCDF or GRIB file; unpack it if it is an archive, or download it again"
 
 
 class _ClassicFile:

@@ -24,6 +24,7 @@ _ACCESS.set_fapl_stdio()
 _DEFLATED = ((h5z.FILTER_DEFLATE,), (h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE))
 
 
+_NOTHING = Sliceable((), np.zeros(()), {})
 _DTYPES: dict[bytes, np.dtype[Any]] = {}
 
 
@@ -67,18 +68,20 @@ class Hdf5File(_Object):
     def close(self) -> None:
         """HDF5 closes a file with its last handle. h5py's own close() searches every handle of the process."""
         for variable in self._variables.values():
-            vars(variable).clear()
+            if variable is not _NOTHING:
+                vars(variable).clear()
         del self._id
 
     @on_bytes
     def __getitem__(self, name: str) -> Variable:
         if name not in self._variables:
             try:
-                self._variables[name] = _Variable(self._id, self._path, name)
+                variable = _Variable(self._id, self._path, name)
+                self._variables[name] = _NOTHING if variable.is_bare_dimension else variable
             except KeyError:
                 if h5o.get_info(self._id, name.encode()).type == h5o.TYPE_DATASET:
                     raise
-                return Sliceable((), np.zeros(()), {})  # a group or a named type
+                return _NOTHING  # a group or a named type
         return self._variables[name]
 
 
@@ -88,6 +91,12 @@ class _Variable(_Object):
         self._path, self._name = path, name
         self._space = self._id.get_space()
         self.shape: tuple[int, ...] = self._space.shape or ()
+
+    @property
+    def is_bare_dimension(self) -> bool:
+        """netCDF stores a dimension that has no variable as one of zeros."""
+        is_empty = len(self.shape) == 1 and not self._id.get_storage_size()
+        return is_empty and "not a netCDF variable" in self.attributes(["NAME"]).get("NAME", "")
 
     @property
     @on_bytes
@@ -107,6 +116,13 @@ class _Variable(_Object):
         dtype = _dtype(kind)
         if dtype.kind not in "iufb" or dtype.itemsize != kind.get_size():
             raise ArdaskError(f"holds values of type {dtype} where numbers belong; convert them")
+        if self._id.get_offset() is None and not all(map(h5z.filter_avail, self._filters)):
+            # h5py lacks netCDF's zstd, bzip2 and blosc.
+            import netCDF4
+
+            with netCDF4.Dataset(self._path) as file:
+                file.set_auto_maskandscale(False)
+                return np.asarray(file[self._name][where or ...])
         if where is None:
             self._id.read(h5s.ALL, h5s.ALL, values := np.empty(self.shape, dtype), kind)
             return values
@@ -118,13 +134,16 @@ class _Variable(_Object):
             self._id.read(h5s.create_simple(values.shape), self._space, values, kind)
         return values
 
+    @cached_property
+    def _filters(self) -> tuple[int, ...]:
+        storage = self._id.get_create_plist()
+        return tuple(storage.get_filter(number)[0] for number in range(storage.get_nfilters()))
+
     def _inflate(self, ranges: list[range], values: NDArray[Any]) -> bool:
         """Read deflated chunks with zlib-ng, twice as fast as HDF5 does. False leaves the reading to HDF5."""
-        storage = self._id.get_create_plist()
-        filters = tuple(storage.get_filter(number)[0] for number in range(storage.get_nfilters()))
-        if filters not in _DEFLATED:
+        if (filters := self._filters) not in _DEFLATED:
             return False
-        chunk = storage.get_chunk()
+        chunk = self._id.get_create_plist().get_chunk()
         size = values.itemsize * int(np.prod(chunk))
         # Shuffling stores the first byte of every value, then the second, and so on. Only the box is unshuffled.
         shuffled = len(filters) == 2

@@ -22,12 +22,13 @@ from ardask.core.timeline import GREGORIAN, Timeline
 from ardask.reading.archive import BY_NAME, COPY, Archive
 from ardask.reading.containers import Container
 from ardask.reading.contents import Request
+from ardask.reading.coverage import is_coverage, read_coverage
 from ardask.reading.field import Field
 from ardask.reading.formats import open_container
 from ardask.reading.layout import AbsentError
 from ardask.reading.lineage import LINEAGE, SAMPLING, VARIABLE, Lineage, contradiction, joined, lineage_of, with_levels
 from ardask.reading.paths import Paths, find_paths, listed, signature
-from ardask.reading.quantities import EAST_IVT, HUMIDITY, KNOWN, NORTH_IVT, TAGS, Quantity
+from ardask.reading.quantities import COVERAGE, EAST_IVT, HUMIDITY, KNOWN, NORTH_IVT, TAGS, Quantity
 from ardask.reading.recipes import Levels, bits_of, leading
 from ardask.reading.source import NO_STREAM, Reference
 from ardask.reading.stamps import artmip_stamps, axis_stamps, implied_stamps
@@ -80,7 +81,10 @@ def index_archive(
 ) -> Archive:
     """Files that cannot be indexed are left in ``problems``, so that the rest can be worked on."""
     given, request = listed(inputs), Request(quantities, var, region.box)
-    paths = find_paths(given, exclude, of_tags=quantities[0] == TAGS)
+    found = find_paths(given, exclude, of_tags=quantities[0] == TAGS)
+    paths = [path for path in found if ".ar_mask." not in path or not is_coverage(path)]
+    if not paths:
+        raise NothingFoundError([f"{found[0]}: gives only a catalogue's coverage; give its tags too"])
     named = artmip_stamps(paths)
     cost = np.cumsum(np.where(np.isnat(named), 1 / _FILES_A_TASK, 1 / _NAMES_A_TASK))
     edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
@@ -135,6 +139,7 @@ def index_archive(
         paths=paths,
         copies=copies[current],
         levels=levels,
+        coverage=read_coverage(found, region.box, reference) if COVERAGE in quantities else None,
     )
 
 
@@ -145,7 +150,9 @@ def _require_alike(own: _Traits, reference: Reference, calendar: str, lineage: L
         raise ArdaskError(f"its calendar is {own.calendar}, but {reference.path} has {calendar}; run them apart")
     # Files that are given together may call the variable what they like.
     if differs := contradiction(lineage, {trait: one for trait, one in own.lineage.items() if trait != VARIABLE}):
-        raise ArdaskError(f"is of another dataset than the files before it ({differs}); run them apart")
+        raise ArdaskError(
+            f"is of another dataset than {reference.path} or another before it ({differs}); run them apart"
+        )
 
 
 def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) -> _Scan:
@@ -184,7 +191,7 @@ def _open_for_stamps(path: str, request: Request) -> tuple[Timeline, int, _Trait
         field = (lead := request.lead(fields)) or next(one for one in fields.values() if not one.quantity.is_flag)
         if not 0 < field.count <= MOST_STEPS:
             raise ArdaskError(f"holds {field.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
-        timeline = axis_stamps(container, field.layout) or implied_stamps(container, path, field.count)
+        timeline = axis_stamps(container, field) or implied_stamps(container, path, field.count)
         if len(timeline) != field.count:
             raise ArdaskError(f"has {len(timeline)} times for {field.count} steps; download it again")
         lineage = _lineage(container, path, field, timeline)
@@ -221,7 +228,7 @@ def _first_readable(
             with open_container(paths[file]) as container:
                 field = request.lead(request.fields(container)) or Field(container, first, request.var, request.box)
                 reference = Reference(public_name(paths[file]), field.layout.variable, field.decode.units, field.window)
-                stamps = axis_stamps(container, field.layout) or Timeline(np.zeros(1, np.int64))
+                stamps = axis_stamps(container, field) or Timeline(np.zeros(1, np.int64))
                 return file, reference, _lineage(container, paths[file], field, stamps)
         except ArdaskError as error:
             failures[file] = str(error)

@@ -1,5 +1,6 @@
 """Which variable of a file holds a quantity, and what its axes are. Each file is judged by itself."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ _ROLES_BY_NAME = {
 }
 _BARE_ROLES = {"y": "latitude", "x": "longitude", "t": "time"}
 _PRESSURE_NAMES = ("level", "lev", "plev", "pressure", "pressure_level", "isobaricinhpa")
+_LEAD_NAMES = ("step", "forecast_period", "leadtime", "lead_time")
 _CLUES = ("standard_name", "units", "axis")
 
 
@@ -32,6 +34,7 @@ class Layout:
     time: str | None  # the variable that may hold the stamps
     roles: tuple[str, ...]  # of each dimension: time, level, latitude, longitude, expver, or single for a length of 1
     level: str | None = None
+    lead: str | None = None  # a forecast's, where no variable gives its valid time
 
 
 def find_layout(container: Container, quantity: Quantity, var: str | None) -> Layout:
@@ -90,7 +93,7 @@ def _axes_by_length(container: Container, name: str) -> Layout | None:
     """Where the axes have their usual names and all differ in length. Following netCDF-4's dimensions is slow."""
     named = [(role, other) for other in container.names if (role := _ROLES_BY_NAME.get(other.lower()))]
     axes = dict(named)
-    if len(axes) < len(named) or not {"latitude", "longitude"} <= axes.keys():
+    if len(axes) < len(named) or _lead(container) or not {"latitude", "longitude"} <= axes.keys():
         return None
     shape, roles_by_shape = container[name].shape, {container[axis].shape: role for role, axis in named}
     roles = tuple(roles_by_shape.get((size,), "") for size in shape)
@@ -103,11 +106,22 @@ def _axes_by_dimension(container: Container, name: str, level: str | None) -> La
     variable = container[name]
     dims = variable.dims
     found: dict[str, tuple[str, str | None]] = {}
+    is_curvilinear = any(
+        len(container[one].shape) > 1 for one in container.names if re.fullmatch("(nav_|x)?lat(itude)?", one.lower())
+    )
     # A forecast's valid_time, not its time of issue, is when the map holds.
     for other in sorted(container.names, key=lambda one: (one != "valid_time", one.lower() not in _ROLES_BY_NAME)):
         axis = container[other]
-        if len(axis.shape) <= 1 and (dim := next(iter(axis.dims), None)) in (*dims, None):
-            role = _ROLES_BY_NAME.get(other.lower()) or (dim == other and _role_by_attributes(other, axis))
+        # A forecast's valid_time keeps the dimension of its one lead.
+        along = (
+            [dim for dim, size in zip(axis.dims, axis.shape, strict=True) if size > 1 or len(axis.shape) == 1]
+            if other == "valid_time" or len(axis.shape) == 1
+            else axis.shape
+        )
+        if len(along) <= 1 and (dim := next(iter(along), None)) in (*dims, None):
+            role = _ROLES_BY_NAME.get(other.lower()) or (
+                dim and _role_by_attributes(other, axis, dim == other and not is_curvilinear)
+            )
             if role and (dim or role == "time"):
                 found.setdefault(role, (other, dim))
     if not {"latitude", "longitude"} <= found.keys() or found["latitude"][1] == found["longitude"][1]:
@@ -118,16 +132,27 @@ def _axes_by_dimension(container: Container, name: str, level: str | None) -> La
         if dim not in roles_by_dim and size != 1:
             raise ArdaskError(f"{name} has {size} values along {dim!r}; select one of them first")
     roles = tuple(roles_by_dim.get(dim, "single") for dim in dims)
-    return Layout(name, found["latitude"][0], found["longitude"][0], found.get("time", (None,))[0], roles, level)
+    return Layout(
+        name, found["latitude"][0], found["longitude"][0], found.get("time", (None,))[0], roles, level, _lead(container)
+    )
 
 
-def _role_by_attributes(name: str, axis: Variable) -> str | None:
+def _lead(container: Container) -> str | None:
+    leads = (name for name in _LEAD_NAMES if name in container.names)
+    return next((name for name in leads if np.prod(container[name].shape) == 1), None)
+
+
+def _role_by_attributes(name: str, axis: Variable, is_coordinate: bool) -> str | None:
+    """Any variable may be an axis of latitude or longitude by its units, but only a dimension's own one of time."""
     attributes = axis.attributes(_CLUES)
     if not attributes:
-        return _BARE_ROLES.get(name.lower())
-    if " since " in str(attributes.get("units")):
-        return "time"
-    return _cf_role(name, tuple((clue, str(value)) for clue, value in attributes.items()))
+        return _BARE_ROLES.get(name.lower()) if is_coordinate else None
+    role = (
+        "time"
+        if " since " in str(attributes.get("units"))
+        else _cf_role(name, tuple((clue, str(value)) for clue, value in attributes.items()))
+    )
+    return role if role != "time" or is_coordinate else None
 
 
 @lru_cache(maxsize=256)

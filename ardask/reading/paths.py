@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ardask.core.errors import ArdaskError
@@ -16,7 +17,9 @@ Paths = PathLike | Iterable[PathLike]
 
 MOST_FILES = 5_000_000
 # wget leaves a query or a number after the suffix.
-_NETCDF_NAME = re.compile(r"\.(nc[34]?|cdf|netcdf|h5|hdf5)(\?.*|\.\d+)?$", re.IGNORECASE)
+_DATA_NAME = re.compile(
+    r"\.(nc[345]?|cdf|netcdf|h5|hdf[45]?|he5|gri?b[12]?)(\?.*|\.\d+|\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE
+)
 _ZARR_MARKS = ("zarr.json", ".zgroup")
 
 
@@ -52,7 +55,7 @@ def find_paths(inputs: Paths, exclude: PathLike | None = None, *, of_tags: bool 
                 if len(found) > MOST_FILES:
                     raise ArdaskError(f"{text}: more than {MOST_FILES:,} files; give a part of them at a time")
         if not count:
-            raise ArdaskError(f"{text}: holds no netCDF file (.nc, .nc4) and no Zarr store")
+            raise ArdaskError(f"{text}: holds no netCDF or GRIB file and no Zarr store")
     if not found:
         raise ArdaskError("no input was given")
     return sorted(found)
@@ -79,8 +82,24 @@ def _search(folder: str, visited: set[str], of_tags: bool) -> Iterator[str]:
             continue
         if entry.is_dir():
             yield from _search(entry.path, visited, of_tags)
-        elif _NETCDF_NAME.search(entry.name):
+        elif _DATA_NAME.search(entry.name) or _starts_like_data(entry):
             yield entry.path
+
+
+def is_grib(head: bytes) -> bool:
+    """A bulletin's heading may come first."""
+    return bool(re.search(rb"GRIB...[\x01\x02]", head[:128], re.DOTALL))
+
+
+def _starts_like_data(entry: os.DirEntry[str]) -> bool:
+    """Forecast centres name their files by lead time, with no suffix."""
+    with suppress(OSError):
+        if entry.is_file():
+            with open(entry, "rb") as file:
+                return (head := file.read(128)).startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")) or is_grib(
+                    head
+                )
+    return False
 
 
 def signature(path: str) -> int:

@@ -23,6 +23,7 @@ class Quantity:
     default: bool | None = field(default=None, compare=False)  # of a flag, where no file gives it
     beside: tuple[str, ...] = field(default=(), compare=False)  # a flag is only read where these variables are too
     on_levels: bool = field(default=False, compare=False)  # of pressure
+    cliff: float = field(default=0, compare=False)  # a value that never stands right beside a plateau of zeros
 
     @property
     def is_physical(self) -> bool:
@@ -55,6 +56,7 @@ IWV = Quantity(
     {"kgm-2": 1, "mm": 1, "cm": 10, "gcm-2": 10, "m": 1000, "gm-2": 1e-3},
     limits=(-20, 150),
     least_peak=(8, 1),
+    cliff=5,
     tolerance=0.01,  # Two downloads of one ERA5 step are packed differently, and so differ by up to about 0.002.
 )
 _TRANSPORT: dict[str, Any] = {
@@ -63,7 +65,7 @@ _TRANSPORT: dict[str, Any] = {
     "tolerance": 0.5,
 }
 _ANY_PEAK = (-np.inf, -np.inf)
-IVT = Quantity("IVT", "vapour transport", ("ivt",), limits=(0, 10_000), **_TRANSPORT)
+IVT = Quantity("IVT", "vapour transport", ("ivt",), limits=(0, 10_000), cliff=100, **_TRANSPORT)
 EAST_IVT, NORTH_IVT = (
     Quantity(
         key,

@@ -8,6 +8,7 @@ import numpy as np
 from ardask.core.timeline import DAY, Timeline
 from ardask.reading.containers import Container
 from ardask.reading.field import Field
+from ardask.reading.stamps import is_mean
 
 SUB_DAILY, DAILY_MEANS, LONG_MEANS = "steps within a day", "daily means", "means over weeks or months"
 
@@ -17,12 +18,11 @@ _ERA5_MONTHLY = ("avgua", "avgad", "avgid")
 
 
 def sampling_of(container: Container, path: str, field: Field, timeline: Timeline) -> str | None:
-    own = field.variable.attributes(("cell_methods", "statistic", "GRIB_stepType"))
+    own = field.variable.attributes(("cell_methods", "GRIB_stepType"))
     frequency, name = str(container.attributes(["frequency"]).get("frequency")), os.path.basename(path)
     method = re.search(r"time: *(?:\w+: *)*(\w+)", str(own.get("cell_methods")))
-    is_mean = (method and method[1] == "mean") or str(own.get("statistic")).lower() == "mean"
     span, interval = _span(container, field), timeline.cadence
-    if interval and interval < DAY and not (is_mean and span and span >= DAY):
+    if interval and interval < DAY and not (is_mean(field.variable) and span and span >= DAY):
         return SUB_DAILY
     if method and method[1] == "point":
         return None
@@ -32,7 +32,7 @@ def sampling_of(container: Container, path: str, field: Field, timeline: Timelin
     )
     if (span or 0) > 2 * DAY or (is_named_long and not is_daily):
         return LONG_MEANS
-    if frequency == "day" or _DAILY_IN_NAME.search(name) or (is_mean and (span or interval) == DAY):
+    if frequency == "day" or _DAILY_IN_NAME.search(name) or (is_mean(field.variable) and (span or interval) == DAY):
         return DAILY_MEANS
     return None
 

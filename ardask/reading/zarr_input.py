@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import is_url
-from ardask.reading.containers import Attributes, Sliceable, Variable, on_bytes, plain_attributes
+from ardask.reading.backends import DatasetContainer
+from ardask.reading.containers import on_bytes
 from ardask.reading.stores import FILLED, KIND, kind_of
 
 # Most cloud copies are public, and looking for credentials that are not there is slow, and then an error.
@@ -22,7 +22,7 @@ _CHUNK_KEY = re.compile(r"(?:c[./])?(\d+(?:[./]\d+)*)")
 _SIGNS_OF_CHANGE = ("size", "mtime", "ETag", "etag")
 
 
-class ZarrGroup:
+class ZarrGroup(DatasetContainer):
     """Through xarray, which knows where each Zarr version keeps dimension names and fill values."""
 
     def __init__(self, path: str) -> None:
@@ -36,7 +36,7 @@ class ZarrGroup:
             raise ArdaskError(f"is a store of {kind}, not of water vapour; give the files that it was made from")
         if kind and not self._dataset.attrs.get("complete"):
             raise ArdaskError("is unfinished; run the command that made it again")
-        self.names = tuple(map(str, self._dataset.variables))
+        super().__init__(self._dataset)
 
     def _open(self, **options: Any) -> xr.Dataset:
         return xr.open_dataset(
@@ -57,13 +57,6 @@ class ZarrGroup:
                 dataset, self._options = self._open(storage_options=_ANONYMOUS[scheme]), _ANONYMOUS[scheme]
                 return dataset
         return self._open()
-
-    def __getitem__(self, name: str) -> Variable:
-        variable = self._dataset.variables[name]
-        return Sliceable(variable.dims, variable, variable.attrs)
-
-    def attributes(self, wanted: Collection[str]) -> Attributes:
-        return plain_attributes(self._dataset.attrs, wanted)
 
     def signatures(self, name: str, time_axis: int | None, positions: NDArray[Any]) -> NDArray[np.uint64] | None:
         """For these steps of a variable, numbers that change when their own chunks do; None if that is not told."""

@@ -57,7 +57,7 @@ def load_examples(
     store, name = _open(features)
     store = _daily_means(store, name) if daily_means else store
     steps = Timeline.from_dates(store["time"])
-    known = read_labels(labels, region=store.attrs["parameters"]["region"], calendar=steps.calendar, rule=rule)
+    known = read_labels(labels, region=store.attrs["parameters"]["region"], steps=steps, rule=rule)
 
     label_of, pairing_notes = _pair(steps, known.timeline)
     in_order = np.argsort(steps.seconds, kind="stable")

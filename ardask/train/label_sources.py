@@ -1,5 +1,6 @@
 """Labels from wherever the user has them: CSV files, tag files, or an array in memory."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PathLike
+from ardask.core.files import PathLike, notes_on
 from ardask.core.rules import require_rule
 from ardask.core.timeline import Timeline
 from ardask.detectors.scorers import Array
@@ -39,23 +40,17 @@ class Labels:
         return any(name in (self.scheme or "").lower() for name in ("tempest", "reid"))
 
 
-def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, rule: str | None = None) -> Labels:
-    """``region`` is that of the features, for tag files, and ``calendar`` theirs, for CSV files."""
+def read_labels(source: LabelSource, *, region: dict[str, Any], steps: Timeline, rule: str | None = None) -> Labels:
+    """``region`` and ``steps`` are those of the features."""
     if rule is not None:
         require_rule(rule)
     if isinstance(source, xr.Dataset) and "ar" in source:
         source = source["ar"]
     name = "the labels"
     if isinstance(source, pd.DataFrame):
-        return Labels(*_known(*read_label_table(source, calendar), name), name, rule or source.attrs.get("rule"))
+        return _with_notes(_known(*read_label_table(source, steps), name), name, [source.attrs], region, rule)
     if isinstance(source, pd.Series) or (isinstance(source, xr.DataArray) and source.ndim < 2):
-        return Labels(
-            *_known(*_from_array(source), name),
-            name,
-            rule or source.attrs.get("rule"),
-            None,
-            source.attrs.get("scheme"),
-        )
+        return _with_notes(_known(*_from_array(source), name), name, [source.attrs], region, rule)
     if isinstance(source, xr.DataArray | xr.Dataset):
         return _from_tags(source, "the tags", region, rule)
     paths: tuple[Any, ...] = (source,) if isinstance(source, str | os.PathLike) else tuple(source)
@@ -63,10 +58,28 @@ def read_labels(source: LabelSource, *, region: dict[str, Any], calendar: str, r
         raise ArdaskError("no label files were given")
     name = str(paths[0]) + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
     if all(Path(path).suffix.lower() in _TABLE_SUFFIXES for path in paths):
-        timelines, values = zip(*(read_label_table(path, calendar) for path in paths), strict=True)
-        timeline = Timeline(np.concatenate([part.seconds for part in timelines]), calendar)
-        return Labels(*_known(timeline, np.concatenate(values), name), name, rule)
+        timelines, values = zip(*(read_label_table(path, steps) for path in paths), strict=True)
+        timeline = Timeline(np.concatenate([part.seconds for part in timelines]), steps.calendar)
+        return _with_notes(_known(timeline, np.concatenate(values), name), name, [*map(notes_on, paths)], region, rule)
     return _from_tags(paths, name, region, rule)
+
+
+def _with_notes(
+    known: tuple[Timeline, Array], name: str, notes: list[Any], region: dict[str, Any], rule: str | None
+) -> Labels:
+    """``ardask labels`` notes the region, rule and scheme that labels were made with."""
+    for one in notes:
+        made = json.loads(one["region"]) if str(one.get("region")).startswith("{") else region
+        if any(made.get(part) != region.get(part) for part in ("source", "coast")):
+            raise ArdaskError(
+                f"{name}: were made for the region {made['name']!r}, and the features for {region['name']!r}; "
+                "run ardask labels with the features' --region"
+            )
+        if (rule := rule or one.get("rule")) != one.get("rule", rule):
+            raise ArdaskError(
+                f"{name}: were made by the rule {one['rule']}, not {rule}; leave out --rule, or make them again"
+            )
+    return Labels(*known, name, rule, None, notes[0].get("scheme"))
 
 
 def _from_tags(tags: Any, name: str, region: dict[str, Any], rule: str | None) -> Labels:

@@ -1,7 +1,8 @@
 """From a gridded AR catalogue, one label a step, or each step's footprint."""
 
+import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
-from ardask.core.region import RegionLike
+from ardask.core.region import WHOLE_INPUT, Region, RegionLike
 from ardask.core.rules import RULES, require_rule
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
@@ -20,6 +21,8 @@ from ardask.reading.lineage import SCHEME
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import Source
+
+_LONG_RECORD = 200  # steps
 
 
 def open_tags(inputs: Inputs, region: RegionLike | None, cluster: Cluster, **selection: Any) -> Source:
@@ -38,7 +41,10 @@ def make_labels(
     require_rule(rule)
     cluster = cluster or Cluster.ambient()
     tags = open_tags(inputs, region, cluster, **selection)
-    attributes = {"rule": rule} | ({SCHEME: " ".join(tags.lineage[SCHEME])} if SCHEME in tags.lineage else {})
+    _require_tagged_latitudes(inputs, tags, rule, cluster, selection)
+    attributes = {"rule": rule, "region": json.dumps(tags.region.to_dict())} | (
+        {SCHEME: " ".join(tags.lineage[SCHEME])} if SCHEME in tags.lineage else {}
+    )
     return xr.DataArray(label_steps(tags, rule, cluster), {"time": tags.timeline.dates()}, "time", "ar", attributes)
 
 
@@ -51,6 +57,28 @@ def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32
             f"{tags.region.name!r}, where its zeros would pass for no AR; choose a --region that the catalogue covers"
         )
     return found["ar"]
+
+
+def _require_tagged_latitudes(inputs: Inputs, tags: Source, rule: str, cluster: Cluster, selection: Any) -> None:
+    """Polar and mid-latitude catalogues often fill a global grid with zeros, and give no coverage."""
+    lat, lon = tags.reference.window.lat, tags.reference.window.lon
+    if tags.holds(COVERAGE) or len(tags) < _LONG_RECORD or not WHOLE_INPUT.box.cut(lat, lon)[2].is_global:
+        return
+    source, coast = tags.region.masks(tags.grid)
+    untagged = (coast | source & ("source" in RULES[rule].anchors)).any(axis=1)
+    band = Region("its latitudes", replace(tags.region.box, west=-180, east=180))
+    around = open_tags(inputs, band, cluster, **selection)
+    # Spread over the record, so that the first few blocks see every season.
+    count = -(-len(around) // 16)
+    for rows in (np.arange(first, len(around), count) for first in range(count)):
+        untagged &= ~(around[rows].load()[TAGS.key] > 0).any(axis=(0, 2))
+        if not untagged.any():
+            return
+    raise ArdaskError(
+        f"{tags.reference.path}: in {len(tags):,} steps it tags nothing, anywhere on the globe, at latitudes "
+        f"{tags.grid.lat[untagged].min():g} to {tags.grid.lat[untagged].max():g}, so it does not cover the anchors of "
+        f"{tags.region.name!r}; choose a --region that it covers, or add an ar_binary_mask"
+    )
 
 
 class _OfTags(Stage):

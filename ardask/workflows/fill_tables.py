@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,11 @@ import pandas as pd
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, ResultFile
 from ardask.core.timeline import Timeline
+from ardask.core.words import counted
 from ardask.gaps.hiding import runs
 from ardask.gaps.methods import fill_network, require_method
-from ardask.gaps.network import Network
+from ardask.gaps.network import Floats, Network
+from ardask.gaps.tables.doubts import are_directions
 from ardask.gaps.tables.sheet import Sheet, read_sheet
 from ardask.gaps.tables.sites import read_sites
 from ardask.reading.tables import Table, name_of, write_rows
@@ -60,16 +62,20 @@ def fill_table(
     require_method(method, has_sites=sites is not None)
     files = [] if output is None else _result_files(Path(output), [table, sites])
     sheet, network = _read(table, missing, sites)
-    filled = fill_network(network, method)
+    filled = _fill(network, sheet.names, method)
     for file, rows in zip(files, (lambda: sheet.with_values(filled), sheet.flags), strict=False):
         with file.writing() as scratch:
             write_rows(rows(), scratch)
 
     notes = [f"{place} is not a time, so its values were copied as they are" for place in sheet.passed_over[:5]]
-    if silent := [name for name, reports in zip(sheet.names, network.reporting, strict=True) if not reports]:
-        source = "the nearest sensors" if sites is not None else "the network's median"
-        names = ", ".join(silent[:10]) + (f" and {len(silent) - 10:,} more" if silent[10:] else "")
-        notes.append(f"never observed, and so taken from {source}: {names}")
+    silent = [name for name, reports in zip(sheet.names, network.reporting, strict=True) if not reports]
+    for names, fate in (
+        (silent, "so taken from the nearest sensors"),
+        (sheet.unreported, "so left empty; --sites can place them"),
+    ):
+        if names:
+            listed = ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10:,} more" if names[10:] else "")
+            notes.append(f"{counted(len(names), 'sensor')} with no report, and {fate}: {listed}")
     if network.observed.all() and (zeros := (network.values == 0).mean()) > 0.01:
         notes.append(f"{zeros:.0%} of the values are 0; if that means missing, add --missing 0")
     times = pd.Index(Timeline(sheet.seconds).dates(), name="time")
@@ -97,7 +103,7 @@ def evaluate_table(
         network.values,
         hidden,
         sheet.names,
-        lambda one: fill_network(rest, one),
+        lambda one: _fill(rest, sheet.names, one),
         Path(name_of(table)).name,
         "runs",
         "sensors",
@@ -105,8 +111,23 @@ def evaluate_table(
     return run_trial(trial, contenders(method, has_sites=sites is not None), Path(output))
 
 
+def _fill(network: Network, names: list[str], method: str) -> Floats:
+    """A direction is filled as its two components."""
+    turning = are_directions(network.values, names)
+    if not turning.any():
+        return fill_network(network, method)
+    filled, directions = network.values.copy(), network.part(turning)
+    if not turning.all():
+        filled[:, ~turning] = fill_network(network.part(~turning), method)
+    parts = (replace(directions, values=turn(np.radians(directions.values))) for turn in (np.sin, np.cos))
+    angles = np.degrees(np.arctan2(*(fill_network(part, method) for part in parts))).round(4) % 360
+    filled[:, turning] = np.where(directions.observed, directions.values, angles)
+    return filled
+
+
 def _read(table: Table, missing: Markers, sites: Table | None) -> tuple[Sheet, Network]:
-    sheet = read_sheet(table, [str(one) for one in ([missing] if isinstance(missing, str | int | float) else missing)])
+    markers = [str(one) for one in ([missing] if isinstance(missing, str | int | float) else missing)]
+    sheet = read_sheet(table, markers, with_silent=sites is not None)
     return sheet, Network(sheet.values, sheet.seconds, None if sites is None else read_sites(sites, sheet.names))
 
 

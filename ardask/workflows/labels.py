@@ -27,7 +27,7 @@ def write_labels(
     result = ResultFile(Path(output), "a file of labels")
     labels = make_labels(inputs, region, rule, cluster=cluster, **selection)
     timeline, values = Timeline.from_dates(labels["time"]), pd.array(labels.to_numpy(), "Int8")
-    with result.writing() as scratch:
+    with result.writing(labels.attrs) as scratch:
         write_csv(pd.DataFrame({"time": timeline.iso(), "ar": values}), scratch)
     return (
         f"{output}: {len(values):,} steps, {timeline.period}\n"

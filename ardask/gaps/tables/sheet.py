@@ -1,5 +1,6 @@
 """Finding the times and sensors in a table, and putting values back where they came from."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -9,11 +10,14 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.gaps.network import Floats, Mask
+from ardask.gaps.tables.doubts import NO_MARKER, refuse_long_form, refuse_markers
+from ardask.reading.dates import join_times, looks_like_time, parse_times
 from ardask.reading.readings import Readings
-from ardask.reading.tables import Table, looks_like_time, name_of, parse_times, read_rows
+from ardask.reading.tables import Table, name_of, read_rows
 
 MAX_READINGS = 20_000_000
 _MARGIN = 40  # lines or columns from the table's edge within which the times are sought
+_TIME_HEADING = re.compile("time|epoch|unix", re.IGNORECASE)
 
 Cells = NDArray[np.object_]
 
@@ -28,12 +32,16 @@ class Sheet:
     seconds: NDArray[np.int64]
     values: Floats  # (step, sensor), NaN in the gaps
     decimal: str
+    spelling: str
     passed_over: list[str]  # places with numbers but no time
+    unreported: list[str]  # the columns that stay empty
 
     def with_values(self, values: Floats) -> pd.DataFrame:
         """The rows, with these values in the gaps and every other cell's text as it was."""
         gaps = np.isnan(self.values)
-        return self._with(gaps, [f"{value:.7g}".replace(".", self.decimal) for value in values[gaps].tolist()])
+        return self._with(
+            gaps, [format(value, self.spelling).replace(".", self.decimal) for value in values[gaps].tolist()]
+        )
 
     def flags(self) -> pd.DataFrame:
         """The rows, with 1 for each gap and 0 for each observed value."""
@@ -49,18 +57,19 @@ class Sheet:
         return rows
 
 
-def read_sheet(table: Table, missing: Collection[str] = ()) -> Sheet:
+def read_sheet(table: Table, missing: Collection[str] = (), *, with_silent: bool = False) -> Sheet:
+    """A column with no report is a sensor only ``with_silent``."""
     rows = read_rows(table)
     try:
-        return _interpret(rows, missing)
+        return _interpret(rows, missing, with_silent)
     except ArdaskError as error:
         raise ArdaskError(f"{name_of(table)}: {error}") from None
 
 
-def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
+def _interpret(rows: pd.DataFrame, missing: Collection[str], with_silent: bool) -> Sheet:
     if rows.size > MAX_READINGS:
         raise ArdaskError(f"has more than {MAX_READINGS:,} cells; split it by time")
-    cells = rows.to_numpy()
+    cells = _with_unix_times(rows.to_numpy())
     down, along = _time_column(cells), _time_column(cells.T)
     across = along[0] > down[0]
     # From here on time runs down ``cells``.
@@ -78,6 +87,9 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
     for step in steps[0] + np.flatnonzero(~is_time[steps[0] : steps[-1]]):
         if any(cells[step]):
             raise ArdaskError(f"{place(step, time_column)}: {stamps[step]!r} is not a time like those around it")
+    clock = _clock_column(cells, steps, time_column)
+    stamps = stamps.copy()
+    stamps[steps] = join_times(stamps[steps], None if clock is None else cells[steps, clock], "")
     seconds = parse_times(stamps[steps]).seconds
     order = np.argsort(seconds, kind="stable")
     header, footer = cells[: steps[0]], range(steps[-1] + 1, len(cells))
@@ -85,13 +97,15 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
     for step in steps[1:][np.diff(seconds) == 0]:
         raise ArdaskError(
             f"{place(step, time_column)}: the time {stamps[step]!r} stands twice; give each time once, "
-            "with its date and hour in one cell, and each sensor a row or column of its own"
+            "and each sensor a row or column of its own"
         )
 
     columns = np.arange(cells.shape[1])
     columns = columns[columns > time_column if across else columns != time_column]
+    columns = columns[columns != clock]
     readings = Readings.parse(cells[np.ix_(steps, columns)], rows.attrs["dialect"].separator, missing)
     names = _names(header[:, columns])
+    refuse_long_form(cells[np.ix_(steps, columns)], names)
     has_number = ~np.isnan(readings.values).all(axis=0)
     # Remarks, the blank after a trailing separator and an unnamed row count are no sensors.
     unnamed_sensor = has_number & ((columns > time_column) | (len(header) == 0))
@@ -101,18 +115,48 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str]) -> Sheet:
         raise ArdaskError(f"{place(*where)}: {cells[where]!r} is not a number; mend it, or name it with --missing")
     if not (has_number & is_sensor).any():
         raise ArdaskError("has no observed value to fill from")
+    unreported = [] if with_silent else names[is_sensor & ~has_number].tolist()
+    # An id or a position is the same at every time, and tells nothing of the readings.
+    is_constant = (readings.values == readings.values[0]).all(axis=0)
+    is_sensor &= has_number | with_silent
+    is_sensor &= ~is_constant | (is_constant | ~is_sensor).all()
     sensors = columns[is_sensor]
+    titles = [name or f"sensor {number}" for number, name in enumerate(names[is_sensor], 1)]
+    if NO_MARKER not in map(str.lower, missing):
+        refuse_markers(readings.values[:, is_sensor], titles)
     return Sheet(
         rows,
         across,
         steps,
         sensors,
-        [name or f"sensor {number}" for number, name in enumerate(names[is_sensor], 1)],
+        titles,
         seconds,
         readings.values[:, is_sensor],
         readings.decimal,
+        readings.spelling,
         [f"{place(step, time_column)} ({stamps[step]!r})" for step in footer if any(cells[step, sensors])],
+        unreported,
     )
+
+
+def _with_unix_times(cells: Cells) -> Cells:
+    """As dates, under a heading that says that they are times."""
+    for row, column in np.argwhere(
+        np.vectorize(lambda cell: bool(_TIME_HEADING.search(cell)), [bool])(cells[:_MARGIN, :_MARGIN])
+    ):
+        cells = cells.copy()
+        cells[row + 1 :, column] = join_times(cells[row + 1 :, column], None, "time")
+    return cells
+
+
+def _clock_column(cells: Cells, steps: NDArray[np.intp], time_column: int) -> int | None:
+    """The hours beside a column of bare dates."""
+    if time_column + 1 == cells.shape[1] or ":" in "".join(cells[steps[:50], time_column]):
+        return None
+    heading, clocks = cells[max(steps[0] - 1, 0), time_column + 1], cells[steps, time_column + 1]
+    is_named = re.match(r"(end |start )?(time|hour)(\W|$)", heading, re.IGNORECASE)
+    pattern = r"\d\d?([:.h]?\d\d){0,2}( ?[ap]m)?" if is_named else r"\d\d?(:\d\d){1,2}( ?[ap]m)?"
+    return time_column + 1 if all(re.fullmatch(pattern, one, re.IGNORECASE) for one in clocks) else None
 
 
 def _time_column(cells: Cells) -> tuple[tuple[bool, int], int]:
