@@ -1,5 +1,6 @@
 """Made-up water vapour, and files of it in the forms that users bring."""
 
+import eccodes
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -66,3 +67,36 @@ def transport(steps=4, lat=LAT, lon=LON, seed=0, speed=1, **times):
 
 def iou(one, other):
     return float((one & other).sum() / (one | other).sum())
+
+
+def save_grib(data, path, edition=1):
+    """``tcwv`` from north to south, as ERA5's default download has it."""
+    lat, lon = data.latitude.values, data.longitude.values
+    corners = {
+        "latitudeOfFirst": lat[0],
+        "latitudeOfLast": lat[-1],
+        "longitudeOfFirst": lon[0],
+        "longitudeOfLast": lon[-1],
+    }
+    keys = {f"{name}GridPointInDegrees": float(value) for name, value in corners.items()}
+    keys |= {
+        "iDirectionIncrementInDegrees": float(lon[1] - lon[0]),
+        "jDirectionIncrementInDegrees": float(lat[0] - lat[1]),
+    }
+    with path.open("wb") as file:
+        for step in data:
+            message = eccodes.codes_grib_new_from_samples(f"regular_ll_sfc_grib{edition}")
+            when = {"dataDate": int(step.time.dt.strftime("%Y%m%d")), "dataTime": 100 * int(step.time.dt.hour)}
+            for key, value in {
+                "paramId": 137,
+                "Ni": len(lon),
+                "Nj": len(lat),
+                "bitsPerValue": 16,
+                **keys,
+                **when,
+            }.items():
+                eccodes.codes_set(message, key, value)
+            eccodes.codes_set_values(message, step.values.ravel().astype(float))
+            eccodes.codes_write(message, file)
+            eccodes.codes_release(message)
+    return path

@@ -271,7 +271,7 @@ LATER = weather(1, "1980-01-02")
 REFUSED = {
     "implausible": lambda path: save(LATER / 10, path),
     "implausible for water vapour in units of 'cm'": lambda path: save(LATER.assign_attrs(units="cm"), path),
-    "declare its missing_value": lambda path: save(LATER.where(LATER < 40, -999), path),
+    "declare its missing_value": lambda path: save(LATER.where((LATER.lat != 30) | (LATER.lon != -150), -999), path),
     "units 'K'": lambda path: save(LATER.assign_attrs(units="K"), path),
     "does not cover the box": lambda path: save(LATER.sel(lat=slice(25, 90)), path),
     "grid .* does not cover": lambda path: save(LATER.sel(lat=slice(0, 54)), path),
@@ -281,7 +281,7 @@ REFUSED = {
     "truncated": lambda path: truncated(LATER, path),
     "truncated or damaged": lambda path: truncated(LATER, path, format="NETCDF3_CLASSIC"),
     "login page": lambda path: path.write_text("\n<!DOCTYPE html><title>Earthdata Login</title>"),
-    "not a netCDF file": lambda path: path.write_bytes(b"PK\x03\x04"),
+    "not a netCDF or GRIB file": lambda path: path.write_bytes(b"PK\x03\x04"),
     "choose one with --var": lambda path: save(xr.Dataset({"TQV": LATER, "prw": LATER}), path),
     "name one with --var": lambda path: save(LATER.rename("T2M"), path),
     "2 values along 'member'": lambda path: save(LATER.expand_dims(member=2), path),
@@ -354,7 +354,7 @@ def test_real_ssmis_flags_are_never_moisture(shared):
     name, box = "atmosphere_water_vapor_content", {"latitude": slice(19, 56), "longitude": slice(181, 251)}
     raw = xr.open_dataset(path, mask_and_scale=False, decode_times=False)[name].sel(box)
     expected = (raw * 0.3).where(raw <= 250)
-    np.testing.assert_allclose(ardask.open_archive(path), expected, rtol=1e-6)
+    np.testing.assert_allclose(ardask.open_archive(path), expected[::-1], rtol=1e-6)  # The second pass is the earlier.
     decoded_by_xarray = xr.open_dataset(path, drop_variables="sst_dtime")[name]
     del decoded_by_xarray.attrs["valid_range"]
     np.testing.assert_allclose(ardask.open_archive(decoded_by_xarray), expected, rtol=1e-6)

@@ -133,7 +133,7 @@ class Export:
         tracks.numbers.path.unlink()
         write_csv(pd.DataFrame(steps), self.folder / OUTDATED)
         catalogue = self._read(masks, counts)
-        write_summary(catalogue, catalogue.steps, self.detector, self.grid, self.region, self.record)
+        write_summary(catalogue, self.detector, self.grid, self.region, self.record)
         return catalogue
 
     def _write_maps(self, writer: MaskWriter, tracks: Tracks, cluster: Cluster) -> list[Path]:

@@ -19,6 +19,7 @@ GREGORIAN = "proleptic_gregorian"
 MINUTE, HOUR, DAY = 60, 3600, 86400
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 _ABSOLUTE = "day as %Y%m%d.%f"  # cdo's
+_PLAIN_ORIGIN = re.compile(r"since \d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?$")
 _REFORM = -12_219_292_800  # 1582-10-15
 _NEVER_WRITTEN, _FARTHEST = 9e18, 3e12
 _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
@@ -36,11 +37,12 @@ def canonical_calendar(name: str) -> str:
 @lru_cache(maxsize=4096)
 def _origin_and_unit(units: str, calendar: str) -> tuple[float, float]:
     """In seconds. Two dates settle them, which spares the libraries an object for every step."""
-    # cftime drops a bare hour from an origin, so xarray reads that, unless it is no Gregorian date.
-    with suppress(ValueError, OverflowError):
-        axis = xr.Variable("time", [0], {"units": units, "calendar": GREGORIAN})
-        origin = xr.coders.CFDatetimeCoder(use_cftime=False, time_unit="us").decode(axis).to_numpy()[0]
-        units = f"{units.split()[0]} since {origin}"
+    # cftime drops a bare hour from an origin, so xarray reads any that is not plain. It knows no 30 February.
+    if not _PLAIN_ORIGIN.search(units):
+        with suppress(ValueError, OverflowError):
+            axis = xr.Variable("time", [0], {"units": units, "calendar": GREGORIAN})
+            origin = xr.coders.CFDatetimeCoder(use_cftime=False, time_unit="us").decode(axis).to_numpy()[0]
+            units = f"{units.split()[0]} since {origin}"
     zero, one = cftime.date2num(cftime.num2date([0, 1], units, calendar), "micro" + UNITS, calendar)
     return zero / 1e6, (one - zero) / 1e6
 
@@ -49,9 +51,8 @@ def _as_proleptic(seconds: NDArray[np.int64]) -> NDArray[np.int64]:
     """Before the reform the standard calendar is the Julian. Its dates keep their names."""
     if not (early := seconds < _REFORM).any():
         return seconds
-    dates = [
-        cftime.datetime(*one.timetuple()[:6], calendar=GREGORIAN) for one in cftime.num2date(seconds[early], UNITS)
-    ]
+    julian = cftime.num2date(seconds[early], UNITS)
+    dates = [cftime.datetime(one.year, one.month, one.day, one.hour, one.minute, calendar=GREGORIAN) for one in julian]
     seconds[early] = cftime.date2num(dates, UNITS, GREGORIAN)
     return seconds
 

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.region import Region
+from ardask.core.region import Box, Region
 from ardask.figures.coastline import coastline
 
 _ANCHOR_COLOURS = {"source": "#e08a00", "coast": "#c2185b"}
@@ -16,14 +16,16 @@ _ANCHOR_COLOURS = {"source": "#e08a00", "coast": "#c2185b"}
 
 def draw_map(axes: Axes, field: NDArray[Any], grid: Grid, region: Region, label: str, **style: Any) -> None:
     """With the coastline and the anchors. Missing cells are grey."""
-    box = region.box
+    box = Box(grid.lat[0], grid.lat[-1], grid.lon[0], grid.lon[-1])
     mesh = axes.pcolormesh(grid.lon, grid.lat, field, **{"cmap": "YlGnBu", "vmin": 0, **style})
     axes.figure.colorbar(mesh, ax=axes, label=label, shrink=0.85, pad=0.02)
     axes.plot(*coastline(box), color="0.15", linewidth=0.7)
     for mask, colour in zip(region.masks(grid), _ANCHOR_COLOURS.values(), strict=True):
         outline(axes, mask, grid, colour)
-    keys = [Line2D([], [], color=colour, label=part) for part, colour in _ANCHOR_COLOURS.items()]
-    axes.legend(handles=keys, loc="upper left" if box.north > -box.south else "lower left", fontsize="small")
+    if keys := [
+        Line2D([], [], color=colour, label=part) for part, colour in _ANCHOR_COLOURS.items() if getattr(region, part)
+    ]:
+        axes.legend(handles=keys, loc="upper left" if box.north > -box.south else "lower left", fontsize="small")
     half_lat, half_lon = np.array(grid.spacing) / 2
     axes.set(
         xlim=(grid.lon[0] - half_lon, grid.lon[-1] + half_lon),

@@ -238,9 +238,12 @@ class _Container:
 
     def __getitem__(self, name: str) -> Variable:
         variable = self.variables[name]
+        if variable.dtype.kind == "M" and variable.encoding.get("dtype") == np.float32:
+            # Only the file's own numbers show how coarse these stamps are.
+            variable = xr.coders.CFDatetimeCoder().encode(variable.to_base_variable()).astype(np.float32)
         attributes = variable.attrs | _unpacked_markers(variable)
         if name in variable.dims and (variable.dtype.kind == "M" or isinstance(variable.to_index(), xr.CFTimeIndex)):
-            attributes["standard_name"] = "time"
+            attributes.setdefault("standard_name", "time")
         return Sliceable(variable.dims, variable, attributes)
 
     def attributes(self, wanted: Collection[str]) -> Attributes:

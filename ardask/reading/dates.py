@@ -111,11 +111,11 @@ def _year_month_day(text: str, day_first: bool) -> tuple[int, int, int]:
 
 def _is_day_first(days: NDArray[np.object_]) -> bool:
     matches = [match for match in map(_YEAR_LAST.fullmatch, days) if match]
-    for match in matches:
-        if not match[0][-4:].isdigit() and not any(int(one[0][-2:]) > 31 or int(one[0][-2:]) == 0 for one in matches):
-            raise ArdaskError(
-                f"{match[0]!r} is ambiguous: its year could come first or last; write the dates like 1996-12-31"
-            )
+    short = [match for match in matches if not match[0][-4:].isdigit() and match[2] != "."]
+    if short and all(len(one[1]) == 2 and int(one[3]) <= 12 and 0 < int(one[0][-2:]) <= 31 for one in short):
+        raise ArdaskError(
+            f"{short[0][0]!r} is ambiguous: its year could come first or last; write the dates like 1996-12-31"
+        )
     # Nobody writes the month first with points.
     if any(int(match[1]) > 12 or match[2] == "." for match in matches):
         return True

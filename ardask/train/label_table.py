@@ -85,7 +85,8 @@ def _from_landfalls(rows: pd.DataFrame, steps: Timeline, path: str) -> tuple[Tim
     )
     dated = [column for column in rows if len(body) and is_time.loc[body.index, column].all()]
     names = _names(header)
-    if not dated or names.isin(_LABEL_NAMES).any():
+    might_be_labels = any(_values(body[column]).notna().all() for column in rows.columns.difference(dated))
+    if not dated or might_be_labels or names.isin(_LABEL_NAMES).any():
         raise ArdaskError(
             f"{path}: found no labels; it needs a column named time, and one named ar that holds 0 or 1, or true or "
             "false; or else a landfall's time, or its start and end, on each row"
