@@ -3,11 +3,14 @@
 import os
 from collections.abc import Collection
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.reading.containers import Attributes, Sliceable, Variable, on_bytes, plain_attributes
+from ardask.reading.containers import Attributes, Sliceable, Slices, Variable, on_bytes, plain_attributes
 from ardask.reading.paths import signature
 from ardask.reading.quantities import KNOWN
 from ardask.reading.recipes import bits_of
@@ -15,6 +18,8 @@ from ardask.reading.recipes import bits_of
 
 class DatasetContainer:
     """Raw values, as a file holds them."""
+
+    _variable = Sliceable
 
     def __init__(self, dataset: xr.Dataset) -> None:
         self._dataset = dataset
@@ -25,10 +30,24 @@ class DatasetContainer:
 
     def __getitem__(self, name: str) -> Variable:
         variable = self._dataset.variables[name]
-        return Sliceable(variable.dims, variable, variable.attrs)
+        return self._variable(variable.dims, variable, variable.attrs)
 
     def attributes(self, wanted: Collection[str]) -> Attributes:
         return plain_attributes(self._dataset.attrs, wanted)
+
+
+class _Messages(Sliceable):
+    def read(self, where: Slices | None = None) -> NDArray[Any]:
+        """cfgrib holds whole maps for all that it is asked for at once, however small the box."""
+        if not where or len(where) < 3:
+            return super().read(where)
+        first, *rest = where
+        places = range(first.start, first.stop, first.step or 1)
+        return np.concatenate([Sliceable.read(self, (slice(one, one + 1), *rest)) for one in places])
+
+
+class _Grib(DatasetContainer):
+    _variable = _Messages
 
 
 @on_bytes
@@ -74,4 +93,4 @@ def _indexed_grib(path: str, version: int) -> DatasetContainer:
         raise ArdaskError(
             f"none of its fields ({names}) is known as water vapour or its transport; convert it to netCDF"
         )
-    return DatasetContainer(xr.merge(parts, compat="equals", join="exact", combine_attrs="drop_conflicts"))
+    return _Grib(xr.merge(parts, compat="equals", join="exact", combine_attrs="drop_conflicts"))
