@@ -199,6 +199,12 @@ def test_grib_of_either_edition_and_a_truncated_one(edition, tmp_path):
         ardask.open_archive(path)
 
 
+def test_half_written_transport_is_a_fault_and_ties_at_zero_are_not():
+    assert "missing cell" in ardask.check_archive(transport().where(transport().lat < 30, 0)).faults[0]
+    ties = maps(np.random.default_rng(0).integers(0, 2, (1, len(LAT), len(LON))) * transport(1).values, LAT, LON)
+    assert not ardask.check_archive(ties).faults
+
+
 def test_unsigned_values_in_a_signed_type(tmp_path):
     attributes = {"scale_factor": 1 / 800, "_Unsigned": "true", "valid_range": np.array([0, -6], "i2")}
     data = CLEAN.copy(data=np.rint(CLEAN.values * 800).astype("u2").view("i2")).assign_attrs(attributes)

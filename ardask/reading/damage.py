@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Maps = NDArray[np.float32]
 
 _LEAST_SEEN = 0.1  # of the map
+_FEW_VALUES = 20
 
 
 def drop_plateau(field: Maps, cliff: float) -> None:
@@ -20,7 +21,11 @@ def drop_plateau(field: Maps, cliff: float) -> None:
     around = np.pad(field > cliff, 1)
     beside = around[:-3, 1:-2] | around[3:, 1:-2] | around[1:-2, :-3] | around[1:-2, 3:]
     constants, counts = np.unique(field[:-1, :-1][flat & beside], return_counts=True)
-    field[np.isin(field, constants[counts >= 3])] = np.nan
+    for constant in constants[counts >= 3]:
+        cells = field == constant
+        # Coarsely rounded values also tie, but scattered; and a drawn shape stands on zeros, but has few values.
+        if 2 * (flat & cells[:-1, :-1]).sum() > cells.sum() and len(np.unique(field[field > 0])) > _FEW_VALUES:
+            field[cells] = np.nan
 
 
 def is_wrapped(maps: Maps, span: float) -> bool:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.core.region import RegionLike
+from ardask.core.region import WHOLE_INPUT, RegionLike
 from ardask.core.timeline import Timeline, format_duration
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.layout import AbsentError
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import CATALOGUE, COVERAGE, DOMAIN, WATER_VAPOUR, Quantity
+from ardask.reading.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, WATER_VAPOUR, Quantity
 from ardask.reading.source import PROBLEM, Source
 
 
@@ -36,12 +36,12 @@ class Findings:
 def check_archive(
     inputs: Inputs, region: RegionLike | None = None, *, cluster: Cluster | None = None, **selection: Any
 ) -> Findings:
-    """Check water vapour, or AR tags if the input has none."""
+    """Check water vapour; or if the input has none, its transport, by default everywhere; or else AR tags."""
     cluster = cluster or Cluster.ambient()
     failures: list[ArdaskError] = []
-    for quantities in (WATER_VAPOUR, CATALOGUE):
+    for quantities, area in ((WATER_VAPOUR, region), ((IVT,), region or WHOLE_INPUT), (CATALOGUE, region)):
         try:
-            return _check(open_source(inputs, region, cluster.map, quantities, **selection), cluster)
+            return _check(open_source(inputs, area, cluster.map, quantities, **selection), cluster)
         except (NothingFoundError, AbsentError) as error:
             failures.append(error)
     return Findings({}, [], getattr(failures[0], "problems", [str(failures[0])]))
