@@ -50,7 +50,7 @@ def test_the_demo_has_skill_on_an_unseen_run(demo):
     said = steps.ar == 1
     assert (said & truth).sum() / (said | truth).sum() > truth.mean() + 0.1
     assert np.mean((steps.probability - truth) ** 2) < truth.var()
-    (path,) = (demo / "catalogue").glob("*.nc4")
+    (path,) = (demo / "catalogue").glob("*.ar_tag.*")
     ours = xr.load_dataset(path)
     theirs = xr.load_dataset(SAMPLE / "unseen/SIMULATED.tags.nc4").ar_binary_tag * ours.ar_binary_mask > 0
     assert ((ours.ar_binary_tag == 1) & theirs).sum() / ((ours.ar_binary_tag == 1) | theirs).sum() > 0.45
@@ -64,7 +64,7 @@ def test_events_partition_the_ar_steps(demo, month):
     np.testing.assert_array_equal(np.sum(inside, axis=0), steps.ar)
     assert len(events) == (steps.ar.diff().fillna(steps.ar) == 1).sum()
     np.testing.assert_array_equal(events.duration_hours, 3 * np.sum(inside, axis=1))
-    masks = xr.load_dataset(next((demo / "catalogue").glob("*.nc4"))).ar_binary_tag
+    masks = xr.load_dataset(next((demo / "catalogue").glob("*.ar_tag.*"))).ar_binary_tag
     events = events.dropna(subset="landfall_lat")
     for event in events.itertuples():
         assert masks.sel(time=event.peak_time, lat=event.landfall_lat, lon=event.landfall_lon, method="nearest") == 1
@@ -179,13 +179,13 @@ def test_other_files_and_other_models_are_refused(demo, detect, month, tmp_path)
 
 def test_a_failed_extension_does_not_read_as_finished(detect, month, model, tmp_path):
     folder = detect(month.IWV[:8]).folder
-    theirs = shutil.copy(next(folder.glob("*.nc4")), folder / "OTHER.ar_tag.ardask_v1.3hourly.2002.nc4")
+    theirs = shutil.copy(next(folder.glob("*.ar_tag.*")), folder / "OTHER.ar_tag.ardask_v1.3hourly.2002.nc4")
     (tmp_path / "a/broken.nc").touch()
     with pytest.raises(ArdaskError, match="zero bytes"):
         ardask.detect_rivers(tmp_path / "a", model, folder)
     assert sorted(path.name for path in folder.glob("steps*")) == ["steps.outdated.csv"]
     ardask.detect_rivers(tmp_path / "a/in.nc", model, folder, name="NEW")
-    assert sorted(path.name[:5] for path in folder.glob("*.nc4")) == ["NEW.a", theirs.name[:5]]
+    assert sorted(path.name[:5] for path in folder.glob("*.ar_tag.*")) == ["NEW.a", theirs.name[:5]]
 
 
 def test_a_record_with_no_valid_step_points_to_fill(detect, month):
