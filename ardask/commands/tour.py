@@ -23,7 +23,7 @@ from ardask.workflows.features import write_features
 from ardask.workflows.train import train_model
 
 SAMPLE = Path(__file__).parent / "sample"
-_EFFORT = 0.35
+_EFFORT = 0.25
 
 
 def run_demo(
