@@ -15,6 +15,7 @@ from ardask.core.timeline import Timeline
 from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.runs import label_objects
 from ardask.kernels.shares import MISSING
+from ardask.reading.coverage import covered_tags
 from ardask.reading.quantities import COVERAGE, TAGS
 from ardask.reading.source import Rows, Source
 
@@ -94,9 +95,7 @@ class Agreement(Stage):
     def __call__(self, block: Block) -> Arrays:
         shares = []
         for number, side in enumerate(SIDES):
-            tags = np.sign(block.fields[f"{side} {TAGS.key}"])
-            if (covered := block.fields.get(f"{side} {COVERAGE.key}")) is not None:
-                tags[~covered] = np.nan
+            tags = covered_tags(block.fields[f"{side} {TAGS.key}"], block.fields.get(f"{side} {COVERAGE.key}"))
             shares.append(self.common.take(number, tags))
         unknown, areas = np.isnan(shares[0]) | np.isnan(shares[1]), self.common.grid.areas()
         ours, theirs = ((one >= 0.5) & ~unknown for one in shares)

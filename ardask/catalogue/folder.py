@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -26,11 +25,11 @@ _TIMES = ("time", "start", "end", "peak_time")
 _TYPES = {"ar": "Int8", "ar_scale": "Int8", "split_from": "Int64", "merged_into": "Int64", "tracks": "string"}
 
 
-def read_table(path: Path, calendar: str, **options: Any) -> pd.DataFrame:
+def read_table(path: Path, calendar: str) -> pd.DataFrame:
     """One of a catalogue's, with times as times."""
     if not path.exists():
         raise ArdaskError(f"{path}: this catalogue has no such table, since its model gives no masks")
-    table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object), **options)
+    table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object))
     return table.assign(**{name: parse_times(table[name], calendar).dates() for name in _TIMES if name in table})
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ardask.catalogue.folder import EVENTS
 from ardask.core.files import replacing
 from ardask.engine.chunks import ChunkedArray, read_lone_chunk
 from ardask.engine.stage import Arrays
@@ -29,7 +30,7 @@ def set_aside(store: Path) -> None:
         axis: np.array(places)[np.nan_to_num(cells).astype(int)]
         for axis, places in attributes["parameters"]["shore"].items()
     }
-    if (events := store.parent / "events.csv").exists():
+    if (events := store.parent / EVENTS).exists():
         shutil.copyfile(events, store / _EVENTS)
     with replacing(store / _LANDFALLS) as scratch:
         np.savez(scratch, seconds=seconds, iwv=iwv, rows=shore["rows"], columns=shore["columns"])

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from xarray.backends.locks import HDF5_LOCK
 
 from ardask.catalogue.tags import Painter
-from ardask.core.errors import ArdaskError
-from ardask.core.files import replacing
+from ardask.core.files import naming_write_errors, replacing
 from ardask.core.timeline import SEASONS, season_of
 from ardask.kernels.shares import count_tags
 
@@ -48,30 +47,25 @@ def write_frequency(path: Path, years: Mapping[int, Path], painter: Painter, rec
         "lat": window.lat,
         "lon": window.lon,
     }
-    try:
-        with replacing(path) as scratch, HDF5_LOCK, netCDF4.Dataset(scratch, "w") as file:
-            file.setncatts({"Conventions": "CF-1.8", **record})
-            for axis, values in axes.items():
-                file.createDimension(axis, len(values))
-                file.createVariable(axis, str if axis == "season" else values.dtype.newbyteorder("="), (axis,))[:] = (
-                    values
-                )
-            for axis, _, attributes in window.whole.coords().values():
-                file[axis].setncatts(attributes)
-            for name, by in (("frequency", ()), ("seasonal_frequency", ("season",)), ("yearly_frequency", ("year",))):
-                chunk = (*[1] * len(by), *window.whole.shape)
-                variable = file.createVariable(
-                    name, "f4", (*by, "lat", "lon"), zlib=True, fill_value=np.nan, chunksizes=chunk
-                )
-                variable.setncatts({"long_name": "share of the known steps that lie inside an AR", "units": "1"})
-                variable.set_var_chunk_cache(size=0)
-            for place, saved in enumerate(years.values()):
-                with np.load(saved) as counts:
-                    total += (cells := counts["cells"])
-                file["yearly_frequency"][place] = share(*cells.sum(axis=1))
-            file["seasonal_frequency"][:] = [share(*one) for one in total.swapaxes(0, 1)]
-            file["frequency"][:] = share(*total.sum(axis=1))
-            known = file.createVariable("known_steps", "i4", ("lat", "lon"), zlib=True)
-            known[:] = window.placed(total[1].sum(axis=0) * painter.covered())
-    except RuntimeError as error:
-        raise ArdaskError(f"{path}: could not be written ({error}); is there space on the disk?") from None
+    with naming_write_errors(path), replacing(path) as scratch, HDF5_LOCK, netCDF4.Dataset(scratch, "w") as file:
+        file.setncatts({"Conventions": "CF-1.8", **record})
+        for axis, values in axes.items():
+            file.createDimension(axis, len(values))
+            file.createVariable(axis, str if axis == "season" else values.dtype.newbyteorder("="), (axis,))[:] = values
+        for axis, _, attributes in window.whole.coords().values():
+            file[axis].setncatts(attributes)
+        for name, by in (("frequency", ()), ("seasonal_frequency", ("season",)), ("yearly_frequency", ("year",))):
+            chunk = (*[1] * len(by), *window.whole.shape)
+            variable = file.createVariable(
+                name, "f4", (*by, "lat", "lon"), zlib=True, fill_value=np.nan, chunksizes=chunk
+            )
+            variable.setncatts({"long_name": "share of the known steps that lie inside an AR", "units": "1"})
+            variable.set_var_chunk_cache(size=0)
+        for place, saved in enumerate(years.values()):
+            with np.load(saved) as counts:
+                total += (cells := counts["cells"])
+            file["yearly_frequency"][place] = share(*cells.sum(axis=1))
+        file["seasonal_frequency"][:] = [share(*one) for one in total.swapaxes(0, 1)]
+        file["frequency"][:] = share(*total.sum(axis=1))
+        known = file.createVariable("known_steps", "i4", ("lat", "lon"), zlib=True)
+        known[:] = window.placed(total[1].sum(axis=0) * painter.covered())

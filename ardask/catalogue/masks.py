@@ -20,8 +20,7 @@ from zlib_ng import zlib_ng
 from ardask.catalogue.frequency import Counts
 from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.catalogue.tracks import TrackNumbers
-from ardask.core.errors import ArdaskError
-from ardask.core.files import replacing
+from ardask.core.files import naming_write_errors, replacing
 from ardask.core.grid import Grid
 from ardask.core.region import Box
 from ardask.core.timeline import UNITS, Timeline
@@ -108,12 +107,8 @@ class MaskWriter:
         stale = {kind: path for kind, path in paths.items() if not self._is_current(path, bases[kind])}
         counted = counts_path(self.store, year.number)
         if stale or not self._is_current(counted, basis):
-            try:
+            with naming_write_errors(paths[TAG_FILES]):
                 self._write(stale, year).save(counted)
-            except RuntimeError as error:
-                raise ArdaskError(
-                    f"{paths[TAG_FILES]}: could not be written ({error}); is there space on the disk?"
-                ) from None
             for path, own in ((counted, basis), *((path, bases[kind]) for kind, path in stale.items())):
                 receipt_path(self.store.path, path.name).write_text(_receipt(path, own))
         return list(paths.values())

@@ -29,6 +29,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def naming_write_errors(path: Path) -> Iterator[None]:
+    """netCDF and HDF5 report a full disk as a RuntimeError that names neither it nor the file."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise ArdaskError(f"{path}: could not be written ({error}); is there space on the disk?") from None
+
+
 @dataclass(frozen=True)
 class ResultFile:
     """A path that is free, or still holds the very bytes that were last written there as ``what``.

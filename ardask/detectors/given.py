@@ -11,7 +11,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.region import WHOLE_INPUT, Region
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.engine.stage import Arrays
 from ardask.kernels.shares import MISSING
@@ -35,14 +34,6 @@ class GivenTags(Detector):
     @property
     def quantities(self) -> tuple[Quantity, ...]:
         return CATALOGUE
-
-    @property
-    def region(self) -> Region:
-        return WHOLE_INPUT
-
-    @property
-    def threshold(self) -> float:
-        return 0.5
 
     @property
     def identity(self) -> Mapping[str, Any]:

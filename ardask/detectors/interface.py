@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
-from ardask.core.region import Region
+from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.timeline import DAY, Timeline, format_duration
 from ardask.detectors.cadence import MONTHLY, coarser_stretch, every_option, own_cadence, refuse_monthly
 from ardask.engine.stage import Arrays, Block, Output, Stage
@@ -115,14 +115,14 @@ class Detector(ABC):
         """What it reads."""
 
     @property
-    @abstractmethod
     def region(self) -> Region:
         """Where it looks. One with a coast judges that coast, and no other."""
+        return WHOLE_INPUT
 
     @property
-    @abstractmethod
     def threshold(self) -> float:
         """A step is an AR when its probability is at least this."""
+        return 0.5
 
     @property
     @abstractmethod

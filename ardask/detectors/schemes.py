@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
-from ardask.core.region import WHOLE_INPUT, Region
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
 from ardask.engine.stage import Arrays
@@ -58,14 +57,6 @@ class Scheme(Detector):
     @property
     def quantities(self) -> tuple[Quantity, ...]:
         return (IVT,)
-
-    @property
-    def region(self) -> Region:
-        return WHOLE_INPUT
-
-    @property
-    def threshold(self) -> float:
-        return 0.5
 
     @property
     def identity(self) -> Mapping[str, Any]:

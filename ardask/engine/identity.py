@@ -8,7 +8,7 @@ from typing import Any
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
-from ardask.core.provenance import ardask_version, public_names
+from ardask.core.provenance import ardask_version, is_url, public_names
 from ardask.engine.store import LOCK
 from ardask.reading.lineage import LINEAGE, contradiction, joined
 from ardask.reading.source import Source
@@ -33,7 +33,7 @@ def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[s
 def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, Any]:
     """The attributes of a store that has taken this input in."""
     inputs = {*found.get("inputs", ()), *offered["inputs"]}
-    paths = {one for one in inputs if os.path.isabs(one) or "://" in one}
+    paths = {one for one in inputs if os.path.isabs(one) or is_url(one)}
     history = {
         "inputs": [*public_names(sorted(paths)), *sorted(inputs - paths)],
         LINEAGE: joined(found.get(LINEAGE, {}), offered[LINEAGE]),

@@ -28,6 +28,7 @@ from ardask.engine.offers import Offer, Witness, weigh
 from ardask.engine.stage import Arrays, Stage, alongside, apply, consume, map_stage, open_for
 from ardask.engine.store import Kept, Store, exclusively
 from ardask.engine.survey import drop_format_1_parts, survey
+from ardask.reading.lineage import LINEAGE
 from ardask.reading.source import PROBLEM, Rows, Source, Steps, as_index, block_length
 
 MOST_BLOCK = 16_384
@@ -128,7 +129,7 @@ class _Run:
 
         # Until its steps are in, a store that has a dataset does not take on this input's.
         attributes = merged(found, offered)
-        so_far = attributes | {name: found[name] for name in ("dataset", "inputs") if name in found}
+        so_far = attributes | {name: found[name] for name in (LINEAGE, "inputs") if name in found}
         store.publish(so_far, complete=None)
         self._lay_out(origins)
         drop_format_1_parts(store)

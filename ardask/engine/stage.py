@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ardask.core.timeline import Timeline
 from ardask.engine.cluster import Cluster, Graph
-from ardask.reading.source import Rows, Steps, lazy_steps, taken
+from ardask.reading.source import Rows, Steps, in_ranges, lazy_steps, taken
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -108,8 +108,7 @@ def with_rows(steps: Steps, blocks: Sequence[Rows], names: Collection[str]) -> x
 
 def _union_of_ranges(first: Rows, last: Rows) -> Rows:
     starts = np.maximum(first, np.append(0, last[:-1]))
-    counts = last - starts
-    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+    return in_ranges(starts, last - starts)
 
 
 def map_stage(stage: Stage, data: xr.Dataset) -> xr.Dataset:

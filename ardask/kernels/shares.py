@@ -15,10 +15,6 @@ def pack(shares: NDArray[Any]) -> NDArray[np.uint8]:
     return np.where(np.isnan(shares), UNKNOWN, np.rint(shares * FULL)).astype(np.uint8)
 
 
-def unpack(packed: NDArray[np.uint8]) -> NDArray[np.float32]:
-    return np.where(packed == UNKNOWN, np.float32(np.nan), packed / np.float32(FULL))
-
-
 @compiled
 def at_least(packed: NDArray[Any], least: int, unknown: int) -> NDArray[np.int8]:
     """One map's tags."""

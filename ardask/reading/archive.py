@@ -21,7 +21,7 @@ from ardask.reading.formats import open_container
 from ardask.reading.gathering import Gathered
 from ardask.reading.quantities import COVERAGE, Quantity
 from ardask.reading.recipes import Levels, Recipe, bits_of, leading, recipes_for
-from ardask.reading.source import PROBLEM, STAMP, Rows, Source, in_blocks, lazy_steps
+from ardask.reading.source import PROBLEM, STAMP, Rows, Source, in_blocks, in_ranges, lazy_steps
 from ardask.reading.stamps import axis_stamps
 from ardask.reading.zarr_input import ZarrGroup
 
@@ -59,7 +59,7 @@ class Archive(Source):
 
     def __getitem__(self, rows: Any) -> Self:
         first, counts = self._bounds[:-1][rows], self._bounds[1:][rows] - self._bounds[:-1][rows]
-        copies = self.copies[np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
+        copies = self.copies[in_ranges(first, counts)]
         files, copies["file"] = np.unique(copies["file"], return_inverse=True)
         return replace(self, paths=[self.paths[file] for file in files.tolist()], copies=copies)
 

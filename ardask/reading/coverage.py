@@ -21,6 +21,14 @@ def is_coverage(path: str) -> bool:
     return ".ar_mask." in os.path.basename(path)
 
 
+def covered_tags(tags: NDArray[np.float32], covered: NDArray[np.bool_] | None) -> NDArray[np.float32]:
+    """1 or 0, and NaN where a cell is missing or not covered."""
+    signs = np.sign(tags)
+    if covered is not None:
+        signs[~covered] = np.nan
+    return signs
+
+
 def read_coverage(paths: Sequence[str], box: Box, reference: Reference) -> NDArray[np.bool_] | None:
     """What all such files cover: those that were given, and those named for the tags that were."""
     stems = {f"{match[1]}.ar_mask.{match[2]}" for match in map(_TAGS_NAME.match, paths) if match}

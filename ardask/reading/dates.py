@@ -13,6 +13,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.timeline import DAY, GREGORIAN, UNITS, Timeline, canonical_calendar
 
 ZONE = r"(?:utc|gmt) ?[+-]\d{1,2}(?::?\d\d)?|utc|gmt"
+TIME_HEADING = re.compile("time|epoch|unix", re.IGNORECASE)
 _OFFSET = re.compile(r" ?(?:utc|gmt) ?([+-])(\d{1,2})(?::?(\d\d))?", re.IGNORECASE)
 _NAMED_ZONE = re.compile(
     r"\b(?:local|[lL][sS]?[tT]|[A-Z]{1,3}[SD]T|[CEW]ET)\b|\b(?:Africa|America|Asia|Australia|Europe)/"
@@ -37,7 +38,7 @@ def looks_like_time(text: str) -> bool:
 def join_times(dates: Iterable[str], clocks: Iterable[str] | None, heading: str) -> NDArray[np.object_]:
     """Stamps from a column of dates, or of Unix times, and any of hours; with the zone that their heading names."""
     stamps = pd.Series(list(dates), dtype=object)
-    if re.search("time|epoch|unix", heading, re.IGNORECASE) and stamps.str.fullmatch(_UNIX_TIME).mean() > 0.5:
+    if TIME_HEADING.search(heading) and stamps.str.fullmatch(_UNIX_TIME).mean() > 0.5:
         unix = stamps.str.fullmatch(_UNIX_TIME).astype(bool)
         as_dates = np.datetime_as_string(stamps[unix].str[:10].to_numpy(np.int64).astype("datetime64[s]"))
         stamps[unix] = as_dates

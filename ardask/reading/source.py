@@ -41,6 +41,11 @@ def in_blocks(rows: Rows | int, length: int) -> list[Rows]:
     return [rows[start : start + length] for start in range(0, len(rows), length)]
 
 
+def in_ranges(starts: Rows, counts: Rows) -> Rows:
+    """So many rows from each start, joined."""
+    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+
 class Steps(Protocol):
     """Anything that has values for each step of a timeline."""
 

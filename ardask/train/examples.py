@@ -10,6 +10,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.timeline import DAY, HOUR, Timeline, common_steps
 from ardask.detectors.scorers import SEASON, Array, input_matrix
+from ardask.reading.lineage import LINEAGE, SAMPLING
 from ardask.reading.sampling import DAILY_MEANS
 from ardask.train.feature_store import open_features
 from ardask.train.label_sources import Labels, LabelSource, read_labels
@@ -127,7 +128,7 @@ def _daily_means(store: xr.Dataset, name: str) -> xr.Dataset:
         store[["iwv", "valid"]].isel(time=days[:, days.shape[1] // 2]).assign_coords(lat=store["lat"], lon=store["lon"])
     )
     noons = noons.copy(data={"iwv": means, "valid": store["valid"].to_numpy()[days].all(axis=1)})
-    return noons.assign_attrs(dataset={"sampling": [DAILY_MEANS]})
+    return noons.assign_attrs({LINEAGE: {SAMPLING: [DAILY_MEANS]}})
 
 
 def _pair(steps: Timeline, labels: Timeline) -> tuple[Array, list[str]]:

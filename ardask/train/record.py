@@ -8,6 +8,7 @@ import numpy as np
 from ardask.core.provenance import ardask_version
 from ardask.core.timeline import Timeline
 from ardask.detectors.model import TrainingRecord
+from ardask.reading.lineage import LINEAGE, SAMPLING
 from ardask.train.examples import Examples
 from ardask.train.scores import Predictions, interval_scores
 
@@ -22,7 +23,7 @@ def record_training(
     start, end = examples.timeline[[0, -1]].iso().tolist()
     sample = examples.positions[:: 1 + len(examples.positions) // _SAMPLED]
     fields = store["iwv"][sample].to_numpy().astype(np.float32) if "iwv" in store else None
-    sampling = store.attrs.get("dataset", {}).get("sampling", [None])[0]
+    sampling = store.attrs.get(LINEAGE, {}).get(SAMPLING, [None])[0]
     return TrainingRecord(
         parameters=store.attrs["parameters"],
         lat=store["lat"].to_numpy().tolist(),

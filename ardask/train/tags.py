@@ -17,6 +17,7 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
 from ardask.kernels.rules import apply_rule
 from ardask.kernels.shares import pack
+from ardask.reading.coverage import covered_tags
 from ardask.reading.lineage import SCHEME
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
@@ -59,13 +60,16 @@ def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32
     return found["ar"]
 
 
+def _anchor_cells(source: NDArray[np.bool_], coast: NDArray[np.bool_], rule: str) -> NDArray[np.bool_]:
+    return coast | source if "source" in RULES[rule].anchors else coast
+
+
 def _require_tagged_latitudes(inputs: Inputs, tags: Source, rule: str, cluster: Cluster, selection: Any) -> None:
     """Polar and mid-latitude catalogues often fill a global grid with zeros, and give no coverage."""
     lat, lon = tags.reference.window.lat, tags.reference.window.lon
     if tags.holds(COVERAGE) or len(tags) < _LONG_RECORD or not WHOLE_INPUT.box.cut(lat, lon)[2].is_global:
         return
-    source, coast = tags.region.masks(tags.grid)
-    untagged = (coast | source & ("source" in RULES[rule].anchors)).any(axis=1)
+    untagged = _anchor_cells(*tags.region.masks(tags.grid), rule).any(axis=1)
     band = Region("its latitudes", replace(tags.region.box, west=-180, east=180))
     around = open_tags(inputs, band, cluster, **selection)
     # Spread over the record, so that the first few blocks see every season.
@@ -101,7 +105,7 @@ class Labeller(_OfTags):
         return {"ar": Output((), np.float32), "covered": Output((), np.bool_)}
 
     def __call__(self, block: Block) -> Arrays:
-        tags, anchors = block.fields[TAGS.key], self.coast | self.source & ("source" in RULES[self.rule].anchors)
+        tags, anchors = block.fields[TAGS.key], _anchor_cells(self.source, self.coast, self.rule)
         labels = apply_rule(tags > 0, self.source, self.coast, self.rule, periodic=self.periodic).astype(np.float32)
         doubtful = np.flatnonzero((labels == 0) & np.isnan(tags.sum(axis=(1, 2))))
         # A "no" stands only if it would also stand were every missing cell tagged.
@@ -128,9 +132,7 @@ class TaggedShares(_OfTags):
         return self.grid.coords()
 
     def __call__(self, block: Block) -> Arrays:
-        tags = np.sign(block.fields[TAGS.key])
-        if COVERAGE.key in block.fields:
-            tags[~block.fields[COVERAGE.key]] = np.nan
+        tags = covered_tags(block.fields[TAGS.key], block.fields.get(COVERAGE.key))
         return {"share": pack(self.input_grid.convert(tags, self.grid))}
 
 

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.gaps.network import Floats, Mask
 from ardask.gaps.tables.doubts import NO_MARKER, refuse_long_form, refuse_markers
-from ardask.reading.dates import join_times, looks_like_time, parse_times
+from ardask.reading.dates import TIME_HEADING, join_times, looks_like_time, parse_times
 from ardask.reading.readings import Readings
 from ardask.reading.tables import Table, name_of, read_rows
 
 MAX_READINGS = 20_000_000
 _MARGIN = 40  # lines or columns from the table's edge within which the times are sought
-_TIME_HEADING = re.compile("time|epoch|unix", re.IGNORECASE)
 
 Cells = NDArray[np.object_]
 
@@ -142,7 +141,7 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str], with_silent: bool) 
 def _with_unix_times(cells: Cells) -> Cells:
     """As dates, under a heading that says that they are times."""
     for row, column in np.argwhere(
-        np.vectorize(lambda cell: bool(_TIME_HEADING.search(cell)), [bool])(cells[:_MARGIN, :_MARGIN])
+        np.vectorize(lambda cell: bool(TIME_HEADING.search(cell)), [bool])(cells[:_MARGIN, :_MARGIN])
     ):
         cells = cells.copy()
         cells[row + 1 :, column] = join_times(cells[row + 1 :, column], None, "time")
