@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,21 +17,28 @@ from threadpoolctl import threadpool_limits
 
 import ardask
 from ardask.core.region import WHOLE_INPUT
-from ardask.detectors.schemes import Bard, Reid, Tempest
+from ardask.core.timeline import Timeline
+from ardask.detectors.schemes import SCHEME_CLASSES, Bard
+from ardask.engine.stage import Block, Stage
 from ardask.reading.opening import open_source
 from ardask.reading.quantities import IVT
+
+
+def tagged(tagger: Stage, timeline: Timeline, maps: np.ndarray) -> object:
+    rows = np.arange(len(maps))
+    return tagger(Block({IVT.key: maps}, timeline[rows], rows, rows))
 
 
 def compare_kernels(paths: list[Path], published: Path | None) -> None:
     source = open_source(paths[:32], WHOLE_INPUT, ardask.Cluster.ambient().map, (IVT,))
     ruler = ms_a_step(lambda some: [*map(library_pipeline, some)], np.array(paths[:32]), 3)
-    schemes = {"`bard`": Bard({}), "`tempest`": Tempest({}), "`reid`": Reid({})}
+    schemes = {f"`{key}`": scheme({}) for key, scheme in SCHEME_CLASSES.items()}
     schemes |= {"`bard`, published ensemble": Bard({}, published)} if published else {}
     header("one core, one global map", "ms", "library pipelines")
     row("library pipeline", f"{ruler:.1f}", 1)
     for name, scheme in schemes.items():
-        tagger = scheme.on(source.grid).observe
-        ms = ms_a_step(lambda some, tagger=tagger: tagger.cells({IVT.key: some}), source.load()[IVT.key], 3)
+        tag = partial(tagged, scheme.on(source.grid).observe, source.timeline)
+        ms = ms_a_step(tag, source.load()[IVT.key], 3)
         row(name, f"{ms:.1f}", f"{ms / ruler:.2f}")
 
 

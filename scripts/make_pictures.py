@@ -74,6 +74,8 @@ def main() -> None:
         iwv_and_ivt(demo / "sample/unseen", peak, work / "iwv-ivt.png")
         ardask.plot_step(demo / "sample/unseen", work / "topology.png", time=peak, dpi=90)
         persistence(work / "persistence.png")
+        box = ardask.detect_rivers(demo / "sample/unseen", output=work / "box")
+        ardask.plot_step(demo / "sample/unseen", work / "bars.png", catalogue=box, time=peak, dpi=85)
         for path in work.glob("*.png"):
             keep(path)
 

@@ -4,6 +4,7 @@ import gudhi
 import numpy as np
 from persim import PersistenceImager
 from scipy import ndimage, sparse
+from skimage.measure import regionprops
 
 
 def filter_by_levels(field, anchors, step):
@@ -102,15 +103,44 @@ def tempest(ivt, lat, lon, degrees, highest, least):
 
 def reid(ivt, lat, lon):
     """For a regional, regular grid."""
-    labels, count = ndimage.label(ivt > 250, np.ones((3, 3)))
-    tags = np.zeros(ivt.shape, bool)
-    for label in range(1, count + 1):
-        rows, columns = np.nonzero(labels == label)
-        weights = np.cos(np.radians(lat[rows]))
-        middle = np.average(lat[rows], weights=weights)
-        km = np.radians([lon[columns] * np.cos(np.radians(middle)), lat[rows]]) * 6371.0088
-        variances, directions = np.linalg.eigh(np.cov(km, aweights=weights, bias=True))
-        short, long = 4 * np.sqrt(variances.clip(0))
-        angle = np.degrees(np.arcsin(abs(directions[1, 1])))
-        tags[rows, columns] = long > 2000 and long >= 2 * short and angle > 10 and abs(middle) > 5
+    tags, spacing = np.zeros(ivt.shape, bool), (lat[1] - lat[0], lon[1] - lon[0])
+    for one in regionprops(ndimage.label(ivt > 250, np.ones((3, 3)))[0], spacing=spacing):
+        # The orientation is the long axis's angle from the direction of rising rows, which is north.
+        middle, half = lat[0] + one.centroid[0], one.axis_major_length / 2
+        end = unit_vectors(middle + half * np.cos(one.orientation), half * np.sin(one.orientation))
+        length = 2 * 6371 * np.arccos(min(end @ unit_vectors(middle, 0), 1))
+        is_slanted = 90 - abs(np.degrees(one.orientation)) > 10
+        is_narrow = one.axis_major_length >= 2 * one.axis_minor_length
+        tags[tuple(one.coords.T)] = length > 2000 and is_narrow and is_slanted and abs(middle) > 5
     return tags
+
+
+def persistence(ivt, lat, lon, least_persistence=0.1, **settings):
+    """Level by level, on a regular grid. NaN where a cell is missing."""
+    own = {"ratio_from": 2, "width_from_km": 2000, "width_to_km": 1000, "lat_from": 15, "ivt_from": 250} | settings
+    is_periodic, eight = np.isclose(len(lon) * (lon[1] - lon[0]), 360), np.ones((3, 3))
+    edges = np.radians(np.append(lat - (lat[1] - lat[0]) / 2, lat[-1] + (lat[1] - lat[0]) / 2).clip(-90, 90))
+    areas = 6371**2 * np.diff(np.sin(edges))[:, None] * np.full(len(lon), np.radians(lon[1] - lon[0]))
+    vectors, missing = unit_vectors(lat[:, None], lon), np.isnan(ivt)
+    beside = ndimage.maximum_filter(missing, 3, mode=("constant", "wrap" if is_periodic else "constant"))
+    total, doubtful = np.zeros(ivt.shape), missing.copy()
+
+    def ramp(x, a, b):
+        return np.clip((x - a) / (b - a), 0, 1)
+
+    for level in 20 * np.exp(0.04 * np.arange(160)):
+        inside = ivt >= level
+        labels = periodic_labels(inside, eight) if is_periodic else ndimage.label(inside, eight)[0]
+        for cells in (labels == label for label in np.unique(labels[inside])):
+            mean = np.average(vectors[cells], 0, areas[cells])
+            length = max(6371 * np.sqrt(12 * max(1 - mean @ mean, 0)), 1)
+            width = areas[cells].sum() / length
+            latitude = np.arcsin(min(np.average(np.abs(vectors[cells][:, 2]), 0, areas[cells]), 1))
+            strong = ramp(level / np.cos(latitude), own["ivt_from"], 450)
+            if beside[cells].any():
+                doubtful[cells] |= strong > 0
+                continue
+            shape = ramp(length, 1000, 2000) * ramp(length / width, own["ratio_from"], 3)
+            shape *= ramp(width, own["width_from_km"], own["width_to_km"])
+            total[cells] += 0.04 * shape * ramp(np.degrees(latitude), own["lat_from"], 25) * strong
+    return np.where(doubtful & (total < least_persistence), np.nan, total)

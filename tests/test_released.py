@@ -53,10 +53,16 @@ def test_stores_with_context_open_extend_and_know_their_dataset(release, name, j
     with pytest.raises(ArdaskError, match="another dataset"):
         job(save(data + 1, tmp_path / "other.nc"), out)
     assert job(save(data.isel(time=[6, 7]), tmp_path / "a.later.nc"), out).kept == 6
-    # Neither the maps nor their features are in a catalogue of format 1, so its steps stay as they were.
-    kept = list(before.keys() - {"landfall", "shore_ivt"})
-    after = xr.open_zarr(job.store(out)).isel(time=slice(6)).reset_coords()
-    xr.testing.assert_allclose(after[kept].compute(), before[kept], atol=0 if name == "catalogue" else 1.5, rtol=0)
+    if name == "catalogue" and release.name != "format-1":
+        job(save(data, tmp_path / "both/a.nc"), tmp_path / "both/out")
+        job.assert_same(out, tmp_path / "both/out")
+    else:
+        # Neither the maps nor their features are in a catalogue of format 1, so its steps stay as they were.
+        kept = list(before.keys() - {"landfall", "shore_ivt"})
+        after = xr.open_zarr(job.store(out)).isel(time=slice(6)).reset_coords()
+        xr.testing.assert_allclose(
+            after[kept].compute(), before.reset_coords()[kept], atol=0 if name == "catalogue" else 1.5, rtol=0
+        )
     if name == "catalogue":
         assert pd.read_csv(out / "objects.csv").time.nunique() == 8
     job(save(data, tmp_path / "a.nc"), out)
@@ -77,5 +83,24 @@ def test_an_event_whose_files_are_gone_keeps_its_strength(release, tmp_path):
     shutil.unpack_archive(release / "catalogue.zip", tmp_path)
     before = pd.read_csv(tmp_path / "events.csv")
     Job("detect")(simulated().isel(time=[15, 16]), tmp_path)
-    columns = ["start", "end", "landfall_lat", "peak_iwv", "ar_scale"]
+    columns = ["start", "end", "landfall_lat", "peak_iwv"]
+    columns += ["ar_scale"] if release.name == "format-1" else []  # Later ones know that the gap could change it.
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "events.csv")[columns][:1], before[columns], check_dtype=False)
+
+
+@pytest.mark.parametrize("name", ["tempest", "tracked"])
+def test_catalogues_of_format_2_extend_without_their_files(name, tmp_path):
+    ivt = simulated()[["IVT"]]
+    tags = xr.load_dataset(SAMPLE / "unseen/SIMULATED.tags.nc4").drop_encoding().sel(time=ivt.time)
+
+    def run(steps, output, **options):
+        data = save(ivt.isel(time=steps), tmp_path / "ivt/a.nc")
+        if name == "tempest":
+            return ardask.detect_rivers(data, output=output, **options)
+        masks = save(tags.isel(time=steps), tmp_path / "tags/a.nc")
+        return ardask.track_rivers(masks, output, data=data, region="ne-pacific")
+
+    shutil.unpack_archive(Path(__file__).with_name("released") / f"format-2/{name}.zip", out := tmp_path / "out")
+    assert run(slice(12, None), out).summary.kept == 12
+    run(slice(None), tmp_path / "clean", scheme="tempest", probabilities=True)
+    Job("scheme").assert_same(out, tmp_path / "clean")

@@ -14,7 +14,7 @@ import ardask
 from ardask import ArdaskError
 from ardask.detectors.members import COLUMNS
 
-SCHEMES = pytest.mark.parametrize("scheme", ["bard", "tempest", "reid"])
+SCHEMES = pytest.mark.parametrize("scheme", ["persistence", "bard", "tempest", "reid"])
 GRIDS = st.tuples(st.integers(5, 14), st.integers(8, 70), st.integers(0, 10**6))
 
 
@@ -36,8 +36,7 @@ def test_against_teca_and_tempestextremes(shared, source, name):
 
 
 def test_reid_on_the_real_era5_step(shared, cli, tmp_path):
-    said = cli("detect", shared / "data/real/era5-australia", "-o", tmp_path).stdout
-    assert "The scheme is reid, since the input is regional" in said
+    cli("detect", shared / "data/real/era5-australia", "-o", tmp_path, "--scheme", "reid")
     (path,) = tmp_path.glob("*.ar_tag.*")
     expected = xr.load_dataset(shared / "data/expected/era5-australia.nc").reid
     np.testing.assert_array_equal(xr.load_dataset(path).ar_binary_tag[0], expected)
@@ -79,7 +78,21 @@ def test_reid_is_its_definition(seed):
     lat, lon = np.arange(-20.0, 61, 2), np.arange(150.0, 280, 2.5)
     noise = gaussian_filter(np.random.default_rng(seed).normal(size=(len(lat), len(lon))), 1.5)
     ivt = 50 * np.round(4.5 + 10 * noise).clip(1)
-    np.testing.assert_array_equal(tags(maps([ivt], lat, (lon + 180) % 360 - 180))[0], oracles.reid(ivt, lat, lon))
+    np.testing.assert_array_equal(
+        tags(maps([ivt], lat, (lon + 180) % 360 - 180), "reid")[0], oracles.reid(ivt, lat, lon)
+    )
+
+
+def test_reid_counts_what_the_box_cuts_and_the_rule_rejects(tmp_path):
+    lat, lon = np.arange(20.0, 61), np.arange(-170.0, -110)
+    ivt = np.full((2, len(lat), len(lon)), 50, "f4")
+    ivt[:, 10:14, :5] = ivt[0, :3, 30:34] = ivt[:, 20:23, 10:13] = 400  # The last is whole.
+    for row in range(15, 41):  # This is cut too, but long enough.
+        ivt[:, row, row + 10 : row + 14] = 400
+    catalogue = ardask.detect_rivers(maps(ivt, lat, lon), output=tmp_path, scheme="reid")
+    assert len(catalogue.objects) == 2
+    for text in (str(catalogue), (tmp_path / "report.html").read_text()):
+        assert "rejected: 3 components of high IVT, at 2 steps" in text
 
 
 @SCHEMES
@@ -89,7 +102,9 @@ def test_rolling_or_flipping_only_rolls_or_flips(scheme):
     assert 0.005 < plain.mean() < 0.4
     for shift in (1, 31, 77):
         np.testing.assert_array_equal(tags(data.roll(lon=shift), scheme), plain.roll(lon=shift))
-    np.testing.assert_array_equal(tags(data.copy(data=data.values[:, ::-1]), scheme), plain[:, ::-1])
+    # reid measures a length northward, so it treats the hemispheres differently.
+    for mirror in (np.s_[:, :, ::-1], np.s_[:, ::-1])[: 1 if scheme == "reid" else 2]:
+        np.testing.assert_array_equal(tags(data.copy(data=data.values[mirror]), scheme), plain[mirror])
     turned = like_era5(data).rename("IVT").drop_attrs()
     np.testing.assert_array_equal(tags(turned, scheme), like_era5(plain))
     np.testing.assert_array_equal(tags(turned, scheme).lon, turned.longitude)
@@ -159,7 +174,7 @@ MONTHLY = transport(3, freq="MS")
     ("data", "options", "message"),
     [
         (weather(), {}, "not its transport, IVT.*--model.*ardask train"),
-        (transport()[:, 50:80, :40], {"scheme": "bard"}, "regional; use --scheme reid or --scheme tempest"),
+        (transport()[:, 50:80, :40], {"scheme": "bard"}, "regional; use --scheme persistence"),
         (transport()[:, 15:-15], {"scheme": "bard"}, "regional"),
         (MONTHLY, {}, "monthly means"),
         (MONTHLY[:1].to_dataset().assign_attrs(frequency="mon"), {}, "monthly means"),

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,19 +15,20 @@ from numpy.typing import NDArray
 from ardask.catalogue import format_1
 from ardask.catalogue.export import Export
 from ardask.catalogue.folder import Catalogue, mark_outdated
-from ardask.catalogue.masks import PROBABILITY_FILES, TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
+from ardask.catalogue.masks import TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
 from ardask.catalogue.objects import Measuring
 from ardask.catalogue.observing import Observing
 from ardask.catalogue.shore import Shore, Shoreline
 from ardask.catalogue.tags import Painter
 from ardask.core.errors import ArdaskError
-from ardask.core.provenance import ardask_version
 from ardask.core.region import Region
-from ardask.core.timeline import HOUR, Timeline
+from ardask.core.revisions import spoken_revisions
+from ardask.core.timeline import HOUR
 from ardask.core.words import counted
 from ardask.detectors.interface import Detector, Footprint
 from ardask.engine.cluster import Cluster
-from ardask.engine.runner import Plan, update_store
+from ardask.engine.revising import UnrevisedError
+from ardask.engine.runner import Plan, Summary, update_store
 from ardask.engine.store import exclusively
 from ardask.reading.lineage import LINEAGE, SAMPLING
 from ardask.reading.opening import thinned
@@ -51,11 +54,13 @@ class Options:
             raise ArdaskError(f"--name {self.name!r} may hold only letters, digits, - and _, and at most 64 of them")
 
 
-def record_of(detector: Detector, footprint: Footprint | None, inputs: list[str], lineage: Any) -> dict[str, Any]:
-    """What masks and reports say of their making."""
-    means = {"steps": DAILY_MEANS} if DAILY_MEANS in lineage.get(SAMPLING, ()) else {}
-    cells = {"cell_threshold": footprint.threshold} if footprint else {}
-    return {"input": ", ".join(inputs), **means, **detector.record, **cells, "ardask_version": ardask_version()}
+def record_of(detector: Detector, footprint: Footprint | None, made: Mapping[str, Any]) -> dict[str, Any]:
+    """What masks and reports say of their making. ``made`` has the attributes of a store."""
+    record: dict[str, Any] = {"input": ", ".join(made["inputs"])}
+    record |= {"steps": DAILY_MEANS} if DAILY_MEANS in made[LINEAGE].get(SAMPLING, ()) else {}
+    record |= {**detector.record, **({"cell_threshold": footprint.threshold} if footprint else {})}
+    record |= {"revisions": spoken_revisions(made["revisions"])} if made["revisions"] else {}
+    return record | {"ardask_version": made["ardask_version"]}
 
 
 def build_catalogue(
@@ -70,8 +75,7 @@ def build_catalogue(
     if not store.exists():
         detector.cadence(source.timeline)
 
-    def accept(timeline: Timeline) -> None:
-        detector.cadence(timeline)
+    def begin() -> None:
         detector.keep(folder)
         mark_outdated(folder)
 
@@ -86,31 +90,44 @@ def build_catalogue(
             partial(format_1.landfall_vapour, store),
             detection.decide,
             Measuring(detection, detector.threshold, shore, coast),
-            accept=accept,
+            accept=detector.cadence,
+            begin=begin,
             notes={"masks": form},
         )
         update = partial(update_store, cluster=cluster, block=options.block, forget_lost=options.forget_lost)
-        summary, unthinned = update(plan, source, store), None
+
+        def update_transport(is_thinned: bool) -> Summary | None:
+            if (is_thinned or (folder / TRANSPORT_STORE).exists()) and given.holds(IVT) and len(shore.cells):
+                return update(Plan(TRANSPORT, {}, Shoreline(shore, (IVT,))), given, folder / TRANSPORT_STORE)
+            return None
+
+        try:
+            summary = update(plan, source, store)
+        except UnrevisedError:
+            # These files may be gone by the time that the last are given.
+            with suppress(UnrevisedError):
+                update_transport(len(source) < len(given))
+            raise
         if summary.invalid == len(summary.timeline):
             raise ArdaskError(
                 f"{summary}\nEvery step has missing cells, so there is no catalogue. "
                 "`ardask check` shows where they are, and `ardask fill` can close gaps in water vapour."
             )
         thinned_away = len(np.setdiff1d(given.timeline.seconds, summary.timeline.seconds))
-        if (thinned_away or (folder / TRANSPORT_STORE).exists()) and given.holds(IVT) and len(shore.cells):
-            unthinned = update(Plan(TRANSPORT, {}, Shoreline(shore, (IVT,))), given, folder / TRANSPORT_STORE)
+        unthinned = update_transport(thinned_away > 0)
 
         attributes, cadence, masks = read_attributes(store), detector.cadence(summary.timeline), None
-        record = record_of(detector, detection.footprint, attributes["inputs"], attributes[LINEAGE])
+        record = record_of(detector, detection.footprint, attributes)
         if detection.footprint:
-            probabilities = options.probabilities or bool(mask_files(folder, PROBABILITY_FILES))
+            probabilities = options.probabilities or bool(mask_files(folder, detection.footprint.quantity.key))
             painter = Painter(detection.footprint, window_of(form, source.region.box), probabilities)
             period = "daily" if "steps" in record else f"{cadence / HOUR:g}hourly"
             masks = MaskWriter(
                 summary.store, form["chosen_name"] or form["name"], detector.name, period, painter, record
             )
         ids = options.ids or bool(mask_files(folder, TRACK_FILES))
-        notes = _notes(thinned_away, record) + detector.remarks(summary.store.arrays, np.arange(len(summary.timeline)))
+        notes = _notes(thinned_away, record)
+        notes += detector.remarks(source.grid, summary.store.arrays, np.arange(len(summary.timeline)))
         catalogue = Export(summary, unthinned, detector, source, region, masks, ids, record, notes).run(cluster)
     if (missing := summary.timeline.missing_between(cadence)).any():
         gaps = f"{counted(np.count_nonzero(missing), 'gap')}, of {counted(missing.sum(), 'step')} in all"

@@ -29,11 +29,11 @@ from ardask.kernels.runs import components, paint
 from ardask.kernels.shares import MISSING
 from ardask.reading.containers import library_lock
 from ardask.reading.field import Window
-from ardask.reading.quantities import CELL_PROBABILITY, COVERAGE, TAGS
+from ardask.reading.quantities import COVERAGE, TAGS
 from ardask.reading.source import Rows, Source
 
 VERSION = "1"
-TAG_FILES, PROBABILITY_FILES, TRACK_FILES = "ar_tag", "ar_probability", "ar_track"
+TAG_FILES, TRACK_FILES = "ar_tag", "ar_track"  # The files of the cells' values are named for their quantity.
 _DEFLATE: Final = 4
 
 # From a step's row, packed footprint and tags in the box to a map.
@@ -98,8 +98,11 @@ class MaskWriter:
         """In one pass, write whichever of a year's files no receipt shows to be whole and up to date."""
         ledger, window = self.store.ledger(year.rows), self.painter.window
         parts = (ledger["time"], ledger["sketch"]["digest"], ledger["context"][:, 0], window.lat, window.lon)
-        basis = hashlib.sha256(b"".join(one.tobytes() for one in parts)).hexdigest()
-        bases = {TAG_FILES: basis} | ({PROBABILITY_FILES: basis} if self.painter.probabilities else {})
+        revisions = self.record.get("revisions", "").encode()
+        basis = hashlib.sha256(b"".join([revisions, *(one.tobytes() for one in parts)])).hexdigest()
+        bases = {TAG_FILES: basis}
+        if self.painter.probabilities:
+            bases[self.painter.footprint.quantity.key] = basis
         if year.numbers:
             bases[TRACK_FILES] = f"{basis} {zlib_ng.crc32(year.numbers.of(0, len(year.rows)).data)}"
         name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.number:04}.nc4"
@@ -147,12 +150,12 @@ class MaskWriter:
 
     @contextmanager
     def _layer(self, kind: str, path: Path, year: Year) -> Iterator[tuple[Any, Painting]]:
-        painter, window = self.painter, self.painter.window
+        painter, window, of_values = self.painter, self.painter.window, self.painter.footprint.quantity.key
         # A model's probabilities, in a box that is a small part of the grid, are written for the box alone.
         is_whole = len(window.rows) == len(window.lat) and len(window.columns) >= len(window.lon) - 1
 
-        def shares(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
-            return window.placed(painter.shares(packed), np.nan) if is_whole else painter.shares(packed)
+        def values(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
+            return window.placed(painter.values(packed), np.nan) if is_whole else painter.values(packed)
 
         def tracks(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
             assert year.numbers
@@ -162,11 +165,11 @@ class MaskWriter:
 
         layers: dict[str, tuple[str, Any, float, Painting]] = {
             TAG_FILES: (TAGS.key, np.int8, MISSING, lambda step, packed, tags: painter.placed(tags)),
-            PROBABILITY_FILES: (CELL_PROBABILITY.key, np.float32, np.nan, shares),
+            of_values: (of_values, np.float32, np.nan, values),
             TRACK_FILES: (TRACK_FILES, np.int32, MISSING, tracks),
         }
         name, dtype, fill, painting = layers[kind]
-        grid = window.whole if is_whole or kind != PROBABILITY_FILES else window.grid
+        grid = window.whole if is_whole or kind != of_values else window.grid
         with replacing(path) as scratch:
             with netCDF4.Dataset(scratch, "w") as file:
                 self._describe(file, year.timeline, grid)

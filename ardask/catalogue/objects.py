@@ -106,7 +106,6 @@ class Measuring(Stage):
     def _with_masks(self, block: Block, footprint: Footprint) -> Iterator[tuple[Records, Records, float]]:
         grid, packed = self.shore.grid, block.fields[FOOTPRINT]
         geometry, sphere, stand_ins = geometry_of(grid), axes.sphere_of(grid), Remembering(self.shore)
-        border = np.array([*np.logical_not(grid.reaches_poles), *[not grid.periodic] * 2])
         uncovered = np.zeros(grid.shape, bool) if footprint.coverage is None else ~footprint.coverage
         maps = [_Map(footprint.tags(one, grid), geometry) for one in packed]
         for step in block.wanted:
@@ -117,7 +116,7 @@ class Measuring(Stage):
             objects["strengths"] = self._strengths(block, step, now, footprint)
             # What a neighbouring step cannot see may be where the object came from, or went.
             unseen = reduce(np.logical_or, (one.tags == MISSING for one in around if one.has_missing), uncovered)
-            objects["at_edge"] = beside(runs, count, unseen, grid.periodic, border)
+            objects["at_edge"] = beside(runs, count, unseen, grid.periodic, grid.edges)
             numbers = numbered(runs, count, grid.shape)
             if self._is_narrowed:
                 objects["on_coast"] = np.bincount(numbers.ravel()[self._coast_cells], minlength=count + 1)[1:]
@@ -125,7 +124,7 @@ class Measuring(Stage):
             cells = stand_ins(now.tags != MISSING) if self.detection.decide else self.shore.cells
             cells = cells[self._coast_places]
             landed, on = self._land(objects, numbers.ravel()[cells], cells, block, step)
-            objects["landfall_at_edge"][landed] = are_at_edge(on, unseen, border)
+            objects["landfall_at_edge"][landed] = are_at_edge(on, unseen, grid.edges)
             links = overlaps(around[0].components[0], runs, geometry) if step else np.zeros((0, 2), np.int32)
             yield objects.view(OBJECT), links.view(LINK)[:, 0], self._probability(packed[step], footprint)
 
@@ -154,9 +153,9 @@ class Measuring(Stage):
             return np.nan
         cells = packed.ravel()[self._coast_cells] if self._is_narrowed else packed
         if (highest := cells.max()) != footprint.unknown:
-            return highest / footprint.certain
-        highest = cells.max(where=cells != footprint.unknown, initial=0) / footprint.certain
-        return highest if highest >= footprint.threshold else np.nan
+            return footprint.probability(highest)
+        highest = cells.max(where=cells != footprint.unknown, initial=0)
+        return footprint.probability(highest) if highest >= footprint.least else np.nan
 
     def _land(self, objects: Records, owners: NDArray[Any], cells: Rows, block: Block, step: int) -> tuple[Rows, Rows]:
         """``owners`` numbers the object on each of the coast's shore ``cells`` from 1. Gives who lands, and where."""

@@ -12,11 +12,15 @@ from ardask.detectors.interface import FOOTPRINT, Footprint
 from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.shares import MISSING
 from ardask.reading.field import Window
-from ardask.reading.quantities import CELL_PROBABILITY, COVERAGE, TAGS
+from ardask.reading.quantities import CELL_PERSISTENCE, CELL_PROBABILITY, COVERAGE, TAGS
 
 ATTRIBUTES = {
     TAGS.key: {"description": "binary indicator of atmospheric river"},
     CELL_PROBABILITY.key: {"description": "probability of an atmospheric river"},
+    CELL_PERSISTENCE.key: {
+        "description": "persistence: the range of ln(IVT) over which the cell lies in a component shaped like an AR",
+        "units": "1",
+    },
     COVERAGE.key: {"description": "1 where the scheme looks for atmospheric rivers"},
 }
 
@@ -33,7 +37,7 @@ class Painter(Stage):
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        keys = [TAGS.key, CELL_PROBABILITY.key][: 1 + self.probabilities]
+        keys = [TAGS.key, self.footprint.quantity.key] if self.probabilities else [TAGS.key]
         return {key: Output(("lat", "lon"), np.float32, ATTRIBUTES[key]) for key in keys}
 
     def coords(self) -> dict[str, Any]:
@@ -44,7 +48,8 @@ class Painter(Stage):
         tags = np.stack([self.placed(self.footprint.tags(one, grid)) for one in steps])
         found = {TAGS.key: np.where(tags == MISSING, np.float32(np.nan), tags)}
         if self.probabilities:
-            found[CELL_PROBABILITY.key] = np.stack([self.window.placed(self.shares(one), np.nan) for one in steps])
+            values = [self.window.placed(self.values(one), np.nan) for one in steps]
+            found[self.footprint.quantity.key] = np.stack(values)
         return found
 
     @property
@@ -58,10 +63,10 @@ class Painter(Stage):
     def coverage(self) -> NDArray[np.int8]:
         return self.window.placed(self.covered().astype(np.int8))
 
-    def shares(self, packed: NDArray[Any]) -> NDArray[np.float32]:
-        """One step's probabilities, in the box."""
-        shares = self.footprint.probabilities(packed, self.box)
-        return shares if self.footprint.coverage is None else np.where(self.footprint.coverage, shares, np.nan)
+    def values(self, packed: NDArray[Any]) -> NDArray[np.float32]:
+        """One step's probabilities or persistence, in the box."""
+        values = self.footprint.values(packed, self.box)
+        return values if self.footprint.coverage is None else np.where(self.footprint.coverage, values, np.nan)
 
     def placed(self, tags: NDArray[np.int8]) -> NDArray[np.int8]:
         """One step's tags. They are 0 outside the box, unless the step is missing throughout."""

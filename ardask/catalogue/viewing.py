@@ -52,11 +52,15 @@ class Viewer:
     folder: Path | None  # with our tables
     tags: Inputs | None = None  # in place of the folder's masks
 
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """What it was made with."""
+        return read_attributes(self.folder / CATALOGUE_STORE).get("parameters", {}) if self.folder else {}
+
     @property
     def region(self) -> Region | None:
         """That of the model which made it."""
-        made = read_attributes(self.folder / CATALOGUE_STORE).get("parameters", {}) if self.folder else {}
-        return Region.from_dict(made["region"]) if "model" in made else None
+        return Region.from_dict(self.parameters["region"]) if "model" in self.parameters else None
 
     def _table(self, name: str, option: str) -> Path:
         if not (self.folder and (self.folder / name).exists()):

@@ -1,4 +1,4 @@
-"""Find atmospheric rivers with a published scheme or a trained model, and write their catalogue."""
+"""Find atmospheric rivers with a scheme or a trained model, and write their catalogue."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -14,12 +14,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     which.add_argument(
         "--scheme",
         metavar="|".join(SCHEMES),
-        help="tags from IVT (default: the output's own, or else bard for a global input and reid for a regional one)",
+        help="tags from IVT (default: the output's own, or else bard on the globe and persistence on a box)",
     )
     which.add_argument("--model", help="a file from ardask train, which tags from IWV in its own region")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="one of a scheme's thresholds")
     parser.add_argument("--parameters", metavar="CSV", help="bard's ensemble (default: a summary of the published one)")
-    parser.add_argument("--probabilities", action="store_true", help="also write each cell's probability")
+    parser.add_argument("--probabilities", action="store_true", help="also write cells' probability or persistence")
     options.add_cluster(parser)
 
 

@@ -6,7 +6,7 @@ from ardask.commands import options
 from ardask.core.choices import FIELDS, PROJECTIONS
 from ardask.core.errors import ArdaskError
 
-_OF_MAPS = "catalogue event track start end every projection field vmin vmax cmap fps".split()  # noqa: SIM905
+_OF_MAPS = "start end every projection field vmin vmax cmap fps".split()  # noqa: SIM905
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,7 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     looks.add_argument("--fps", type=float, help="a .gif's frames a second (default: 5)")
     panels = parser.add_argument_group("the topology panels")
     panels.add_argument(
-        "--topology", action="store_true", help="draw IWV, its filtered field, and its persistence diagrams and images"
+        "--topology",
+        action="store_true",
+        help="with a --catalogue of the scheme persistence, show why it tags what it does; "
+        "with none, draw IWV, its filtered field, and its persistence diagrams and images",
     )
     options.add_step(panels)
 
@@ -36,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import ardask
 
-    shared = options.given(args, "region", "time", "var", "dpi")
+    shared = options.given(args, "region", "catalogue", "time", "event", "track", "var", "dpi")
     if not (args.topology or args.step is not None):
         said = ardask.plot_rivers(args.inputs, args.output, **shared | options.given(args, *_OF_MAPS)).get_label()
     elif others := options.given(args, *_OF_MAPS):

@@ -14,6 +14,7 @@ from ardask.commands.options import WHERE_IT_RUNS
 from ardask.core.errors import ArdaskError
 from ardask.core.files import replacing
 from ardask.core.provenance import ardask_version
+from ardask.core.revisions import REVISIONS
 from ardask.reading.paths import coverage_beside, find_paths, signature
 from ardask.reading.stores import CATALOGUE_STORE, LAST_RUN, TRANSPORT_STORE
 
@@ -63,7 +64,7 @@ def _request(args: Namespace, output: Path) -> str | None:
     signatures = [*map(signature, paths)]
     if args.dry_run or not all(signatures):
         return None
-    return _digest([ardask_version(), os.getcwd(), sorted(given.items()), paths, signatures])
+    return _digest([ardask_version(), REVISIONS, os.getcwd(), sorted(given.items()), paths, signatures])
 
 
 def _own_files(output: Path) -> list[tuple[str, int, int, int]]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-SCHEMES = BARD, TEMPEST, REID = "bard", "tempest", "reid"
+SCHEMES = PERSISTENCE, BARD, TEMPEST, REID = "persistence", "bard", "tempest", "reid"
 BATCH_SYSTEMS = ("slurm", "pbs", "lsf", "sge")
 PROJECTIONS = ("robinson", "polar", "equal-area", "lat-lon")
 FIELDS = ("ivt", "iwv")  # of a map

@@ -41,6 +41,20 @@ class Grid:
     def is_global(self) -> bool:
         return self.periodic and all(self.reaches_poles)
 
+    @cached_property
+    def edges(self) -> NDArray[np.bool_]:
+        """Whether the world goes on beyond its south, north, west and east sides."""
+        return np.logical_not([*self.reaches_poles, self.periodic, self.periodic])
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """In km from south to north, and from west to east where it is widest. Across a pole counts too."""
+        north, east = (
+            EARTH_RADIUS * np.radians(size * step) for size, step in zip(self.shape, self.spacing, strict=True)
+        )
+        is_cap = self.periodic and any(self.reaches_poles)
+        return north * (2 if is_cap else 1), east * np.cos(np.radians(self.lat)).max()
+
     def sides(self, radius: float = EARTH_RADIUS) -> tuple[Axis, Axis]:
         """For each row and each column, numbers whose product is a cell's area. Edges lie midway between centres."""
         lat, lon = padded_axis(self.lat), padded_axis(self.lon)

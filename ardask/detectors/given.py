@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
-from ardask.engine.stage import Arrays
+from ardask.engine.stage import Arrays, Block
 from ardask.kernels.shares import MISSING
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
 from ardask.reading.source import Source
@@ -65,7 +65,7 @@ class _Copying(Tagger):
     def reads(self) -> Collection[str]:
         return [TAGS.key, COVERAGE.key]
 
-    def cells(self, fields: Arrays) -> NDArray[Any]:
-        tags = fields[TAGS.key]
+    def __call__(self, block: Block) -> Arrays:
+        fields, tags = block.fields, block.fields[TAGS.key]
         cells = np.where(np.isnan(tags) | ~fields.get(COVERAGE.key, np.True_), np.int8(MISSING), tags > 0)
-        return cells if self.footprint.coverage is None else cells * self.footprint.coverage
+        return self.results(cells if self.footprint.coverage is None else cells * self.footprint.coverage)

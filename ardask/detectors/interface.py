@@ -17,10 +17,10 @@ from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.timeline import DAY, Timeline, format_duration
 from ardask.detectors.cadence import MONTHLY, coarser_stretch, every_option, own_cadence, refuse_monthly
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.engine.stage import Output, Stage
 from ardask.kernels.shares import FULL, MISSING, UNKNOWN, at_least
 from ardask.reading.lineage import SAMPLING
-from ardask.reading.quantities import Quantity
+from ardask.reading.quantities import CELL_PROBABILITY, Quantity
 from ardask.reading.sampling import LONG_MEANS
 from ardask.reading.source import Source
 
@@ -30,41 +30,50 @@ STEP_OUTPUT = Output((), np.float64, {"long_name": "probability that the step is
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
-    """How a detector gives each cell a probability: as a whole number up to ``certain``, on this grid."""
+    """How a detector gives each cell a value, which is usually a probability: as a whole number, on this grid."""
 
     grid: Grid
-    threshold: float  # a cell is in an AR when its probability is at least this
-    certain: int = FULL
+    threshold: float  # a cell is in an AR when its value is at least this
+    unit: int = FULL  # the number that stands for 1
     coverage: NDArray[np.bool_] | None = None  # the input's cells where it looks, if that is not all of them
+    quantity: Quantity = CELL_PROBABILITY
 
     @cached_property
     def dtype(self) -> type[np.unsignedinteger[Any]]:
-        return np.uint8 if self.certain < UNKNOWN else np.uint16
+        return np.uint8 if self.unit < UNKNOWN else np.uint16
 
     @cached_property
     def unknown(self) -> int:
         return int(np.iinfo(self.dtype).max)
 
+    @cached_property
+    def least(self) -> int:
+        """The threshold, packed."""
+        return math.ceil(self.threshold * self.unit - 1e-9)
+
     @property
     def output(self) -> Output:
-        return Output(
-            ("work_lat", "work_lon"), self.dtype, {"certain": self.certain, "unknown": self.unknown}, self.unknown
-        )
+        unit = "certain" if self.quantity == CELL_PROBABILITY else f"{self.quantity.key}_of_one"
+        return Output(("work_lat", "work_lon"), self.dtype, {unit: self.unit, "unknown": self.unknown}, self.unknown)
 
     def coords(self) -> dict[str, Any]:
         return self.grid.coords("work_")
 
-    def probabilities(self, packed: NDArray[Any], grid: Grid) -> NDArray[np.float32]:
+    def values(self, packed: NDArray[Any], grid: Grid) -> NDArray[np.float32]:
         """One step's, on the input's grid."""
-        shares = np.where(packed == self.unknown, np.float32(np.nan), packed / np.float32(self.certain))
-        return self.grid.convert(shares[None], grid)[0]
+        values = np.where(packed == self.unknown, np.float32(np.nan), packed / np.float32(self.unit))
+        return self.grid.convert(values[None], grid)[0]
+
+    def probability(self, packed: int) -> float:
+        """That one known cell is in an AR."""
+        return packed / self.unit if self.quantity == CELL_PROBABILITY else float(packed >= self.least)
 
     def tags(self, packed: NDArray[Any], grid: Grid) -> NDArray[np.int8]:
         """One step's, on the input's grid: 1, 0 or MISSING."""
         if self.grid.matches(grid):
-            return at_least(packed, math.ceil(self.threshold * self.certain - 1e-9), self.unknown)
-        shares = self.probabilities(packed, grid)
-        return np.where(np.isnan(shares), np.int8(MISSING), shares >= self.threshold)
+            return at_least(packed, self.least, self.unknown)
+        values = self.values(packed, grid)
+        return np.where(np.isnan(values), np.int8(MISSING), values >= self.threshold)
 
 
 @dataclass(frozen=True)
@@ -93,12 +102,9 @@ class Tagger(Stage):
     def coords(self) -> dict[str, Any]:
         return self.footprint.coords()
 
-    @abstractmethod
-    def cells(self, fields: Arrays) -> NDArray[Any]:
-        """Whole numbers up to the footprint's ``certain``, or MISSING, which as unsigned is its ``unknown``."""
-
-    def __call__(self, block: Block) -> Arrays:
-        cells, inside = self.cells(block.fields).astype(self.footprint.dtype, copy=False), self.footprint.coverage
+    def results(self, found: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """From the footprint's whole numbers, or MISSING, which as unsigned is its ``unknown``."""
+        cells, inside = found.astype(self.footprint.dtype, copy=False), self.footprint.coverage
         lowest = cells.min(axis=(1, 2)) if inside is None else cells[:, inside].min(axis=1)
         return {FOOTPRINT: cells, "valid": lowest != self.footprint.unknown}
 
@@ -160,7 +166,7 @@ class Detector(ABC):
             )
         return own_cadence(timeline)
 
-    def remarks(self, arrays: Mapping[str, Any], rows: NDArray[np.intp]) -> list[str]:
+    def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: NDArray[np.intp]) -> list[str]:
         """What a user should know of its results on this record, from the arrays of its stages."""
         return []
 

@@ -122,7 +122,7 @@ class LearnedDetector(Detector):
             )
         return self.model.cadence
 
-    def remarks(self, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
+    def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
         means = arrays[_MEAN][rows]
         if self.model.is_relative or np.isnan(means).all():
             return []
@@ -231,7 +231,5 @@ class _Prediction(Stage):
         packed = pack(cells)
         if model.follows_mask:
             # From the very numbers that the mask will be drawn from.
-            probability = model.by_mask(
-                np.array([self.footprint.probabilities(one, self.grid) for one in packed]), self.grid
-            )
+            probability = model.by_mask(np.array([self.footprint.values(one, self.grid) for one in packed]), self.grid)
         return {PROBABILITY: probability, FOOTPRINT: packed}

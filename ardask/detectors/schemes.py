@@ -1,4 +1,4 @@
-"""Published rules that tag cells from IVT, and need no training."""
+"""Rules that tag cells from IVT, and need no training."""
 
 import hashlib
 from abc import abstractmethod
@@ -12,21 +12,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ardask.core.choices import BARD, REID, TEMPEST
+from ardask.core.choices import BARD, PERSISTENCE, REID, TEMPEST
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.types import Maps
 from ardask.core.words import counted
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
-from ardask.engine.stage import Arrays
-from ardask.kernels import bard, ellipses, ridges
-from ardask.kernels.runs import Geometry, beside, components, geometry_of, paint
+from ardask.engine.stage import Arrays, Block, Output
+from ardask.kernels import bard, ellipses, merging, ridges
+from ardask.kernels.runs import beside, components, geometry_of, paint
 from ardask.kernels.shares import MISSING
-from ardask.reading.quantities import IVT, Quantity
+from ardask.reading.quantities import CELL_PERSISTENCE, IVT, Quantity
+from ardask.reading.source import Rows
 from ardask.reading.tables import Table, write_csv
 
 KEPT_MEMBERS = "catalogue.members.csv"  # a catalogue's own copy, in its folder
+_CUT = "cut_and_rejected"
 
 
 class Setting(NamedTuple):
@@ -46,7 +48,9 @@ class Scheme(Detector):
         self.settings = {name: float(one.default) for name, one in self.known.items()}
         for given, text in settings.items():
             if not (setting := self.known.get(name := given.lower().replace("-", "_"))):
-                raise ArdaskError(f"{self.key} has no setting {given!r}; it has {', '.join(self.known)}")
+                owners = [key for key, other in SCHEME_CLASSES.items() if name in other.known]
+                elsewhere = f". It is a setting of --scheme {' and of '.join(owners)}" if owners else ""
+                raise ArdaskError(f"{self.key} has no setting {given!r}; it has {', '.join(self.known)}{elsewhere}")
             self.settings[name] = float(pd.to_numeric(text, errors="coerce"))
             if not setting.low <= self.settings[name] <= setting.high:
                 raise ArdaskError(f"{name} must be a number from {setting.low:g} to {setting.high:g}, not {text!r}")
@@ -72,28 +76,96 @@ class Scheme(Detector):
         return f"The scheme {self.key} follows {self.paper}. Schemes differ widely in what they call an AR.", []
 
     def on(self, grid: Grid, folder: Path | None = None) -> Detection:
-        footprint, tag = self._fit(grid)
-        return Detection(_Tagging(footprint, tag), None, footprint)
+        tagger = self._fit(grid)
+        return Detection(tagger, None, tagger.footprint)
 
     @abstractmethod
-    def _fit(self, grid: Grid) -> tuple[Footprint, Callable[[Maps], NDArray[Any]]]:
-        """With the function that tags one map."""
+    def _fit(self, grid: Grid) -> Tagger: ...
 
 
-@dataclass(frozen=True)
-class _Tagging(Tagger):
-    footprint: Footprint
-    tag: Callable[[Maps], NDArray[Any]]
-
+class _FromTransport(Tagger):
     @property
     def reads(self) -> Collection[str]:
         return [IVT.key]
 
-    def cells(self, fields: Arrays) -> NDArray[Any]:
-        cells = np.empty(fields[IVT.key].shape, self.footprint.dtype)
-        for own, ivt in zip(cells, fields[IVT.key], strict=True):
+
+@dataclass(frozen=True)
+class _Tagging(_FromTransport):
+    footprint: Footprint
+    tag: Callable[[Maps], NDArray[Any]]  # one map
+
+    def __call__(self, block: Block) -> Arrays:
+        cells = np.empty(block.fields[IVT.key].shape, self.footprint.dtype)
+        for own, ivt in zip(cells, block.fields[IVT.key], strict=True):
             own[:] = self.tag(np.ascontiguousarray(ivt))
-        return cells
+        return self.results(cells)
+
+
+class Persistence(Scheme):
+    key, paper = PERSISTENCE, "ardask's own scheme, unpublished"
+    # For each ramp, the settings at which its weight is 0 and 1.
+    _RAMPS: ClassVar = {
+        "length": ("length_from_km", "length_to_km"),
+        "ratio": ("ratio_from", "ratio_to"),
+        "width": ("width_from_km", "width_to_km"),
+        "lat": ("lat_from", "lat_to"),
+        "ivt": ("ivt_from", "ivt_to"),
+    }
+    known: ClassVar = {
+        "length_from_km": Setting(1000, 0, 40_000),
+        "length_to_km": Setting(2000, 0, 40_000),
+        "ratio_from": Setting(2, 0, 1000),
+        "ratio_to": Setting(3, 0, 1000),
+        "width_from_km": Setting(2000, 0, 40_000),
+        "width_to_km": Setting(1000, 0, 40_000),
+        "lat_from": Setting(15, 0, 90),
+        "lat_to": Setting(25, 0, 90),
+        "ivt_from": Setting(250, 0, 10_000),
+        "ivt_to": Setting(450, 0, 10_000),
+        "least_persistence": Setting(0.1, 0.001, 5),
+    }
+
+    def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
+        super().__init__(settings, parameters)
+        for ends in self._RAMPS.values():
+            low, high = sorted(ends, key=lambda end: self.known[end].default)
+            if self.settings[low] >= self.settings[high]:
+                raise ArdaskError(
+                    f"{low} ({self.settings[low]:g}) must be under {high} ({self.settings[high]:g}); "
+                    "a ramp's weight is 0 at its 'from' and 1 at its 'to', so set both"
+                )
+
+    @property
+    def ramps(self) -> merging.Ramps:
+        return merging.Ramps(**{ramp: (self.settings[a], self.settings[b]) for ramp, (a, b) in self._RAMPS.items()})
+
+    @property
+    def credentials(self) -> tuple[str, list[pd.DataFrame]]:
+        return (
+            "The scheme persistence is ardask's own. It is unpublished, and was fitted to and tried on simulated data. "
+            "Schemes differ widely in what they call an AR, so check a result that matters with a published one.",
+            [],
+        )
+
+    def footprint(self, grid: Grid) -> Footprint:
+        return Footprint(grid, self.settings["least_persistence"], merging.UNIT, quantity=CELL_PERSISTENCE)
+
+    def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
+        if min(grid.extent) >= self.settings["length_to_km"]:
+            return []
+        return [
+            "The input is only {:,.0f} by {:,.0f} km, so most ARs are cut too short to count, and their frequency is "
+            "far too low. Give 30 by 40 degrees or more, and choose your coast with --region.".format(*grid.extent)
+        ]
+
+    def _fit(self, grid: Grid) -> Tagger:
+        if np.hypot(*grid.extent) <= self.settings["length_from_km"]:
+            raise ArdaskError(
+                f"an AR is over {self.settings['length_from_km']:,.0f} km long, and none could fit in this input "
+                f"({grid}); give 30 by 40 degrees or more, and choose your coast with --region"
+            )
+        footprint, sphere = self.footprint(grid), merging.sphere_of(grid)
+        return _Tagging(footprint, partial(merging.persistence, sphere=sphere, ramps=self.ramps, least=footprint.least))
 
 
 class Bard(Scheme):
@@ -131,15 +203,15 @@ class Bard(Scheme):
     def keep(self, folder: Path) -> None:
         write_csv(pd.DataFrame(self.members, columns=COLUMNS), folder / KEPT_MEMBERS)
 
-    def _fit(self, grid: Grid) -> tuple[Footprint, Callable[[Maps], NDArray[Any]]]:
+    def _fit(self, grid: Grid) -> Tagger:
         if not grid.is_global:
             raise ArdaskError(
                 f"bard ranks IVT over the whole globe, and this input ({grid}) is regional; "
-                "use --scheme reid or --scheme tempest, or give global files"
+                "use --scheme persistence, or give global files"
             )
         ensemble = bard.members_on(self.members, grid)
         tag = partial(bard.votes, ensemble=ensemble, geometry=geometry_of(grid, self._RADIUS))
-        return Footprint(grid, self.threshold, len(self.members)), tag
+        return _Tagging(Footprint(grid, self.threshold, len(self.members)), tag)
 
 
 class Tempest(Scheme):
@@ -152,7 +224,7 @@ class Tempest(Scheme):
     }
     _RADIUS = 6371.22
 
-    def _fit(self, grid: Grid) -> tuple[Footprint, Callable[[Maps], NDArray[Any]]]:
+    def _fit(self, grid: Grid) -> Tagger:
         settings = self.settings
         if np.ptp(np.diff(grid.lon)) > 0.02 * grid.spacing[1]:
             raise ArdaskError("tempest needs evenly spaced longitudes; regrid the input, or use another --scheme")
@@ -160,7 +232,7 @@ class Tempest(Scheme):
         if not (coverage & (ring.weights.max(axis=1, keepdims=True) > 0)).any():
             raise ArdaskError(
                 f"tempest compares each cell with others {settings['radius_deg']:g} degrees away, and no cell of this "
-                f"input ({grid}) has them; give a wider area or a finer grid, or use --scheme reid"
+                f"input ({grid}) has them; give a wider area or a finer grid, or use --scheme persistence"
             )
         tag = partial(
             ridges.ridges,
@@ -170,7 +242,7 @@ class Tempest(Scheme):
             least_area=settings["least_area_km2"],
             geometry=geometry_of(grid, self._RADIUS),
         )
-        return Footprint(grid, self.threshold, 1, None if coverage.all() else coverage), tag
+        return _Tagging(Footprint(grid, self.threshold, 1, None if coverage.all() else coverage), tag)
 
 
 class Reid(Scheme):
@@ -183,23 +255,45 @@ class Reid(Scheme):
         "least_lat": Setting(5, 0, 90),
     }
 
-    def _fit(self, grid: Grid) -> tuple[Footprint, Callable[[Maps], NDArray[Any]]]:
-        return Footprint(grid, self.threshold, 1), partial(
-            _reid, grid=grid, geometry=geometry_of(grid), settings=self.settings
-        )
+    def _fit(self, grid: Grid) -> Tagger:
+        return _Ellipses(Footprint(grid, self.threshold, 1), self.settings)
+
+    def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
+        if not (cut := arrays[_CUT][rows]).any():
+            return []
+        return [
+            f"Cut by the edge of the input and rejected: {counted(cut.sum(), 'component')} of high IVT, at "
+            f"{counted(np.count_nonzero(cut), 'step')}. Whole, some may be ARs; --scheme persistence loses fewer."
+        ]
 
 
-def _reid(field: Maps, grid: Grid, geometry: Geometry, settings: Mapping[str, float]) -> NDArray[np.int8]:
-    runs, count = components(field > np.float64(settings["ivt"]), True, geometry.periodic)
-    long, short, angle, lat = ellipses.ellipses(runs, count, grid.lat, grid.lon, geometry).T
-    is_ar = (long > settings["least_length_km"]) & (long >= settings["least_ratio"] * short)
-    is_ar &= (angle > settings["least_angle_deg"]) & (np.abs(lat) > settings["least_lat"])
-    # The shape of a component that runs into missing cells is unknown.
-    missing = np.isnan(field)
-    is_open = beside(runs, count, missing, geometry.periodic, np.zeros(4, bool))
-    tags = missing * np.int8(MISSING)
-    paint(runs, np.where(is_open, MISSING, is_ar), tags)
-    return tags
+@dataclass(frozen=True)
+class _Ellipses(_FromTransport):
+    footprint: Footprint
+    settings: Mapping[str, float]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        cut = Output((), np.int32, {"long_name": "components that the edge of the input cuts, and the rule rejects"})
+        return {**super().outputs, _CUT: cut}
+
+    def __call__(self, block: Block) -> Arrays:
+        tags, cut = zip(*map(self._judge, block.fields[IVT.key]), strict=True)
+        return self.results(np.stack(tags)) | {_CUT: np.array(cut)}
+
+    def _judge(self, field: Maps) -> tuple[NDArray[np.int8], int]:
+        grid, settings, periodic = self.footprint.grid, self.settings, bool(self.footprint.grid.periodic)
+        runs, count = components(field > np.float64(settings["ivt"]), True, periodic)
+        shape = ellipses.ellipses(runs, count, grid)
+        is_ar = (shape.length > settings["least_length_km"]) & (shape.long >= settings["least_ratio"] * shape.short)
+        is_ar &= (shape.angle > settings["least_angle_deg"]) & (np.abs(shape.lat) > settings["least_lat"])
+        # The shape of a component that runs into missing cells is unknown.
+        missing = np.isnan(field)
+        is_open = beside(runs, count, missing, periodic, np.zeros(4, bool))
+        is_cut = beside(runs, count, np.zeros_like(missing), periodic, grid.edges)
+        tags = missing * np.int8(MISSING)
+        paint(runs, np.where(is_open, MISSING, is_ar), tags)
+        return tags, int((is_cut & ~is_ar & ~is_open).sum())
 
 
-SCHEME_CLASSES = {scheme.key: scheme for scheme in (Bard, Tempest, Reid)}
+SCHEME_CLASSES = {scheme.key: scheme for scheme in (Persistence, Bard, Tempest, Reid)}

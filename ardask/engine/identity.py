@@ -9,6 +9,7 @@ from typing import Any
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
 from ardask.core.provenance import ardask_version, is_url, public_names
+from ardask.core.revisions import revisions_of
 from ardask.engine.store import LOCK
 from ardask.reading.lineage import LINEAGE, contradiction, joined
 from ardask.reading.source import Source
@@ -22,6 +23,7 @@ def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[s
         "format_version": FORMAT_VERSION,
         "ardask_version": ardask_version(),
         "parameters": {"region": source.region.to_dict(), "var": source.var, "every": source.every, **parameters},
+        "revisions": revisions_of([parameters.get("scheme"), *source.recipes]),
         "grid": str(source.grid),
         "calendar": source.timeline.calendar,
         "inputs": source.inputs,
@@ -36,6 +38,7 @@ def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, An
     paths = {one for one in inputs if os.path.isabs(one) or is_url(one)}
     history = {
         "inputs": [*public_names(sorted(paths)), *sorted(inputs - paths)],
+        "revisions": {**found.get("revisions", {}), **offered["revisions"]},
         LINEAGE: joined(found.get(LINEAGE, {}), offered[LINEAGE]),
     }
     return {name: value for name, value in {**found, **offered, **history}.items() if name != "complete"}

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ardask.core.choices import SCHEMES
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
 from ardask.core.timeline import Timeline, bin_starts, parse_duration
@@ -27,11 +28,13 @@ from ardask.engine.format_1 import Witness, drop_superseded
 from ardask.engine.identity import describe, merged, require_compatible
 from ardask.engine.ledger import ENTRY, Entries, Sketcher, State, in_states, new_entries
 from ardask.engine.offers import Offer, weigh
+from ardask.engine.revising import SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Arrays, Stage, alongside, apply, consume, map_stage, open_for
-from ardask.engine.store import Kept, Store, exclusively
+from ardask.engine.store import Kept, Store, exclusively, finish_moving
 from ardask.engine.survey import survey
 from ardask.reading.lineage import LINEAGE
 from ardask.reading.source import PROBLEM, Rows, Source, Steps, as_index, block_length
+from ardask.reading.stores import read_attributes
 
 MOST_BLOCK = 16_384
 _log = logging.getLogger(__name__)
@@ -48,7 +51,8 @@ class Plan:
     # Gives the second stage anew, where it depends on the whole record.
     fit: Callable[[Steps], Stage] | None = None
     # Sees the whole time axis that the store would have, before anything is changed, and may refuse it.
-    accept: Callable[[Timeline], None] = lambda _: None
+    accept: Callable[[Timeline], object] = lambda _: None
+    begin: Callable[[], None] = lambda: None  # called just before the store is first changed
     notes: Mapping[str, Any] = field(default_factory=dict)  # further attributes
 
 
@@ -94,7 +98,11 @@ def update_store(
         require_compatible(path, offered)
         path.mkdir(parents=True, exist_ok=True)
         with exclusively(path):
-            found = require_compatible(path, offered)
+            finish_moving(path)
+            found, redone = require_compatible(path, offered), np.zeros(0, np.int64)
+            if old := outdated(path, found, offered):
+                redone = _revise(plan, source, path, found, old, cluster)
+                found = require_compatible(path, offered)
             offered["block"] = found.get("block", block or block_length(source.grid))
             with Store.taken_over(
                 path, offered["block"], [*filter(None, [plan.first, plan.second, plan.third])]
@@ -106,13 +114,34 @@ def update_store(
             raise
         raise ArdaskError(f"{output}: {error.strerror}; free some space and run the same command again") from None
     timeline = run.timeline
-    kept, computed = (np.isin(timeline.seconds, times) for times in (source.timeline.seconds, run.computed))
+    kept, computed = np.isin(timeline.seconds, source.timeline.seconds), np.union1d(redone, run.computed)
     invalid = ~store.arrays["valid"][np.arange(len(timeline))] if "valid" in store.arrays else np.zeros(0)
-    counts = int(computed.sum()), int((~kept).sum()), int(invalid.sum())
+    counts = int(np.isin(timeline.seconds, computed).sum()), int((~kept).sum()), int(invalid.sum())
     summary = Summary(path, timeline, *counts, time.perf_counter() - started, store)
     if complaints := run.complaints():
         raise ArdaskError("\n".join([str(summary), *complaints, "Until then the store is marked unfinished."]))
     return summary
+
+
+def _revise(
+    plan: Plan, source: Source, path: Path, found: Mapping[str, Any], old: Mapping[str, int], cluster: Cluster
+) -> NDArray[np.int64]:
+    """Redo the source's steps aside, and put them in the store's place if none is left. Returns their times."""
+    with Store.taken_over(path, found["block"], []) as store:
+        held = survey(store, found, [])
+        # A recipe's revision changes the very values by which another dataset would be told.
+        if old.keys() <= set(SCHEMES):
+            weigh(source, held, store, None, cluster)
+        finished = Timeline(held["time"][~in_states(held, State.WAITING)], source.timeline.calendar)
+        plan.accept(replace(finished, seconds=np.union1d(finished.seconds, source.timeline.seconds)))
+        quietly = replace(plan, accept=lambda _: None, begin=lambda: None)
+        aside = update_store(quietly, source, path / SUCCESSOR, cluster, block=store.chunk)
+        require_every_step(path, found, old, finished, aside.timeline)
+        plan.begin()
+        for one in (aside.store, store):
+            one.publish(read_attributes(one.path), complete=None)
+        store.give_way_to(aside.path)
+    return source.timeline.seconds
 
 
 class _Run:
@@ -141,6 +170,7 @@ class _Run:
         entries[rows], origins[rows] = held[staying], staying
         self._entries = entries
         plan.accept(self.timeline)
+        plan.begin()
 
         # Until its steps are in, a store that has a dataset does not take on this input's.
         attributes = merged(found, offered)

@@ -45,6 +45,17 @@ def exclusively(folder: Path) -> Iterator[None]:
         yield
 
 
+def finish_moving(store: Path) -> None:
+    """Move a finished draft in. It can be repeated from any point, so a run that was killed in it loses nothing."""
+    following = store / _NEXT
+    for file in [one for one in following.rglob("*") if one.is_file() and one.name != _OWNER]:
+        target = store / file.relative_to(following)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if not (target.exists() and filecmp.cmp(file, target, shallow=False)):
+            os.replace(file, target)
+    shutil.rmtree(following, ignore_errors=True)
+
+
 @dataclass(frozen=True)
 class Store:
     """Small enough to send to the workers, which write their own chunks."""
@@ -57,7 +68,7 @@ class Store:
     @classmethod
     @contextmanager
     def taken_over(cls, path: Path, chunk: int, stages: Sequence[Stage]) -> Iterator[Self]:
-        """Shut out the workers of an earlier run, and finish any renaming that it was killed in."""
+        """Shut out the workers of an earlier run."""
         path = path.absolute()
         arrays: dict[str, ChunkedArray] = {}
         for stage in stages:
@@ -71,7 +82,6 @@ class Store:
         store = cls(path, chunk, arrays, uuid.uuid4().hex)
         try:
             (path / _OWNER).write_text(store.owner)
-            store._adopt_next()
             shutil.rmtree(path / _DRAFT, ignore_errors=True)
             for leftover in [*path.rglob(f"{PARTIAL}*"), *path.rglob("*.partial")]:
                 leftover.unlink(missing_ok=True)
@@ -137,7 +147,7 @@ class Store:
             if not np.array_equal(origins[rows], rows):
                 draft.write(rows, {name: self.arrays[name][origins[rows]] for name in self._results})
         draft.path.rename(self.path / _NEXT)
-        self._adopt_next()
+        finish_moving(self.path)
         # The ledger's chunks go last: until then, they show that the others are no longer in use.
         for array in self.arrays.values():
             for number in range(self.chunk_count(len(entries)), self.stored_chunks(self._name(array)))[::-1]:
@@ -162,15 +172,11 @@ class Store:
         copies = (self.arrays[name] for name in _LEDGER_COPIES)
         return all(one.is_intact(number) and one.read(number).tobytes() == wanted for one in copies)
 
-    def _adopt_next(self) -> None:
-        """Can be repeated from any point."""
-        following = self.path / _NEXT
-        for file in [one for one in following.rglob("*") if one.is_file() and one.name != _OWNER]:
-            target = self.path / file.relative_to(following)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if not (target.exists() and filecmp.cmp(file, target, shallow=False)):
-                os.replace(file, target)
-        shutil.rmtree(following, ignore_errors=True)
+    def give_way_to(self, successor: Path) -> None:
+        """Move a store that lies inside this one over it. It has this one's arrays, and at least its steps."""
+        (successor / LOCK).unlink(missing_ok=True)
+        successor.rename(self.path / _NEXT)
+        finish_moving(self.path)
 
     def publish(self, attributes: Mapping[str, Any], *, complete: bool | None) -> None:
         """Readers take the list of arrays from the root. With None, as while it is being written, it lists none."""

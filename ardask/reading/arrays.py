@@ -167,6 +167,7 @@ def wrap_array(
         reference=Reference(name, first.layout.variable, first.decode.units, first.window),
         lineage=with_levels(_lineage(data, container, file or "", first, times), levels * first.quantity.on_levels),
         inputs=[name],
+        recipes=frozenset(one.recipe.name for one in makers.values() if one.recipe),
         makers=makers,
         raw=raw,
         times=times,

@@ -31,7 +31,7 @@ from ardask.reading.layout import AbsentError
 from ardask.reading.lineage import LINEAGE, SAMPLING, VARIABLE, Lineage, contradiction, joined, lineage_of, with_levels
 from ardask.reading.paths import Paths, find_paths, is_coverage, listed, signature
 from ardask.reading.quantities import COVERAGE, EAST_IVT, HUMIDITY, KNOWN, NORTH_IVT, TAGS, Quantity
-from ardask.reading.recipes import Levels, bits_of, leading
+from ardask.reading.recipes import Levels, bits_of, leading, recipes_for
 from ardask.reading.source import NO_STREAM, Reference
 from ardask.reading.stamps import artmip_stamps, axis_stamps, implied_stamps
 from ardask.reading.stores import FILLED, kind_of, read_attributes, require_finished
@@ -138,6 +138,13 @@ def index_archive(
         reference=reference,
         lineage=with_levels(lineage, levels if HUMIDITY in used and quantities[0] not in used else ()),
         inputs=public_names(given),
+        recipes=frozenset(
+            recipe.name
+            for quantity, recipes in recipes_for(quantities, var).items()
+            for recipe in recipes
+            if (copies["holds"] & (bits[quantity] | bits[recipe.needs[0]]) == bits[recipe.needs[0]]).any()
+            and not (recipe.on_levels and quantity in used)
+        ),
         problems=problems,
         superseded=int((~current).sum()),
         calendar=calendar,

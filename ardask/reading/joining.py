@@ -29,6 +29,7 @@ def join(main: Source, other: Source | None, possible: tuple[Quantity, ...]) -> 
         quantities=(*main.quantities, *possible),
         inputs=[*main.inputs, *(other.inputs if other else ())],
         problems=[*main.problems, *(other.problems if other else ())],
+        recipes=main.recipes.union(other.recipes if other else ()),
         main=main,
         other=other,
         places=places,

@@ -130,10 +130,11 @@ SURFACE_PRESSURE = Quantity(
 )
 TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag", "shapemap"))
 CELL_PROBABILITY = Quantity("ar_probability", "AR probabilities", ("ar_probability",))
+CELL_PERSISTENCE = Quantity("ar_persistence", "AR persistence", ("ar_persistence",))
 ESTIMATED = Quantity("filled", "gap-filling flags", ("filled",), default=False, beside=("domain",))
 DOMAIN = Quantity("domain", "a domain", ("domain",), default=True, beside=("filled",))
 COVERAGE = Quantity("ar_binary_mask", "a catalogue's coverage", ("ar_binary_mask",), default=True)
 
-KNOWN = (IWV, IVT, TAGS, CELL_PROBABILITY)
+KNOWN = (IWV, IVT, TAGS, CELL_PROBABILITY, CELL_PERSISTENCE)
 WATER_VAPOUR = (IWV, ESTIMATED, DOMAIN)
 CATALOGUE = (TAGS, COVERAGE)

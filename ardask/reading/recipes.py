@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
+from ardask.core.revisions import FROM_COMPONENTS, FROM_LEVELS
 from ardask.kernels.columns import integrate, magnitude
 from ardask.reading.quantities import (
     EAST_IVT,
@@ -31,6 +32,7 @@ _BATCH_BYTES = 64 * 2**20
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str  # under which it has a revision
     needs: tuple[Quantity, ...]
     combine: Callable[[Ingredients, Levels], NDArray[np.float32]]
     optional: tuple[Quantity, ...] = ()
@@ -74,14 +76,14 @@ _WINDS = (EAST_WIND, NORTH_WIND)
 # Best first. Levels leave out part of a column, so they are used only if the input has nothing better at any step.
 RECIPES = {
     IVT: (
-        Recipe((EAST_IVT, NORTH_IVT), _from_components),
-        Recipe((HUMIDITY, *_WINDS), partial(_from_levels, _WINDS), (SURFACE_PRESSURE,)),
+        Recipe(FROM_COMPONENTS, (EAST_IVT, NORTH_IVT), _from_components),
+        Recipe(FROM_LEVELS, (HUMIDITY, *_WINDS), partial(_from_levels, _WINDS), (SURFACE_PRESSURE,)),
     ),
     **{
-        component: (Recipe((HUMIDITY, wind), partial(_from_levels, (wind,)), (SURFACE_PRESSURE,), _WINDS),)
+        component: (Recipe(FROM_LEVELS, (HUMIDITY, wind), partial(_from_levels, (wind,)), (SURFACE_PRESSURE,), _WINDS),)
         for component, wind in zip((EAST_IVT, NORTH_IVT), _WINDS, strict=True)
     },
-    IWV: (Recipe((HUMIDITY,), partial(_from_levels, ()), (SURFACE_PRESSURE,), _WINDS),),
+    IWV: (Recipe(FROM_LEVELS, (HUMIDITY,), partial(_from_levels, ()), (SURFACE_PRESSURE,), _WINDS),),
 }
 
 

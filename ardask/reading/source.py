@@ -104,6 +104,7 @@ class Source(ABC):
     reference: Reference
     lineage: Lineage
     inputs: list[str]  # as results record them
+    recipes: frozenset[str] = frozenset()  # the names of those by which any of its quantities is made
     every: str | None = None
     problems: list[str] = field(default_factory=list)  # of files whose steps are unknown
     superseded: int = 0  # copies of steps that a later stream also holds

@@ -13,7 +13,7 @@ from ardask.core.errors import ArdaskError
 FEATURES, FILLED, DETECTIONS, TRANSPORT = "features", "filled water vapour", "detections", "transport at the shore"
 # In a catalogue's folder: its stores, the table that marks it as finished, and the maps that are not tags.
 CATALOGUE_STORE, TRANSPORT_STORE, STEPS_TABLE = "detections.zarr", "transport.zarr", "steps.csv"
-NOT_TAGS = re.compile(r"frequency\.nc|.*\.ar_(probability|track)\..*")
+NOT_TAGS = re.compile(r"frequency\.nc|.*\.ar_(probability|persistence|track)\..*")
 LAST_RUN = ".last-run"  # in a command's output: what lets the same command see that it has nothing to do
 FORMAT_VERSION = 2
 KIND = "ardask_store"

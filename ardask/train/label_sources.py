@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ardask.core.choices import REID, TEMPEST
+from ardask.core.choices import PERSISTENCE, REID, TEMPEST
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, notes_on
 from ardask.core.rules import require_rule
@@ -38,7 +38,7 @@ class Labels:
     @property
     def are_absolute(self) -> bool:
         """Whether more transport everywhere would give more ARs."""
-        return any(name in (self.scheme or "").lower() for name in (TEMPEST, REID))
+        return any(name in (self.scheme or "").lower() for name in (PERSISTENCE, TEMPEST, REID))
 
 
 def read_labels(source: LabelSource, *, region: dict[str, Any], steps: Timeline, rule: str | None = None) -> Labels:

@@ -10,7 +10,7 @@ import xarray as xr
 from ardask.catalogue.building import NO_FOOTPRINT, Options, build_catalogue, record_of
 from ardask.catalogue.folder import Catalogue, require_ours
 from ardask.catalogue.tags import Painter
-from ardask.core.choices import BARD, REID, SCHEMES
+from ardask.core.choices import BARD, PERSISTENCE, SCHEMES
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
@@ -20,13 +20,14 @@ from ardask.detectors.model import Model
 from ardask.detectors.model_file import KEPT_MODEL, load_model
 from ardask.detectors.schemes import KEPT_MEMBERS, SCHEME_CLASSES
 from ardask.engine.cluster import Cluster
+from ardask.engine.identity import describe
 from ardask.engine.stage import apply
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.layout import AbsentError
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import COVERAGE, IVT, TAGS
 from ardask.reading.source import Source, block_length, in_blocks
-from ardask.reading.stores import CATALOGUE_STORE, read_attributes
+from ardask.reading.stores import CATALOGUE_STORE, DETECTIONS, read_attributes
 from ardask.reading.tables import Table
 
 
@@ -45,10 +46,10 @@ def tag_rivers(
     Args:
         data: As the inputs of `detect_rivers`.
         model: A trained model, or its file, in place of a scheme.
-        scheme: bard, tempest or reid.
-        settings: The scheme's thresholds, such as `{"ivt": 300}`.
+        scheme: persistence, bard, tempest or reid.
+        settings: The scheme's thresholds, such as `{"ivt": 300}` for reid.
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
-        probabilities: Also give `ar_probability`.
+        probabilities: Also give `ar_probability`; or with the scheme persistence, `ar_persistence`.
         **selection: `var`, `start`, `end` and `every`.
 
     Returns:
@@ -68,7 +69,7 @@ def tag_rivers(
     tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).for_users()
     tags[TAGS.key].attrs["scheme"] = detector.name
     return tags.reset_coords(COVERAGE.key).assign_attrs(
-        record_of(detector, detection.footprint, source.inputs, source.lineage)
+        record_of(detector, detection.footprint, describe(DETECTIONS, detector.identity, source))
     )
 
 
@@ -92,16 +93,17 @@ def detect_rivers(
 ) -> Catalogue:
     """Find and track ARs, and create, resume or extend their catalogue, as `ardask detect` does.
 
-    With no model and no scheme, an existing catalogue keeps its own, a global input takes bard, and any other reid.
+    With no model and no scheme, an existing catalogue keeps its own, a global input takes bard, and any other
+    persistence.
 
     Args:
         inputs: Files, folders, globs, Zarr stores or xarray, with IVT for a scheme or IWV for a model.
         model: A trained model, or its file.
         output: The catalogue's folder.
-        scheme: bard, tempest or reid.
-        settings: The scheme's thresholds, such as `{"ivt": 300}`.
+        scheme: persistence, bard, tempest or reid.
+        settings: The scheme's thresholds, such as `{"ivt": 300}` for reid.
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
-        probabilities: Also write each cell's probability.
+        probabilities: Also write each cell's probability; or with the scheme persistence, its persistence.
         region: The coast of steps.csv, events.csv and landfalls.csv.
         ids: Also write each cell's track number.
         name: The start of the masks' names.
@@ -165,7 +167,7 @@ class _Choice:
             detector = LearnedDetector(self.model if isinstance(self.model, Model) else load_model(self.model))
             return detector, open_source(inputs, detector.region, cluster.map, detector.quantities, **selection)
         source = _open_transport(inputs, cluster, selection)
-        key = self.scheme or (BARD if source.grid.is_global or self.parameters is not None else REID)
+        key = self.scheme or (BARD if source.grid.is_global or self.parameters is not None else PERSISTENCE)
         return SCHEME_CLASSES[key.lower()](self.settings, self.parameters), source
 
 

@@ -86,17 +86,15 @@ def plot_rivers(
     """
     picture = picture_file(output, (*STILLS, GIF))
     moves = bool(picture and picture.path.suffix.lower() == GIF)
-    if sum(one is not None for one in (time, event, track)) > 1:
-        raise ArdaskError("give only one of --time, --event and --track")
     if (start or end or every) and not moves:
         raise ArdaskError("--start, --end and --every are for an animation; name a .gif file, or give --time")
     if moves and ax is not None:
         raise ArdaskError("an animation makes its own figure; leave out ax")
     _require_ranges(vmin, vmax, dpi, fps)
-    viewer, area = _viewer(catalogue), load_region(region) if region else None
-    life = viewer.track(track) if track is not None else viewer.event(event) if event is not None else None
+    viewer, area = viewer_of(catalogue), load_region(region) if region else None
+    life = chosen_life(viewer, time, event, track)
     period = (start or time, end or time) if not life else (life.start, life.end) if moves else (life.peak, life.peak)
-    showing = _open(inputs, viewer, life, _Wanted(field, var, *period), area or viewer.region)
+    showing = open_showing(inputs, viewer, life, Wanted(field, var, *period), area or viewer.region)
     showing = showing[showing.timeline.select(start, end, every)[: None if moves else 1]]
     if not 0 < (count := len(showing.timeline)) <= MOST_FRAMES:
         raise ArdaskError(
@@ -138,7 +136,13 @@ def _require_ranges(vmin: float | None, vmax: float | None, dpi: float | None, f
         raise ArdaskError("--dpi must lie between 20 and 1200, and --fps between 0.1 and 50")
 
 
-def _viewer(catalogue: Catalogue | Inputs | None) -> Viewer:
+def chosen_life(viewer: Viewer, time: Any, event: int | None, track: int | None) -> Life | None:
+    if sum(one is not None for one in (time, event, track)) > 1:
+        raise ArdaskError("give only one of --time, --event and --track")
+    return viewer.track(track) if track is not None else viewer.event(event) if event is not None else None
+
+
+def viewer_of(catalogue: Catalogue | Inputs | None) -> Viewer:
     folder = catalogue.folder if isinstance(catalogue, Catalogue) else catalogue
     if isinstance(folder, str | os.PathLike):
         folder = Path(folder).expanduser()
@@ -148,7 +152,7 @@ def _viewer(catalogue: Catalogue | Inputs | None) -> Viewer:
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class Wanted:
     field: str | None
     var: str | None
     start: Any
@@ -170,7 +174,7 @@ class _Wanted:
         return source[rows]
 
 
-def _open(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: _Wanted, area: Region | None) -> Showing:
+def open_showing(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: Wanted, area: Region | None) -> Showing:
     """The wanted steps that both the input and any catalogue have. A track or an event needs them all."""
     masks = viewer.masks(wanted.start, wanted.end)
     if viewer.folder and not (masks or life):

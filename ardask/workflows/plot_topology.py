@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from ardask.catalogue.folder import Catalogue
 from ardask.core.choices import DEFAULT_LEVEL_STEP
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
@@ -21,6 +22,7 @@ from ardask.kernels.persistence import PIXEL_WIDTHS, Diagram, diagrams, images
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import IWV
 from ardask.reading.source import Source
+from ardask.workflows.plot_persistence import explain_step
 
 _UNITS = "kg m$^{-2}$"
 _MOST_SEARCHED = 64  # steps, for a first valid one
@@ -31,16 +33,47 @@ def plot_step(
     output: PathLike | None = None,
     region: RegionLike | None = None,
     *,
+    catalogue: Catalogue | PathLike | None = None,
     time: Any = None,
+    event: int | None = None,
+    track: int | None = None,
     var: str | None = None,
     step: float = DEFAULT_LEVEL_STEP,
     dpi: float = 110,
 ) -> Figure:
-    """Draw a step's water vapour, its filtered field, and its persistence diagrams and images.
+    """Draw the topology of one step.
 
-    It is the first within ``time``, such as 1996-12-31 or 1996-12-31T18:00, that has no missing cell.
+    With a catalogue of the scheme persistence: IVT, each cell's persistence, and the bars of IVT with their AR-shaped
+    parts. With none: water vapour, its filtered field, and its persistence diagrams and images.
+
+    Args:
+        inputs: Files or xarray: the catalogue's input, or water vapour.
+        output: A .png, .jpg, .pdf or .svg file.
+        region: The area. By default the catalogue's, or with none ne-pacific.
+        catalogue: A catalogue or its folder.
+        time: The first step within this, such as 1996-12-31 or 1996-12-31T18:00. Of water vapour, the first that has
+            no missing cell.
+        event: Its number in the catalogue's events.csv, for its peak.
+        track: Likewise, of tracks.csv.
+        var: The variable, if its name is not known.
+        step: Between the levels of the filter of water vapour.
+        dpi: Of the output.
     """
     picture = picture_file(output)
+    if catalogue is None:
+        if event is not None or track is not None:
+            raise ArdaskError("--event and --track need a --catalogue")
+        figure = _of_water_vapour(inputs, region, time, var, step)
+    elif step != DEFAULT_LEVEL_STEP:
+        raise ArdaskError("--step is for the panels of water vapour, and cannot go with --catalogue")
+    else:
+        figure = explain_step(inputs, catalogue, region, var, time, event, track)
+    if picture:
+        save_still(figure, picture, dpi)
+    return figure
+
+
+def _of_water_vapour(inputs: Inputs, region: RegionLike | None, time: Any, var: str | None, step: float) -> Figure:
     source = open_source(inputs, region, Cluster.ambient().map, var=var)
     candidates = source.timeline.select(time, time)[:_MOST_SEARCHED]
     if not len(candidates):
@@ -49,10 +82,7 @@ def plot_step(
         )
     extractor = Extractor.of(source.region, source.grid, step)
     steps = (source[[candidate]] for candidate in candidates)
-    figure = _draw(next((one for one in steps if valid_steps(one.load())[0]), source[candidates[:1]]), extractor)
-    if picture:
-        save_still(figure, picture, dpi)
-    return figure
+    return _draw(next((one for one in steps if valid_steps(one.load())[0]), source[candidates[:1]]), extractor)
 
 
 def _draw(source: Source, extractor: Extractor) -> Figure:

@@ -1,0 +1,17 @@
+"""The revision of each scheme and recipe. Raise one whenever its answers on sound input change."""
+
+from collections.abc import Collection, Mapping
+
+from ardask.core.choices import BARD, PERSISTENCE, REID, TEMPEST
+
+FROM_COMPONENTS, FROM_LEVELS = "components", "levels"
+REVISIONS = {PERSISTENCE: 1, BARD: 1, TEMPEST: 1, REID: 2, FROM_COMPONENTS: 1, FROM_LEVELS: 1}
+
+
+def revisions_of(names: Collection[str | None]) -> dict[str, int]:
+    """Names that have no revision, such as a model's, are left out."""
+    return {name: revision for name, revision in REVISIONS.items() if name in names}
+
+
+def spoken_revisions(revisions: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {revision}" for name, revision in revisions.items())

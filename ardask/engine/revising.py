@@ -1,0 +1,53 @@
+"""A store whose steps were made by an older revision of a scheme or recipe.
+
+Its successor grows inside it, from whatever files are given, and takes its place only when it has every step. So
+until then the older results stay whole, and the two never mix.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ardask.core.errors import ArdaskError
+from ardask.core.revisions import FROM_LEVELS, REVISIONS, spoken_revisions
+from ardask.core.timeline import Timeline, bin_starts, parse_duration
+from ardask.core.words import counted
+from ardask.reading.lineage import LEVELS, LINEAGE
+
+SUCCESSOR = ".revised"
+
+
+class UnrevisedError(ArdaskError):
+    """The input was taken in, but the store has older steps that it lacks."""
+
+
+def outdated(path: Path, found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, int]:
+    """Those of a store's revisions that are no longer the current ones."""
+    if "revisions" in found or found.get("format_version", 1) == 1:
+        made = found.get("revisions", {})
+    else:  # ardask 0.2.0 recorded none, and had the first of each.
+        made = dict.fromkeys(offered["revisions"], 1) | ({FROM_LEVELS: 1} if LEVELS in found[LINEAGE] else {})
+    if later := {name: one for name, one in made.items() if one > REVISIONS.get(name, 0)}:
+        raise ArdaskError(f"{path}: was made by a later release (revision {spoken_revisions(later)}); upgrade ardask")
+    return {name: one for name, one in made.items() if one < REVISIONS[name]}
+
+
+def require_every_step(
+    path: Path, found: Mapping[str, Any], old: Mapping[str, int], held: Timeline, redone: Timeline
+) -> None:
+    """With ``--every``, an earlier step of the same bin may have taken one's place."""
+    width = parse_duration(every) if (every := found["parameters"].get("every")) else 1
+    lacking = np.flatnonzero(~np.isin(bin_starts(held.seconds, width), bin_starts(redone.seconds, width)))
+    if not len(lacking):
+        return
+    periods = held.periods(lacking)
+    changes = " and ".join(f"{name} from revision {one} to {REVISIONS[name]}" for name, one in old.items())
+    raise UnrevisedError(
+        f"{path}: was made by ardask {found['ardask_version']}, and answers have changed since: {changes}. "
+        "Two revisions never mix, so it stays as it was until all its steps are redone.\n"
+        f"Done anew, and kept aside: {counted(len(redone), 'step')}. Still to redo: {counted(len(lacking), 'step')}, "
+        f"{', '.join(periods[:10])}{' and more' if periods[10:] else ''}.\n"
+        "Run again with their files, together or a part at a time; or choose another output."
+    )
