@@ -3,8 +3,7 @@
 import argparse
 import time
 
-import cfgrib  # noqa: F401  (its import is not part of a step)
-import dask.array  # noqa: F401
+import dask.array  # noqa: F401  (its import is not part of a step)
 import eccodes
 from measuring import header, row
 

@@ -25,7 +25,7 @@ def wait_until(condition, seconds=100):
 
 @dataclass
 class Run:
-    """``features`` or ``detect``, on one input and one output."""
+    """``features``, ``detect`` or ``track``, on one input and one output."""
 
     command: list
     inputs: Path
@@ -33,7 +33,7 @@ class Run:
 
     @property
     def store(self):
-        return self.output / "detections.zarr" if self.command[0] == "detect" else self.output
+        return self.output / "detections.zarr" if self.command[0] != "features" else self.output
 
     def arguments(self, *options):
         return [*self.command, self.inputs, "-o", self.output, "--block", "4", *options]
@@ -49,7 +49,7 @@ class Run:
         return sum(State.DONE in one for one in states)
 
     def reads_as_finished(self):
-        if self.command[0] == "detect":
+        if self.command[0] != "features":
             return (self.output / "steps.csv").exists()
         return bool(read_attributes(self.output).get("complete"))
 
@@ -58,7 +58,7 @@ class Run:
         xr.testing.assert_equal(xr.open_zarr(self.store).compute(), xr.open_zarr(clean.store).compute())
         for table in clean.output.glob("*.csv"):
             pd.testing.assert_frame_equal(pd.read_csv(self.output / table.name), pd.read_csv(table))
-        for mask in clean.output.glob("*.nc4"):
+        for mask in clean.output.glob("*.nc*"):
             xr.testing.assert_equal(xr.load_dataset(self.output / mask.name), xr.load_dataset(mask))
         assert {path.name for path in self.output.glob("[!.]*")} == {path.name for path in clean.output.glob("[!.]*")}
 

@@ -11,9 +11,10 @@ import dask
 import psutil
 import pytest
 import xarray as xr
-from archives import save_artmip
+from archives import save, save_artmip
 from distributed import LocalCluster
 from runs import Run, finish, wait_until
+from scenes import scene
 
 from ardask.commands.tour import SAMPLE
 from ardask.engine.settings import DASK_CONFIG
@@ -45,6 +46,20 @@ def run(clean, tmp_path):
 
 
 def test_the_driver_is_killed_at_20_moments(run, clean, scheduler, cli):
+    kill_and_resume(run, clean, scheduler, cli, 20)
+
+
+@pytest.mark.parametrize("scheme", ["bard", "tempest", "persistence", None])
+def test_schemes_and_track_are_killed_too(scheme, scheduler, cli, tmp_path):
+    ivt = scene(48)
+    path = save(xr.Dataset({"IVT": ivt, "ar_binary_tag": (ivt > 400).astype("i1")}), tmp_path / "a.nc")
+    command = ["detect", "--scheme", scheme, "--probabilities"] if scheme else ["track", "--data", path]
+    clean = Run([*command, "--ids", "--region", "ne-pacific"], path, tmp_path / "clean")
+    cli(*clean.arguments(*scheduler))
+    kill_and_resume(replace(clean, output=tmp_path / "out"), clean, scheduler, cli, 4)
+
+
+def kill_and_resume(run, clean, scheduler, cli, times):
     def owner():
         return path.stat().st_mtime_ns if (path := run.store / ".owner").exists() else None
 
@@ -58,7 +73,7 @@ def test_the_driver_is_killed_at_20_moments(run, clean, scheduler, cli):
     duration = time.monotonic() - started
     shutil.rmtree(run.output)
     moments, interrupted = random.Random(0), 0
-    while interrupted < 20:
+    while interrupted < times:
         process = start_work()
         # Squared, because most states of a store pass at the start.
         time.sleep(0.8 * duration * moments.random() ** 2)

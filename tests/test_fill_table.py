@@ -52,6 +52,12 @@ def test_rows_keep_their_order_and_remarks_their_text(fill):
     assert fill(text.format("", "")) == text.format("'", "2")
 
 
+@pytest.mark.parametrize("heading", ["Time", "Ora"])
+def test_hours_with_dots_beside_dates(fill, heading):
+    text = f"Date;{heading};a\n13/03/2004;18.00.00;1,5\n13/03/2004;19.00.00;{{}}\n13/03/2004;20.00.00;3,5\n"
+    assert fill(text.format("")) == text.format("2,5")
+
+
 def test_thousands_are_read_where_the_table_shows_them(fill):
     text = "time;a\n2018-01-01;1.000,5\n2018-01-02;{}\n2018-01-03;3.000\n"
     assert fill(text.format("")) == text.format("2000,25")

@@ -283,7 +283,6 @@ REFUSED = {
     "login page": lambda path: path.write_text("\n<!DOCTYPE html><title>Earthdata Login</title>"),
     "not a netCDF or GRIB file": lambda path: path.write_bytes(b"PK\x03\x04"),
     "choose one with --var": lambda path: save(xr.Dataset({"TQV": LATER, "prw": LATER}), path),
-    "name one with --var": lambda path: save(LATER.rename("T2M"), path),
     "2 values along 'member'": lambda path: save(LATER.expand_dims(member=2), path),
     "no date and hour in its name": lambda path: save(LATER[0].drop_vars("time"), path),
     "its calendar is noleap": lambda path: save(weather(1, "1981").convert_calendar("noleap"), path),
@@ -298,6 +297,16 @@ def test_refusals_name_the_file_and_the_cause(cause, tmp_path):
     with pytest.raises(ArdaskError, match=f"bad.nc4: .*{cause}"):
         ardask.open_archive(tmp_path).compute()
     assert any(re.search(cause, fault) for fault in ardask.check_archive(tmp_path).faults)
+
+
+def test_a_file_with_nothing_known_is_refused_alone_and_passed_over_beside_others(tmp_path):
+    with pytest.raises(ArdaskError, match=r"rain.nc: .*name one with --var iwv=NAME"):
+        ardask.open_archive(save(LATER.rename("T2M"), tmp_path / "rain.nc"))
+    save(CLEAN, tmp_path / "a.nc")
+    xr.testing.assert_equal(ardask.open_archive(tmp_path), CLEAN.sel(BOX))
+    found = ardask.check_archive(tmp_path)
+    assert not found.faults
+    assert any("rain.nc" in note for note in found.notes)
 
 
 def test_var_settles_two_candidates(tmp_path):

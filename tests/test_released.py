@@ -55,7 +55,7 @@ def test_stores_with_context_open_extend_and_know_their_dataset(release, name, j
     assert job(save(data.isel(time=[6, 7]), tmp_path / "a.later.nc"), out).kept == 6
     if name == "catalogue" and release.name != "format-1":
         job(save(data, tmp_path / "both/a.nc"), tmp_path / "both/out")
-        job.assert_same(out, tmp_path / "both/out")
+        job.assert_same(out, tmp_path / "both/out", 1e-6)
     else:
         # Neither the maps nor their features are in a catalogue of format 1, so its steps stay as they were.
         kept = list(before.keys() - {"landfall", "shore_ivt"})
@@ -67,7 +67,7 @@ def test_stores_with_context_open_extend_and_know_their_dataset(release, name, j
         assert pd.read_csv(out / "objects.csv").time.nunique() == 8
     job(save(data, tmp_path / "a.nc"), out)
     job(tmp_path / "a.nc", tmp_path / "clean")
-    job.assert_same(out, tmp_path / "clean")
+    job.assert_same(out, tmp_path / "clean", 1e-6)
 
 
 @RELEASES

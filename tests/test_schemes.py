@@ -5,7 +5,7 @@ import oracles
 import pandas as pd
 import pytest
 import xarray as xr
-from archives import LAT, LON, iou, like_era5, maps, save, transport, weather
+from archives import iou, like_era5, maps, save, transport, weather
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
@@ -46,7 +46,9 @@ def small_globe(rows, columns, seed, poles):
     rng = np.random.default_rng(seed)
     lat = np.linspace(-90, 90, rows) if poles else np.linspace(-90, 90, 2 * rows + 1)[1::2]
     lon = -180 + 360 * np.arange(columns) / columns
-    return rng, maps(100 * rng.integers(1, rng.choice([3, 9, 90]), (1, rows, columns)).astype("f4"), lat.round(4), lon)
+    return rng, maps(
+        100 + 20 * rng.integers(0, rng.choice([2, 8, 89]), (1, rows, columns)).astype("f4"), lat.round(4), lon
+    )
 
 
 @given(GRIDS, st.booleans())
@@ -135,7 +137,7 @@ def test_tempest_covers_only_cells_whose_ring_is_on_the_grid(tmp_path):
     regional = ardask.tag_rivers(box, "tempest", settings={"least_area_km2": 0}).compute()
     covered = regional.ar_binary_mask == 1
     assert covered.lat[covered.any("lon")].values[[0, -1]].tolist() == [20, 60]
-    expected = tags(data, "tempest", settings={"least_area_km2": 0}).sel(lat=box.lat, lon=box.lon) * covered
+    expected = tags(data, "tempest", settings={"least_area_km2": 0}).sel(lat=box.lat, lon=box.lon).where(covered)
     np.testing.assert_array_equal(regional.ar_binary_tag, expected)
     with pytest.raises(ArdaskError, match="do not cover all of the coast"):
         ardask.detect_rivers(box, output=tmp_path, scheme="tempest", region="ne-pacific")
@@ -178,7 +180,7 @@ MONTHLY = transport(3, freq="MS")
         (transport()[:, 15:-15], {"scheme": "bard"}, "regional"),
         (MONTHLY, {}, "monthly means"),
         (MONTHLY[:1].to_dataset().assign_attrs(frequency="mon"), {}, "monthly means"),
-        (transport().where(transport().lat < 89), {}, "Every step has missing cells"),
+        (transport().where(transport().lat != 40), {}, "Every step has missing cells"),
         (transport().rename("uIVT"), {}, "no input has the northward vapour transport"),
         (transport(), {"settings": {"ivt": 1}}, "bard has no setting 'ivt'; it has probability"),
         (transport(), {"settings": {"probability": "66"}}, "from 1e-06 to 1"),
@@ -218,60 +220,3 @@ def test_components_in_one_file_or_two(east, north, tmp_path):
         save(parts[variable][steps], tmp_path / f"{file}.nc")
     for source in (tmp_path, parts):
         xr.testing.assert_equal(tags(source, "tempest"), tags(data, "tempest"))
-
-
-def opened(inputs):
-    from ardask.core.region import WHOLE_INPUT
-    from ardask.reading.opening import open_source
-    from ardask.reading.quantities import IVT, IWV
-
-    return open_source(inputs, WHOLE_INPUT, ardask.Cluster.ambient().map, (IVT, IWV)).whole().load()
-
-
-def test_the_real_ncep_levels(shared, cli, tmp_path):
-    folder = shared / "data/real/ncep-levels"
-    files = [xr.load_dataset(folder / f"{name}_2022_day5.nc")[name] for name in ("shum", "uwnd", "vwnd")]
-    q, u, v = (
-        one.assign_coords(lon=(one.lon + 180) % 360 - 180).sortby(["lat", "lon", "level"]).astype(float)
-        for one in xr.align(*files)
-    )
-    iwv, east, north = (np.trapezoid(one, 100 * q.level.values, axis=1) / 9.80665 for one in (q, q * u, q * v))
-    found = opened(folder)
-    np.testing.assert_allclose(found["IWV"], iwv, rtol=1e-5)
-    np.testing.assert_allclose(found["IVT"], np.hypot(east, north), rtol=1e-5, atol=1e-3)
-    assert "daily means" in cli("detect", folder, "-o", tmp_path).stdout
-    assert len(list(tmp_path.glob("*.daily.2022.nc4"))) == 1
-    assert ardask.extract_features(folder).valid.all()
-
-
-def columns(levels, units="hPa"):
-    level = xr.DataArray(
-        levels, {"plev": ("plev", np.multiply(levels, {"hPa": 1, "Pa": 100}[units]), {"units": units})}
-    )
-    q = (weather(2, lat=LAT[::5], lon=LON[::6]) * level / 4e6).assign_attrs(units="kg kg-1")
-    return xr.Dataset(
-        {"hus": q, "ua": xr.full_like(q, 6).drop_attrs(deep=False), "va": xr.full_like(q, 8).drop_attrs(deep=False)}
-    )
-
-
-@pytest.mark.parametrize("as_file", [True, False])
-def test_what_is_underground_is_left_out_and_other_gaps_are_missing(as_file, tmp_path):
-    data = columns([1000, 850, 700, 500, 300, 200], "Pa")
-    data["ps"] = xr.full_like(data.hus.isel(plev=0, drop=True), 101_000).assign_attrs(units="Pa")
-    truth = data.hus.values[..., :5].copy()
-    data.ps[:, 1, 1] = 80_000
-    data.hus[:, 2, 2, :2] = data.hus[:, 3, 3, 2] = np.nan
-    expected = -np.trapezoid(truth, data.plev.values[:5]) / 9.80665
-    for cell in (1, 2):
-        expected[:, cell, cell] = -np.trapezoid(truth[:, cell, cell, 2:], data.plev.values[2:5]) / 9.80665
-    expected[:, 3, 3] = np.nan
-    found = opened(save(data, tmp_path / "a.nc") if as_file else data)
-    np.testing.assert_allclose([found["IWV"], found["IVT"]], [expected, 10 * expected], rtol=1e-5)
-    data.hus[0, :, :, :2] = np.nan
-    assert np.isnan(opened(data)["IVT"][0]).all()
-
-
-@pytest.mark.parametrize("levels", [[850, 500, 250], [700, 600, 500, 400], [1000, 950, 900, 850]])
-def test_too_few_levels_are_refused(levels, tmp_path):
-    with pytest.raises(ArdaskError, match="too few for a fair integral"):
-        ardask.tag_rivers(save(columns(levels), tmp_path / "a.nc"))

@@ -3,10 +3,11 @@
 import random
 import re
 import shutil
+from itertools import product
 
 import pytest
 from archives import save
-from jobs import JOBS, contents
+from jobs import GLOBAL_JOBS, JOBS, contents
 
 from ardask import ArdaskError
 
@@ -64,7 +65,7 @@ class History:
     def offer_another_dataset(self):
         step, before = self.rng.choice(sorted(self.given)), contents(self.output)
         other = (
-            self.data.isel(time=[step]) * 1.05
+            self.data.isel(time=[step]).roll(lon=4)
             if self.rng.random() < 0.5
             else self.data.assign_attrs(source_id="another")
         )
@@ -79,8 +80,11 @@ class History:
         self.job.assert_same(self.output, clean / "out")
 
 
-@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("job", "seed"),
+    [*product(JOBS, range(3)), *product(GLOBAL_JOBS, (3, 4))],
+    ids=lambda one: getattr(one, "name", one),
+)
 def test_any_history_equals_a_clean_run(job, seed, tmp_path):
     history = History(job, tmp_path, rng := random.Random(seed))
     history.add()

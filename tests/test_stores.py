@@ -14,7 +14,7 @@ from jobs import JOBS, MODEL, contents, simulated
 import ardask
 from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
-from ardask.reading import field
+from ardask.reading import cube
 from ardask.reading.stores import read_attributes
 
 FEATURES, DETECT, FILL, _ = JOBS
@@ -179,7 +179,7 @@ def test_a_catalogue_keeps_its_model(cli, tmp_path):
 
 
 def test_a_bug_of_ours_is_not_blamed_on_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(field, "find_layout", lambda *_: {}["bug"])
+    monkeypatch.setattr(cube, "find_layout", lambda *_: {}["bug"])
     with pytest.raises(KeyError, match="bug"):
         ardask.open_archive(save(weather(), tmp_path / "a.nc"))
 

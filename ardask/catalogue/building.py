@@ -14,25 +14,26 @@ from numpy.typing import NDArray
 
 from ardask.catalogue import format_1
 from ardask.catalogue.export import Export
-from ardask.catalogue.folder import Catalogue, mark_outdated
+from ardask.catalogue.folder import Catalogue, mark_outdated, require_replaceable
 from ardask.catalogue.masks import TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
+from ardask.catalogue.memory import COAST
 from ardask.catalogue.objects import Measuring
 from ardask.catalogue.observing import Observing
 from ardask.catalogue.shore import Shore, Shoreline
 from ardask.catalogue.tags import Painter
 from ardask.core.errors import ArdaskError
+from ardask.core.locks import exclusively
 from ardask.core.region import Region
 from ardask.core.revisions import spoken_revisions
-from ardask.core.timeline import HOUR
+from ardask.core.timeline import HOUR, bin_starts, parse_duration
 from ardask.core.words import counted
 from ardask.detectors.interface import Detector, Footprint
 from ardask.engine.cluster import Cluster
 from ardask.engine.revising import UnrevisedError
 from ardask.engine.runner import Plan, Summary, update_store
-from ardask.engine.store import exclusively
-from ardask.reading.lineage import LINEAGE, SAMPLING
+from ardask.reading.lineage import LINEAGE, MOISTURE, SAMPLING, making
 from ardask.reading.opening import thinned
-from ardask.reading.quantities import IVT
+from ardask.reading.quantities import IVT, IWV
 from ardask.reading.sampling import DAILY_MEANS
 from ardask.reading.source import Source
 from ardask.reading.stores import CATALOGUE_STORE, DETECTIONS, TRANSPORT, TRANSPORT_STORE, read_attributes
@@ -58,6 +59,8 @@ def record_of(detector: Detector, footprint: Footprint | None, made: Mapping[str
     """What masks and reports say of their making. ``made`` has the attributes of a store."""
     record: dict[str, Any] = {"input": ", ".join(made["inputs"])}
     record |= {"steps": DAILY_MEANS} if DAILY_MEANS in made[LINEAGE].get(SAMPLING, ()) else {}
+    record |= making(made[LINEAGE])
+    record |= {MOISTURE: made[LINEAGE][MOISTURE][0]} if MOISTURE in made[LINEAGE] else {}
     record |= {**detector.record, **({"cell_threshold": footprint.threshold} if footprint else {})}
     record |= {"revisions": spoken_revisions(made["revisions"])} if made["revisions"] else {}
     return record | {"ardask_version": made["ardask_version"]}
@@ -81,6 +84,7 @@ def build_catalogue(
 
     folder.mkdir(parents=True, exist_ok=True)
     with exclusively(folder):
+        require_replaceable(folder, region is not None)
         format_1.set_aside(store)
         form = mask_form(source, options.name, read_attributes(store).get("masks", {}))
         plan = Plan(
@@ -89,14 +93,20 @@ def build_catalogue(
             Observing(detection, Shoreline(shore, source.quantities)),
             partial(format_1.landfall_vapour, store),
             detection.decide,
-            Measuring(detection, detector.threshold, shore, coast),
+            Measuring(detection, detector.threshold, shore, coast, region is not None),
             accept=detector.cadence,
             begin=begin,
-            notes={"masks": form},
+            notes={COAST: region and region.to_dict(), **detector.memory},
+            earned={"masks": form},
         )
         update = partial(update_store, cluster=cluster, block=options.block, forget_lost=options.forget_lost)
 
         def update_transport(is_thinned: bool) -> Summary | None:
+            # A step that is not the first of its bin may yet give way to one, when its own files are gone.
+            if options.every:
+                is_thinned |= bool(
+                    (bin_starts(given.timeline.seconds, parse_duration(options.every)) != given.timeline.seconds).any()
+                )
             if (is_thinned or (folder / TRANSPORT_STORE).exists()) and given.holds(IVT) and len(shore.cells):
                 return update(Plan(TRANSPORT, {}, Shoreline(shore, (IVT,))), given, folder / TRANSPORT_STORE)
             return None
@@ -109,9 +119,10 @@ def build_catalogue(
                 update_transport(len(source) < len(given))
             raise
         if summary.invalid == len(summary.timeline):
+            advice = ", and `ardask fill` can close gaps in water vapour" if source.quantities[0] == IWV else ""
             raise ArdaskError(
                 f"{summary}\nEvery step has missing cells, so there is no catalogue. "
-                "`ardask check` shows where they are, and `ardask fill` can close gaps in water vapour."
+                f"`ardask check` shows where they are{advice}.{detector.on_missing_cells}"
             )
         thinned_away = len(np.setdiff1d(given.timeline.seconds, summary.timeline.seconds))
         unthinned = update_transport(thinned_away > 0)

@@ -1,11 +1,11 @@
 """From a finished store to the files of its catalogue."""
 
 import hashlib
-import json
 import logging
+import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +13,21 @@ import numpy as np
 import pandas as pd
 
 from ardask.catalogue.events import find_events
-from ardask.catalogue.folder import EVENTS, OUTDATED, REPORT, Catalogue, read_table
+from ardask.catalogue.folder import EVENTS, REPORT, Catalogue, read_table
 from ardask.catalogue.format_1 import with_earlier_strengths
-from ardask.catalogue.frequency import FREQUENCY, write_frequency
-from ardask.catalogue.masks import MaskWriter, counts_path, mask_files, receipt_path, years_of
+from ardask.catalogue.frequency import FREQUENCY, part_years, write_frequency, year_shares
+from ardask.catalogue.masks import MaskWriter, counts_path, mask_files, years_of
 from ardask.catalogue.ranks import Transport
+from ardask.catalogue.receipts import OUTDATED, our_file
 from ardask.catalogue.shore import SHORE_IVT
-from ardask.catalogue.tables import TABLES, TableWriter
+from ardask.catalogue.tables import REGION_LANDFALLS, TABLES, TableWriter
 from ardask.catalogue.tracks import Tracks, unbroken
-from ardask.core.files import replacing
 from ardask.core.region import Region
 from ardask.detectors.interface import PROBABILITY, Detector
 from ardask.engine.cluster import Cluster
+from ardask.engine.ledger import digests
 from ardask.engine.runner import Summary
-from ardask.reading.paths import is_coverage, signature
+from ardask.reading.paths import is_coverage
 from ardask.reading.source import Source
 from ardask.reading.stores import STEPS_TABLE, read_attributes
 from ardask.reading.tables import write_csv
@@ -52,30 +53,25 @@ class Export:
 
     def run(self, cluster: Cluster) -> Catalogue:
         """If nothing has changed since the files were written, they stay."""
-        receipt, basis = receipt_path(self.summary.store.path, "catalogue"), self._basis()
-        with suppress(FileNotFoundError, ValueError):
-            last = json.loads(receipt.read_bytes())
-            if last["basis"] == basis and last["files"] == self._signatures(last["files"]):
-                catalogue = self._read(
-                    [self.folder / name for name in last["files"] if name.endswith(".nc4") and not is_coverage(name)],
-                    last["counts"],
-                )
-                (self.folder / OUTDATED).replace(self.folder / STEPS_TABLE)
-                return catalogue
-        catalogue = self._write(cluster)
-        names = [
-            OUTDATED,
-            EVENTS,
-            REPORT,
-            FREQUENCY,
-            *TABLES,
-            *(path.name for path in (*catalogue.masks, *mask_files(self.folder, "ar_mask"))),
-        ]
-        with replacing(receipt) as scratch:
-            scratch.write_text(
-                json.dumps({"basis": basis, "files": self._signatures(names), "counts": catalogue.counts})
-            )
-        (self.folder / OUTDATED).replace(self.folder / STEPS_TABLE)
+        steps, basis = our_file(self.folder, OUTDATED), self._basis()
+        last = steps.notes
+        files = (our_file(self.folder, name) for name in (OUTDATED, *last.get("files", ())))
+        if last.get("basis") == basis and all(file.is_as_noted for file in files):
+            masks = [self.folder / name for name in last["files"] if name.endswith(".nc4") and not is_coverage(name)]
+            catalogue = self._read(masks, last["counts"])
+        else:
+            catalogue = self._write(cluster)
+            names = [
+                EVENTS,
+                REPORT,
+                FREQUENCY,
+                REGION_LANDFALLS,
+                *TABLES,
+                *(one.name for one in mask_files(self.folder)),
+            ]
+            ours = [name for name in names if our_file(self.folder, name).has_receipt]
+            steps.adopt({"basis": basis, "files": ours, "counts": catalogue.counts})
+        steps.path.replace(self.folder / STEPS_TABLE)
         return catalogue
 
     def _read(self, masks: list[Path], counts: dict[str, int]) -> Catalogue:
@@ -85,21 +81,17 @@ class Export:
             self.folder, read_table(self.folder / OUTDATED, calendar), events, masks, self.summary, counts, self.notes
         )
 
-    def _signatures(self, names: Any) -> dict[str, int]:
-        return {name: signature(str(self.folder / name)) for name in names}
-
     def _basis(self) -> str:
         masks = self.masks and (
             self.masks.source_name,
             self.masks.painter.probabilities,
             self.masks.painter.window.signature,
+            zlib.crc32(self.masks.painter.covered().tobytes()),
         )
         digest = hashlib.sha256(repr((dict(self.record), self.region, masks, self.ids)).encode())
         for one in filter(None, (self.summary, self.unthinned)):
             ledger = one.store.ledger(np.arange(len(one.timeline)))
-            digest.update(
-                b"".join(part.tobytes() for part in (ledger["time"], ledger["sketch"]["digest"], ledger["context"]))
-            )
+            digest.update(b"".join(part.tobytes() for part in (ledger["time"], digests(ledger), ledger["context"])))
         return digest.hexdigest()
 
     def _write(self, cluster: Cluster) -> Catalogue:
@@ -122,24 +114,25 @@ class Export:
         )
         transport = Transport(stores) if "landfall_ivt" in tracks.landfall_strengths else None
         counts, masks = {}, []
-        (self.folder / EVENTS).unlink(missing_ok=True)
+        for name in () if self.region else (EVENTS, REGION_LANDFALLS):
+            our_file(self.folder, name).remove()
         if self.region:
             follows, has_masks = unbroken(timeline, ~np.isnan(probability), cadence), self.masks is not None
             events = find_events(
                 probability, threshold, timeline, stamps, cadence, follows, tracks, transport, has_masks=has_masks
             )
-            write_csv(with_earlier_strengths(events, store.path), self.folder / EVENTS)
+            self._write_table(with_earlier_strengths(events, store.path), EVENTS)
             counts = {"AR step": int((probability >= threshold).sum()), "event": len(events)}
         if self.masks:
             masks = self._write_maps(self.masks, tracks, cluster)
             _log.info("writing the tables")
-            counts |= TableWriter(tracks, timeline, stamps, cadence, transport).write(self.folder)
+            counts |= TableWriter(tracks, timeline, stamps, cadence, transport).write(self.folder, bool(self.region))
         tracks.numbers.path.unlink()
-        write_csv(pd.DataFrame(steps), self.folder / OUTDATED)
+        self._write_table(pd.DataFrame(steps), OUTDATED)
         catalogue = self._read(masks, counts)
         _log.info("writing the report")
         inputs = read_attributes(store.path)["inputs"]
-        Report(catalogue, self.detector, self.source, self.region, self.record, inputs).write()
+        Report(catalogue, self.detector, self.source, self.region, self.record, inputs, part_years(self._years)).write()
         return catalogue
 
     def _write_maps(self, writer: MaskWriter, tracks: Tracks, cluster: Cluster) -> list[Path]:
@@ -147,8 +140,17 @@ class Export:
         masks = [path for paths in cluster.map(writer, years, "masks") for path in paths]
         coverage = [] if writer.painter.coverage().all() else [writer.write_coverage()]
         for superseded in set(mask_files(self.folder)) - {*masks, *coverage}:
-            if receipt_path(writer.store.path, superseded.name).exists():
-                superseded.unlink()
-        saved = {year.number: counts_path(writer.store, year.number) for year in years}
-        write_frequency(self.folder / FREQUENCY, saved, writer.painter, writer.record)
+            our_file(self.folder, superseded.name).remove()
+        saved = [counts_path(writer.store, year.number) for year in years]
+        write_frequency(our_file(self.folder, FREQUENCY), self._years, saved, writer.painter, writer.record)
         return masks
+
+    @cached_property
+    def _years(self) -> pd.DataFrame:
+        timeline = self.summary.timeline
+        valid = self.summary.store.arrays["valid"][np.arange(len(timeline))]
+        return year_shares(timeline, valid, self.detector.cadence(timeline))
+
+    def _write_table(self, table: pd.DataFrame, name: str) -> None:
+        with our_file(self.folder, name).writing() as scratch:
+            write_csv(table, scratch)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ardask.catalogue.frequency import FREQUENCY
 from ardask.catalogue.masks import mask_files
-from ardask.catalogue.tables import TABLES
+from ardask.catalogue.receipts import OUTDATED, adopt_earlier_files, our_file, require_unedited
+from ardask.catalogue.tables import REGION_LANDFALLS, TABLES
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
 from ardask.core.words import counted
@@ -18,7 +19,7 @@ from ardask.engine.runner import Summary
 from ardask.reading.dates import parse_times
 from ardask.reading.stores import CATALOGUE_STORE, STEPS_TABLE, TRANSPORT_STORE, read_attributes
 
-EVENTS, REPORT, OUTDATED = "events.csv", "report.html", "steps.outdated.csv"
+EVENTS, REPORT = "events.csv", "report.html"
 
 _TIMES = ("time", "start", "end", "peak_time")
 _TYPES = {"ar": "Int8", "ar_scale": "Int8", "split_from": "Int64", "merged_into": "Int64", "tracks": "string"}
@@ -27,7 +28,7 @@ _TYPES = {"ar": "Int8", "ar_scale": "Int8", "split_from": "Int64", "merged_into"
 def read_table(path: Path, calendar: str) -> pd.DataFrame:
     """One of a catalogue's, with times as times."""
     if not path.exists():
-        raise ArdaskError(f"{path}: this catalogue has no such table, since its model gives no masks")
+        raise ArdaskError(f"{path}: this catalogue has no such table, which needs masks, and for a region's a --region")
     table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object))
     return table.assign(**{name: parse_times(table[name], calendar).dates() for name in _TIMES if name in table})
 
@@ -68,8 +69,13 @@ class Catalogue:
 
     @cached_property
     def landfalls(self) -> pd.DataFrame:
-        """A row for each landfall."""
+        """A row for each landfall, on any shore."""
         return self._read("landfalls")
+
+    @cached_property
+    def region_landfalls(self) -> pd.DataFrame:
+        """A row for each landfall on the region's coast."""
+        return self._read("region_landfalls")
 
     def repeated(self) -> "Catalogue":
         return replace(self, summary=self.summary.repeated())
@@ -93,6 +99,15 @@ def require_ours(folder: Path) -> None:
         theirs = since_format_2 * (read_attributes(folder / CATALOGUE_STORE).get("format_version") == 1)
     for path in filter(Path.exists, theirs):
         raise ArdaskError(f"{path}: exists without a {CATALOGUE_STORE} that it was made from; choose another output")
+
+
+def require_replaceable(folder: Path, has_region: bool) -> None:
+    """Of the files that a run may write. Any other file is left alone."""
+    masks = [path.name for path in mask_files(folder)]
+    always, regional = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES], [EVENTS, REGION_LANDFALLS]
+    adopt_earlier_files(folder, [*always, EVENTS, *masks])
+    require_unedited(folder, [*always, *(regional if has_region else ())])
+    require_unedited(folder, [name for name in masks if our_file(folder, name).has_receipt])
 
 
 def mark_outdated(folder: Path) -> None:

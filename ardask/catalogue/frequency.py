@@ -1,21 +1,26 @@
 """frequency.nc: each cell's share of steps inside an AR, among those at which it is known."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import cftime
 import netCDF4
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.catalogue.tags import Painter
-from ardask.core.files import naming_write_errors, replacing
-from ardask.core.timeline import SEASONS, season_of
+from ardask.core.files import ResultFile, naming_write_errors, replacing
+from ardask.core.timeline import SEASONS, UNITS, Timeline, season_of
+from ardask.core.types import Mask
+from ardask.core.words import counted
 from ardask.kernels.shares import count_tags
 from ardask.reading.containers import library_lock
 
 FREQUENCY = "frequency.nc"
+WHOLE_YEAR = 0.95  # of its steps
 
 
 @dataclass(frozen=True)
@@ -42,30 +47,82 @@ def write_axes(file: Any, axes: Iterable[tuple[str, NDArray[Any], Mapping[str, s
         file[name][:] = values
 
 
-def write_frequency(path: Path, years: Mapping[int, Path], painter: Painter, record: Mapping[str, Any]) -> None:
-    """From each year's saved counts."""
-    window, total = painter.window, Counts.empty(painter.box.shape).cells
+def describe_file(file: Any, title: str, record: Mapping[str, Any]) -> None:
+    made_by = f"ardask {record['ardask_version']}"
+    file.setncatts(
+        {"Conventions": "CF-1.8", "title": title, "source": made_by, "history": f"written by {made_by}", **record}
+    )
 
-    def share(tagged: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
-        return window.placed(tagged / np.where(painter.covered() & (known > 0), known, np.nan), np.nan)
 
-    with naming_write_errors(path), replacing(path) as scratch, library_lock(), netCDF4.Dataset(scratch, "w") as file:
-        file.setncatts({"Conventions": "CF-1.8", **record})
-        file.createDimension("season", len(SEASONS))
-        file.createVariable("season", str, ("season",))[:] = np.array(SEASONS, object)
-        write_axes(file, [("year", np.array(list(years), np.int32), {}), *window.whole.coords().values()])
-        for name, by in (("frequency", ()), ("seasonal_frequency", ("season",)), ("yearly_frequency", ("year",))):
-            chunk = (*[1] * len(by), *window.whole.shape)
-            variable = file.createVariable(
-                name, "f4", (*by, "lat", "lon"), zlib=True, fill_value=np.nan, chunksizes=chunk
+def year_shares(timeline: Timeline, valid: Mask, cadence: int) -> pd.DataFrame:
+    """For each year of a record, its valid ``steps``, and the ``share`` of the whole year that they stand for."""
+    steps = pd.Series(valid).groupby(timeline.field("year")).sum()
+    starts = [
+        [cftime.datetime(year + later, 1, 1, calendar=timeline.calendar) for year in steps.index] for later in (0, 1)
+    ]
+    first, following = (cftime.date2num(one, UNITS, timeline.calendar) for one in starts)
+    return pd.DataFrame({"steps": steps, "share": (steps * cadence / (following - first)).clip(upper=1)})
+
+
+def write_frequency(
+    file: ResultFile, years: pd.DataFrame, saved: Sequence[Path], painter: Painter, record: Mapping[str, Any]
+) -> None:
+    """From each year's saved counts, and its ``year_shares``."""
+    window, total, is_whole = painter.window, Counts.empty(painter.box.shape).cells, years["share"] >= WHOLE_YEAR
+    with (
+        naming_write_errors(file.path),
+        file.writing() as scratch,
+        library_lock(),
+        netCDF4.Dataset(scratch, "w") as out,
+    ):
+
+        def add(name: str, dtype: str, by: tuple[str, ...], long_name: str) -> None:
+            chunk, fill = (*[1] * len(by), *window.whole.shape), np.nan if dtype == "f4" else None
+            variable = out.createVariable(
+                name, dtype, (*by, "lat", "lon"), zlib=True, fill_value=fill, chunksizes=chunk
             )
-            variable.setncatts({"long_name": "share of the known steps that lie inside an AR", "units": "1"})
+            variable.setncatts({"long_name": long_name, "units": "1"})
             variable.set_var_chunk_cache(size=0)
-        for place, saved in enumerate(years.values()):
-            with np.load(saved) as counts:
+
+        def fill(prefix: str, place: Any, tagged: NDArray[Any], known: NDArray[Any]) -> None:
+            known = known * painter.covered()
+            out[prefix + "frequency"][place] = window.placed(tagged / np.where(known > 0, known, np.nan), np.nan)
+            out[prefix + "known_steps"][place] = window.placed(known)
+
+        describe_file(out, "The frequency of atmospheric rivers", record)
+        # cdo cannot open a file whose coordinate holds strings. xarray reads characters as those.
+        out.createDimension("season", len(SEASONS))
+        out.createDimension("season_letter", 3)
+        seasons = out.createVariable("season", "S1", ("season", "season_letter"))
+        seasons.setncatts({"long_name": "season", "_Encoding": "ascii"})
+        seasons[:] = np.array(SEASONS, "S3")
+        write_axes(
+            out, [("year", years.index.to_numpy(np.int32), {"long_name": "year"}), *window.whole.coords().values()]
+        )
+        for name, values, long_name in (
+            ("year_steps", years["steps"].to_numpy(np.int32), "valid steps in the year"),
+            ("year_share", years["share"].to_numpy(np.float32), "share of the year that has valid steps"),
+            ("whole_year", is_whole.to_numpy(np.int8), f"1 where that share is {WHOLE_YEAR:g} or more"),
+        ):
+            out.createVariable(name, values.dtype, ("year",)).setncatts({"long_name": long_name, "units": "1"})
+            out[name][:] = values
+        for prefix, by in (("", ()), ("seasonal_", ("season",)), ("yearly_", ("year",))):
+            add(prefix + "frequency", "f4", by, "share of the known steps that lie inside an AR")
+            add(prefix + "known_steps", "i4", by, "steps at which the cell is known")
+            out[prefix + "frequency"].ancillary_variables = prefix + "known_steps"
+        out["yearly_frequency"].ancillary_variables += " year_steps year_share whole_year"
+        if not is_whole.all():
+            out["frequency"].comment = out["yearly_frequency"].comment = part_years(years)
+        for place, path in enumerate(saved):
+            with np.load(path) as counts:
                 total += (cells := counts["cells"])
-            file["yearly_frequency"][place] = share(*cells.sum(axis=1))
-        file["seasonal_frequency"][:] = [share(*one) for one in total.swapaxes(0, 1)]
-        file["frequency"][:] = share(*total.sum(axis=1))
-        known = file.createVariable("known_steps", "i4", ("lat", "lon"), zlib=True)
-        known[:] = window.placed(total[1].sum(axis=0) * painter.covered())
+            fill("yearly_", place, *cells.sum(axis=1))
+        for place, cells in enumerate(total.swapaxes(0, 1)):
+            fill("seasonal_", place, *cells)
+        fill("", ..., *total.sum(axis=1))
+
+
+def part_years(years: pd.DataFrame) -> str:
+    parts = years[years["share"] < WHOLE_YEAR]
+    named = ", ".join(f"{year} ({counted(steps, 'step')}, {share:.0%})" for year, steps, share in parts.itertuples())
+    return f"Part years, whose seasons do not count equally: {named}." if len(parts) else ""

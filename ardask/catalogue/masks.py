@@ -12,25 +12,25 @@ from typing import Any, Final
 import h5py
 import netCDF4
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
-from ardask.catalogue.frequency import Counts, write_axes
+from ardask.catalogue.frequency import Counts, describe_file, write_axes
+from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.catalogue.tracks import TrackNumbers
-from ardask.core.files import naming_write_errors, replacing
-from ardask.core.grid import Grid
+from ardask.core.files import ResultFile, naming_write_errors
 from ardask.core.region import Box
 from ardask.core.timeline import UNITS, Timeline
 from ardask.detectors.interface import FOOTPRINT
+from ardask.engine.ledger import digests
 from ardask.engine.store import Store
 from ardask.kernels.runs import components, paint
 from ardask.kernels.shares import MISSING
 from ardask.reading.containers import library_lock
-from ardask.reading.field import Window
 from ardask.reading.quantities import COVERAGE, TAGS
 from ardask.reading.source import Rows, Source
+from ardask.reading.window import Window
 
 VERSION = "1"
 TAG_FILES, TRACK_FILES = "ar_tag", "ar_track"  # The files of the cells' values are named for their quantity.
@@ -97,7 +97,14 @@ class MaskWriter:
     def __call__(self, year: Year) -> list[Path]:
         """In one pass, write whichever of a year's files no receipt shows to be whole and up to date."""
         ledger, window = self.store.ledger(year.rows), self.painter.window
-        parts = (ledger["time"], ledger["sketch"]["digest"], ledger["context"][:, 0], window.lat, window.lon)
+        parts = (
+            ledger["time"],
+            digests(ledger),
+            ledger["context"][:, 0],
+            window.lat,
+            window.lon,
+            self.painter.covered(),
+        )
         revisions = self.record.get("revisions", "").encode()
         basis = hashlib.sha256(b"".join([revisions, *(one.tobytes() for one in parts)])).hexdigest()
         bases = {TAG_FILES: basis}
@@ -106,31 +113,34 @@ class MaskWriter:
         if year.numbers:
             bases[TRACK_FILES] = f"{basis} {zlib_ng.crc32(year.numbers.of(0, len(year.rows)).data)}"
         name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.number:04}.nc4"
-        paths = {kind: self.store.path.parent / name.format(kind) for kind in bases}
-        stale = {kind: path for kind, path in paths.items() if not self._is_current(path, bases[kind])}
-        counted = counts_path(self.store, year.number)
-        if stale or not self._is_current(counted, basis):
-            with naming_write_errors(paths[TAG_FILES]):
-                self._write(stale, year).save(counted)
-            for path, own in ((counted, basis), *((path, bases[kind]) for kind, path in stale.items())):
-                receipt_path(self.store.path, path.name).write_text(_receipt(path, own))
-        return list(paths.values())
+        files = {kind: our_file(self._folder, name.format(kind)) for kind in bases}
+        counted = ResultFile(path := counts_path(self.store, year.number), "counts")
+        stale = {kind: file for kind, file in files.items() if not _is_current(file, bases[kind])}
+        if stale or not _is_current(counted, basis):
+            with naming_write_errors(files[TAG_FILES].path), ExitStack() as stack:
+                scratch = {
+                    kind: stack.enter_context(file.writing({"basis": bases[kind]})) for kind, file in stale.items()
+                }
+                self._write(scratch, year).save(path)
+            counted.adopt({"basis": basis})
+        return [file.path for file in files.values()]
+
+    @property
+    def _folder(self) -> Path:
+        return self.store.path.parent
 
     def write_coverage(self) -> Path:
-        path = self.store.path.parent / f"{self.source_name}.ar_mask.{self.scheme}_v{VERSION}.nc4"
-        coords = self.painter.coords()
-        with replacing(path) as scratch:
-            scratch.write_bytes(
-                xr.Dataset(coords, attrs=dict(self.record)).to_netcdf(
-                    engine="netcdf4", encoding={COVERAGE.key: {"zlib": True}}
-                )
-            )
-        receipt_path(self.store.path, path.name).touch()
-        return path
+        file = our_file(self._folder, f"{self.source_name}.ar_mask.{self.scheme}_v{VERSION}.nc4")
+        with file.writing() as scratch, library_lock(), netCDF4.Dataset(scratch, "w") as dataset:
+            describe_file(dataset, "Where the scheme looks for atmospheric rivers", self.record)
+            write_axes(dataset, self.painter.window.whole.coords().values())
+            self._add_coverage(dataset)
+        return file.path
 
-    def _is_current(self, path: Path, basis: str) -> bool:
-        receipt = receipt_path(self.store.path, path.name)
-        return path.exists() and receipt.exists() and receipt.read_text() == _receipt(path, basis)
+    def _add_coverage(self, file: Any) -> None:
+        mask = file.createVariable(COVERAGE.key, np.int8, ("lat", "lon"), zlib=True, complevel=_DEFLATE)
+        mask.setncatts(ATTRIBUTES[COVERAGE.key])
+        mask[:] = self.painter.coverage()
 
     def _write(self, paths: Mapping[str, Path], year: Year) -> Counts:
         painter = self.painter
@@ -159,7 +169,7 @@ class MaskWriter:
 
         def tracks(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
             assert year.numbers
-            numbers = tags.astype(np.int32)
+            numbers = painter.within_coverage(tags).astype(np.int32)
             paint(components(tags == 1, True, painter.box.periodic)[0], year.numbers.of(step, step + 1), numbers)
             return window.placed(numbers)
 
@@ -170,37 +180,24 @@ class MaskWriter:
         }
         name, dtype, fill, painting = layers[kind]
         grid = window.whole if is_whole or kind != of_values else window.grid
-        with replacing(path) as scratch:
-            with netCDF4.Dataset(scratch, "w") as file:
-                self._describe(file, year.timeline, grid)
-                storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": (1, *grid.shape)}
-                variable = file.createVariable(name, dtype, ("time", "lat", "lon"), fill_value=fill, **storage)
-                variable.setncatts(ATTRIBUTES.get(name, {"description": "number of the track, or 0"}))
-                variable.setncatts(
-                    {"scheme": self.scheme, "version": VERSION, "threshold": painter.footprint.threshold}
-                )
-                if kind == TAG_FILES:
-                    mask = file.createVariable(COVERAGE.key, np.int8, ("lat", "lon"), zlib=True, complevel=_DEFLATE)
-                    mask.setncatts(ATTRIBUTES[COVERAGE.key])
-                    mask[:] = painter.coverage()
-            with h5py.File(scratch, "r+", locking=False) as file:
-                (variable := file[name]).resize(len(year.rows), axis=0)
-                yield variable.id, painting
-
-    def _describe(self, file: Any, timeline: Timeline, grid: Grid) -> None:
-        file.setncatts({"Conventions": "CF-1.8", "source": f"ardask {self.record['ardask_version']}", **self.record})
-        time = {"standard_name": "time", "units": UNITS, "calendar": timeline.calendar}
-        write_axes(file, [("time", timeline.seconds.astype(np.float64), time), *grid.coords().values()])
+        with netCDF4.Dataset(path, "w") as file:
+            describe_file(file, "Atmospheric rivers at each step", self.record)
+            time = {"standard_name": "time", "units": UNITS, "calendar": year.timeline.calendar}
+            write_axes(file, [("time", year.timeline.seconds.astype(np.float64), time), *grid.coords().values()])
+            storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": (1, *grid.shape)}
+            variable = file.createVariable(name, dtype, ("time", "lat", "lon"), fill_value=fill, **storage)
+            variable.setncatts(ATTRIBUTES.get(name, {"long_name": "track", "description": "number of the track, or 0"}))
+            variable.setncatts({"scheme": self.scheme, "version": VERSION, "threshold": painter.footprint.threshold})
+            if kind == TAG_FILES:
+                self._add_coverage(file)
+        with h5py.File(path, "r+", locking=False) as file:
+            (variable := file[name]).resize(len(year.rows), axis=0)
+            yield variable.id, painting
 
 
 def counts_path(store: Store, year: int) -> Path:
     return store.path / f".counts.{year}.npz"
 
 
-def receipt_path(store: Path, name: str) -> Path:
-    return store / f".{name}.receipt"
-
-
-def _receipt(path: Path, basis: str) -> str:
-    with path.open("rb") as file:
-        return f"{basis} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+def _is_current(file: ResultFile, basis: str) -> bool:
+    return file.notes.get("basis") == basis and file.is_as_noted

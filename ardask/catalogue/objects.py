@@ -24,6 +24,7 @@ from ardask.reading.source import Rows
 Records = NDArray[np.void]
 
 OBJECTS, LINKS, STRENGTHS = "objects", "links", "strengths"
+ON_ANY_SHORE = "objects_on_any_shore"  # with a region, the objects again, with their landfalls outside it too
 STRENGTH = np.dtype([(name, "<f4") for name in ("peak_ivt", "mean_ivt", "peak_iwv", "mean_iwv")])
 # ``shore`` is the best shore cell of the coast that the object covers, and the ``landfall_`` fields are of that cell.
 OBJECT = np.dtype(
@@ -67,10 +68,11 @@ class Measuring(Stage):
     threshold: float
     shore: Shore
     coast: Mask
+    has_region: bool
 
     @property
     def basis(self) -> int:
-        return zlib.crc32(self.coast.tobytes())
+        return zlib.crc32(self.coast.tobytes() + self._coverage.tobytes(), self.has_region)
 
     @property
     def reads(self) -> Collection[str]:
@@ -79,7 +81,8 @@ class Measuring(Stage):
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        tables = {OBJECTS: Output((), OBJECT, ragged=True), LINKS: Output((), LINK, ragged=True)}
+        tables = dict.fromkeys((OBJECTS, ON_ANY_SHORE), Output((), OBJECT, ragged=True))
+        tables[LINKS] = Output((), LINK, ragged=True)
         return tables | ({} if self.detection.decide else {PROBABILITY: STEP_OUTPUT})
 
     def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
@@ -89,24 +92,25 @@ class Measuring(Stage):
     def __call__(self, block: Block) -> Arrays:
         footprint = self.detection.footprint
         steps = self._with_masks(block, footprint) if footprint else self._without_masks(block)
-        objects, links, probability = zip(*steps, strict=True)
-        return {OBJECTS: ragged(objects), LINKS: ragged(links), PROBABILITY: np.array(probability)}
+        objects, anywhere, links, probability = zip(*steps, strict=True)
+        tables = {OBJECTS: ragged(objects), ON_ANY_SHORE: ragged(anywhere), LINKS: ragged(links)}
+        return tables | {PROBABILITY: np.array(probability)}
 
-    def _without_masks(self, block: Block) -> Iterator[tuple[Records, Records, float]]:
+    def _without_masks(self, block: Block) -> Iterator[tuple[Records, Records, Records, float]]:
         """An AR step has one object, of which nothing is known but where it most likely lands."""
         for step in block.wanted:
             probability = block.fields[PROBABILITY][step]
             objects = _BLANK.repeat(int(probability >= self.threshold))
             objects["on_coast"] = True
             places = self._coast_places
-            owners = np.int32(len(objects)) * np.isfinite(self._along(block, SHORE_IWV, step))
-            self._land(objects, owners, self.shore.cells[places], block, step)
-            yield objects.view(OBJECT), np.zeros(0, LINK), probability
+            owners = np.int32(len(objects)) * np.isfinite(_along(block, SHORE_IWV, step, places))
+            self._land(objects, owners, self.shore.cells[places], places, block, step)
+            yield objects.view(OBJECT), np.zeros(0, OBJECT), np.zeros(0, LINK), probability
 
-    def _with_masks(self, block: Block, footprint: Footprint) -> Iterator[tuple[Records, Records, float]]:
+    def _with_masks(self, block: Block, footprint: Footprint) -> Iterator[tuple[Records, Records, Records, float]]:
         grid, packed = self.shore.grid, block.fields[FOOTPRINT]
         geometry, sphere, stand_ins = geometry_of(grid), axes.sphere_of(grid), Remembering(self.shore)
-        uncovered = np.zeros(grid.shape, bool) if footprint.coverage is None else ~footprint.coverage
+        uncovered = ~self._coverage
         maps = [_Map(footprint.tags(one, grid), geometry) for one in packed]
         for step in block.wanted:
             now, around = maps[step], maps[max(step - 1, 0) : step + 2]
@@ -122,15 +126,29 @@ class Measuring(Stage):
                 objects["on_coast"] = np.bincount(numbers.ravel()[self._coast_cells], minlength=count + 1)[1:]
             # A scheme's missing cells come and go, and nothing can stand in for them.
             cells = stand_ins(now.tags != MISSING) if self.detection.decide else self.shore.cells
-            cells = cells[self._coast_places]
-            landed, on = self._land(objects, numbers.ravel()[cells], cells, block, step)
-            objects["landfall_at_edge"][landed] = are_at_edge(on, unseen, grid.edges)
+            anywhere = objects.copy() if self.has_region else objects[:0]
+            for table, places in ((objects, self._coast_places), (anywhere, np.arange(len(cells)))):
+                if len(table):
+                    landed, on = self._land(table, numbers.ravel()[cells[places]], cells[places], places, block, step)
+                    table["landfall_at_edge"][landed] = are_at_edge(on, unseen, grid.edges)
             links = overlaps(around[0].components[0], runs, geometry) if step else np.zeros((0, 2), np.int32)
-            yield objects.view(OBJECT), links.view(LINK)[:, 0], self._probability(packed[step], footprint)
+            probability = self._probability(packed[step], footprint)
+            yield objects.view(OBJECT), anywhere.view(OBJECT), links.view(LINK)[:, 0], probability
 
     @cached_property
     def _coast_cells(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.coast)
+
+    @cached_property
+    def _judged_cells(self) -> NDArray[np.intp] | None:
+        """None for all."""
+        judged = self.coast & self._coverage
+        return None if judged.all() else np.flatnonzero(judged)
+
+    @property
+    def _coverage(self) -> Mask:
+        footprint = self.detection.footprint
+        return np.ones_like(self.coast) if not footprint or footprint.coverage is None else footprint.coverage
 
     @cached_property
     def _coast_places(self) -> Rows:
@@ -151,27 +169,32 @@ class Measuring(Stage):
         """A "no" stands only if every cell of the coast is known."""
         if self.detection.decide:
             return np.nan
-        cells = packed.ravel()[self._coast_cells] if self._is_narrowed else packed
+        cells = packed if self._judged_cells is None else packed.ravel()[self._judged_cells]
         if (highest := cells.max()) != footprint.unknown:
             return footprint.probability(highest)
         highest = cells.max(where=cells != footprint.unknown, initial=0)
         return footprint.probability(highest) if highest >= footprint.least else np.nan
 
-    def _land(self, objects: Records, owners: NDArray[Any], cells: Rows, block: Block, step: int) -> tuple[Rows, Rows]:
-        """``owners`` numbers the object on each of the coast's shore ``cells`` from 1. Gives who lands, and where."""
+    def _land(
+        self, objects: Records, owners: NDArray[Any], cells: Rows, places: Rows, block: Block, step: int
+    ) -> tuple[Rows, Rows]:
+        """``owners`` numbers the object on the ``cells`` at these ``places`` along the shore, from 1.
+
+        Gives who lands, and where.
+        """
         if not owners.any():
             return cells[:0], cells[:0]
-        ivt, iwv, excess = (self._along(block, name, step) for name in (SHORE_IVT, SHORE_IWV, SHORE_EXCESS))
+        ivt, iwv, excess = (_along(block, name, step, places) for name in (SHORE_IVT, SHORE_IWV, SHORE_EXCESS))
         best, scores = strongest_places(owners, ivt, excess, len(objects))
         best = best[landed := np.flatnonzero(best != NO_LANDFALL)]
         lat, lon = self.shore.grid.centres(cells[best])
         objects["landfall"][landed] = np.array([lat, (lon + 180) % 360 - 180, ivt[best], iwv[best], scores[landed]]).T
-        objects["shore"][landed] = self._coast_places[best]
+        objects["shore"][landed] = places[best]
         return landed, cells[best]
 
-    def _along(self, block: Block, name: str, step: int) -> NDArray[np.float32]:
-        places = self._coast_places
-        return block.fields[name][step][places] if name in block.fields else np.full(len(places), np.nan, np.float32)
+
+def _along(block: Block, name: str, step: int, places: Rows) -> NDArray[np.float32]:
+    return block.fields[name][step][places] if name in block.fields else np.full(len(places), np.nan, np.float32)
 
 
 @dataclass(frozen=True, eq=False)

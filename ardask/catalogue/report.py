@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from ardask.catalogue.digest import Digest, object_sizes
 from ardask.catalogue.folder import EVENTS, REPORT, Catalogue
-from ardask.catalogue.frequency import FREQUENCY
+from ardask.catalogue.frequency import FREQUENCY, WHOLE_YEAR
+from ardask.catalogue.receipts import our_file
 from ardask.catalogue.strongest import Gallery
 from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
 from ardask.core.grid import Grid
@@ -32,7 +33,6 @@ _SHARE = "% of steps inside an AR"
 _RANKED_BY = {"peak_ivt": "IVT", "peak_iwv": "IWV", "duration_hours": "duration, since no IVT or IWV was given"}
 _MOST_GAPS = 8
 _FEWEST_CHARTED = 10
-_WHOLE_YEAR = 0.95 * 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Report:
     region: Region | None
     record: Mapping[str, Any]
     inputs: list[str]  # of every run
+    part_years: str  # a sentence, if it has any
 
     def write(self) -> None:
         sections = [
@@ -56,7 +57,8 @@ class Report:
             Section("The detector", *self.detector.credentials),
         ]
         title = f"Atmospheric rivers: {self.region.name}" if self.region else "Atmospheric rivers"
-        write_report(self.catalogue.folder / REPORT, title, sections)
+        with our_file(self.catalogue.folder, REPORT).writing() as scratch:
+            write_report(scratch, title, sections)
 
     @property
     def _timeline(self) -> Timeline:
@@ -133,7 +135,8 @@ class Report:
             "region": f"{self.region.name} ({self.region.box})" if self.region else WHOLE_INPUT.name,
         }
         facts |= {name.replace("_", " "): one for name, one in self.record.items() if name not in facts}
-        text = [f"{found} in {counted(len(timeline), 'step')}, {period}.", words, *self.catalogue.notes]
+        notes = [*self.catalogue.summary.notes, *self.catalogue.notes]
+        text = [f"{found} in {counted(len(timeline), 'step')}, {period}.", words, *notes]
         return Section("What was run", "\n\n".join(text), [{name: _text(one) for name, one in facts.items()}])
 
     def _what_is_missing(self) -> Section:
@@ -196,7 +199,7 @@ class Report:
         figures = [field_figure(100 * maps["frequency"], grid, self._view, "The whole record", _SHARE).figure]
         figures += [charts.seasonal_maps(seasons, grid, self._view, _SHARE)] if len(seasons) > 1 else []
         absent = [name for name in SEASONS if name not in seasons]
-        text = f"{FREQUENCY} holds these maps, and one for each year."
+        text = f"{FREQUENCY} holds these maps, and one for each year. {self.part_years}".strip()
         return Section(
             "Where ARs are", text + f" The record has no step in {', '.join(absent)}." * bool(absent), figures
         )
@@ -229,7 +232,9 @@ class Report:
         years = {}
         for title, start in (("Calendar years", 13), (f"Water years, {span}", first_month)):
             steps, found = ((one["year"] + (one["month"] >= start)).value_counts() for one in (self._known, rows))
-            table = pd.DataFrame({"count": found, "is_whole": steps * self._cadence >= _WHOLE_YEAR}, steps.index)
+            table = pd.DataFrame(
+                {"count": found, "is_whole": steps * self._cadence >= WHOLE_YEAR * 365 * DAY}, steps.index
+            )
             years[title] = table.fillna(0).sort_index()
         text = (
             "Each counts in the year that it begins in. A water year keeps a wet season whole, and is named for the "

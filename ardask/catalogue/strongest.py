@@ -53,7 +53,8 @@ class Gallery:
         # An array cannot be named on a command line, and then the masks are drawn alone.
         paths = [one for one in self.inputs if has_field and (os.path.isabs(one) or is_url(one))] or [folder]
         first = source.quantities[0]
-        named = ["--var", source.var, "--field", first.key.lower()] if source.var and first in (IVT, IWV) else []
+        var = source.var if first in (IVT, IWV) else getattr(getattr(source, "other", None), "var", None)
+        named = ["--var", var, *(["--field", first.key.lower()] if first in (IVT, IWV) else [])] if var else []
         words = [*paths, *named * (paths != [folder]), "--catalogue", folder, f"--{kind}", str(number)]
         return shlex.join(["ardask", "plot", *words, "-o", f"{kind}-{number}.gif"])
 
@@ -61,7 +62,7 @@ class Gallery:
         masks = viewer.masks(life.peak, life.peak)
         masks = masks and masks[masks.timeline.select(life.peak, life.peak)]
         if masks:
-            frame = next(Showing(None, masks, viewer, life).frames())
+            frame = next(Showing(None, masks, viewer, life, has_axes=False).frames())
         else:
             frame = Frame(life.peak, self.source.grid, landfalls=life.landfall)
         # A file that has gone bad since it was read costs the picture its field, and nothing else.

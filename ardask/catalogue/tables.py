@@ -1,5 +1,6 @@
 """objects.csv, tracks.csv and landfalls.csv, written a stretch of the record at a time."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ardask.catalogue.objects import OBJECTS, ON_ANY_SHORE
 from ardask.catalogue.ranks import Transport
+from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tracks import Tracks
-from ardask.core.files import replacing
 from ardask.core.timeline import HOUR, Timeline
 from ardask.kernels.axes import MEASURES
 
 TABLES = OBJECTS_TABLE, TRACKS, LANDFALLS = "objects.csv", "tracks.csv", "landfalls.csv"
+REGION_LANDFALLS = "region_landfalls.csv"
 
 _DECIMALS = {"lat": 2, "lon": 2, "area_km2": 0, "duration_hours": 3}
 
@@ -43,25 +46,42 @@ class TableWriter:
     cadence: int
     transport: Transport | None
 
-    def write(self, folder: Path) -> dict[str, int]:
+    def write(self, folder: Path, has_region: bool) -> dict[str, int]:
         """Returns how many rows each has."""
         with ExitStack() as stack:
-            files = [stack.enter_context(stack.enter_context(replacing(folder / name)).open("w")) for name in TABLES]
-            objects_file, tracks_file, landfalls_file = files[0], _ByTrack(files[1]), _ByTrack(files[2])
-            going = None
-            for rows, objects in self.tracks.stretches():
+
+            def opened(name: str) -> TextIO:
+                return stack.enter_context(stack.enter_context(our_file(folder, name).writing()).open("w"))
+
+            objects_file, tracks_file, landfalls_file = (
+                opened(OBJECTS_TABLE),
+                _ByTrack(opened(TRACKS)),
+                _ByTrack(opened(LANDFALLS)),
+            )
+            for objects, ended, earliest_going in self._ending(ON_ANY_SHORE if has_region else OBJECTS):
                 _append(objects_file, self._objects(objects))
-                objects = pd.concat([going, objects]).sort_values("track", kind="stable", ignore_index=True)
-                last_step = objects["track"][(objects["row"] == rows[-1]) & self.tracks.follows[rows[-1] + 1]]
-                goes_on = objects["track"].isin(last_step)
-                going, ended = objects[goes_on], objects[~goes_on].reset_index(drop=True)
-                tracks_file.add(self._tracks(ended), last_step.min())
-                landfalls_file.add(self._landfalls(ended[ended["lands"]].reset_index(drop=True)), last_step.min())
-        return {
-            "object": int(self.tracks.numbers.bounds[-1]),
-            "track": tracks_file.count,
-            "landfall": landfalls_file.count,
-        }
+                tracks_file.add(self._tracks(ended), earliest_going)
+                landfalls_file.add(self._landfalls(ended), earliest_going)
+            counts = {
+                "object": int(self.tracks.numbers.bounds[-1]),
+                "track": tracks_file.count,
+                "landfall": landfalls_file.count,
+            }
+            if has_region:
+                regional = _ByTrack(opened(REGION_LANDFALLS))
+                for _, ended, earliest_going in self._ending(OBJECTS):
+                    regional.add(self._landfalls(ended), earliest_going)
+        return counts
+
+    def _ending(self, array: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, float]]:
+        """For each stretch: its objects; all those of the tracks that end in it; and the first track that goes on."""
+        going = None
+        for rows, own in self.tracks.stretches(array):
+            objects = pd.concat([going, own]).sort_values("track", kind="stable", ignore_index=True)
+            last_step = objects["track"][(objects["row"] == rows[-1]) & self.tracks.follows[rows[-1] + 1]]
+            goes_on = objects["track"].isin(last_step)
+            going = objects[goes_on]
+            yield own, objects[~goes_on].reset_index(drop=True), last_step.min()
 
     def _objects(self, objects: pd.DataFrame) -> pd.DataFrame:
         names = {
@@ -96,6 +116,7 @@ class TableWriter:
         return rounded(pd.DataFrame(table))
 
     def _landfalls(self, objects: pd.DataFrame) -> pd.DataFrame:
+        objects = objects[objects["lands"]].reset_index(drop=True)
         spell = ((objects["track"].diff() != 0) | (objects["row"].diff() != 1)).cumsum()
         by_spell = objects.assign(
             strength=landfall_strength(objects, "landfall_ivt", "landfall_iwv"),

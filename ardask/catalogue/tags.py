@@ -11,17 +11,18 @@ from ardask.core.grid import Grid
 from ardask.detectors.interface import FOOTPRINT, Footprint
 from ardask.engine.stage import Arrays, Block, Output, Stage
 from ardask.kernels.shares import MISSING
-from ardask.reading.field import Window
 from ardask.reading.quantities import CELL_PERSISTENCE, CELL_PROBABILITY, COVERAGE, TAGS
+from ardask.reading.window import Window
 
 ATTRIBUTES = {
-    TAGS.key: {"description": "binary indicator of atmospheric river"},
-    CELL_PROBABILITY.key: {"description": "probability of an atmospheric river"},
+    TAGS.key: {"long_name": "AR tag", "description": "binary indicator of atmospheric river"},
+    CELL_PROBABILITY.key: {"long_name": "AR probability", "description": "probability of an atmospheric river"},
     CELL_PERSISTENCE.key: {
+        "long_name": "AR persistence",
         "description": "persistence: the range of ln(IVT) over which the cell lies in a component shaped like an AR",
         "units": "1",
     },
-    COVERAGE.key: {"description": "1 where the scheme looks for atmospheric rivers"},
+    COVERAGE.key: {"long_name": "coverage", "description": "1 where the scheme looks for atmospheric rivers"},
 }
 
 
@@ -46,7 +47,7 @@ class Painter(Stage):
     def __call__(self, block: Block) -> Arrays:
         steps, grid = block.fields[FOOTPRINT], self.window.grid
         tags = np.stack([self.placed(self.footprint.tags(one, grid)) for one in steps])
-        found = {TAGS.key: np.where(tags == MISSING, np.float32(np.nan), tags)}
+        found = {TAGS.key: np.where((tags == MISSING) | (self.coverage() == 0), np.float32(np.nan), tags)}
         if self.probabilities:
             values = [self.window.placed(self.values(one), np.nan) for one in steps]
             found[self.footprint.quantity.key] = np.stack(values)
@@ -69,5 +70,10 @@ class Painter(Stage):
         return values if self.footprint.coverage is None else np.where(self.footprint.coverage, values, np.nan)
 
     def placed(self, tags: NDArray[np.int8]) -> NDArray[np.int8]:
-        """One step's tags. They are 0 outside the box, unless the step is missing throughout."""
+        """One step's tags. They are 0 outside the coverage, as ARTMIP has it, unless the step is missing throughout."""
+        tags = self.within_coverage(tags)
         return self.window.placed(tags, MISSING if tags.max() == MISSING else 0)
+
+    def within_coverage(self, tags: NDArray[np.int8]) -> NDArray[np.int8]:
+        coverage = self.footprint.coverage
+        return tags if coverage is None or tags.max() == MISSING else tags * coverage

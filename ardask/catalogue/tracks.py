@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ardask.catalogue.objects import LINKS, OBJECT, OBJECTS, STRENGTH
+from ardask.catalogue.objects import LINKS, OBJECT, OBJECTS, ON_ANY_SHORE, STRENGTH
 from ardask.core.timeline import Timeline
 from ardask.core.types import Numbers
 from ardask.engine.store import Store
@@ -74,7 +74,7 @@ class Tracks:
                 before, taken = tracks[len(tracks) - sizes[-1] :], max(taken, int(tracks.max(initial=0)))
                 counts.append(sizes.tolist())
                 unused.append(spare)
-                records = np.frombuffer(b"".join(objects), OBJECT)
+                records = np.frombuffer(b"".join([*objects, *store.arrays[ON_ANY_SHORE][rows]]), OBJECT)
                 known = {name: was or bool(np.isfinite(records[name]).any()) for name, was in known.items()}
         earlier, later, ends, begins = np.concatenate(unused).T
         graph = coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(taken + 1, taken + 1))
@@ -95,10 +95,10 @@ class Tracks:
             [name for name in names if name.startswith("landfall")],
         )
 
-    def stretches(self) -> Iterator[tuple[Rows, pd.DataFrame]]:
+    def stretches(self, array: str = OBJECTS) -> Iterator[tuple[Rows, pd.DataFrame]]:
         """The objects, with their ``row`` in the record, their ``track``, and whether their step is ``at_break``."""
         for rows in in_blocks(len(self.follows) - 1, _STRETCH):
-            steps = self.store.arrays[OBJECTS][rows]
+            steps = self.store.arrays[array][rows]
             objects = pd.DataFrame(np.frombuffer(b"".join(steps), OBJECT))
             row = rows.repeat([len(one) for one in steps])
             at_break, lands = ~(self.follows[row] & self.follows[row + 1]), objects["shore"] != NO_LANDFALL

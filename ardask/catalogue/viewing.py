@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from ardask.catalogue.folder import EVENTS
 from ardask.catalogue.lookup import altered, rows_between
@@ -31,7 +33,7 @@ from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import Source, in_blocks
 from ardask.reading.stores import CATALOGUE_STORE, read_attributes
 
-_SAME_PLACE = np.cos(np.radians(0.1))
+_SAME_PLACE = np.radians(0.1)
 _STEPS_AT_ONCE = 8
 _POINTS_A_SLICE = 8  # of an axis, so that it follows the sphere
 
@@ -111,6 +113,7 @@ class Showing:
     masks: Source | None
     viewer: Viewer
     life: Life | None
+    has_axes: bool = True
 
     @property
     def timeline(self) -> Timeline:
@@ -128,7 +131,7 @@ class Showing:
         for rows in in_blocks(len(self.timeline), _STEPS_AT_ONCE):
             part = self[rows]
             fields = part.field.load() if part.field else {}
-            each = _rivers(part.masks) if part.masks else None
+            each = _rivers(part.masks, self.has_axes) if part.masks else None
             for step, time in enumerate(part.timeline.iso().tolist()):
                 frame = Frame(
                     time, part.field.grid if part.field else None, {key: one[step] for key, one in fields.items()}
@@ -143,27 +146,30 @@ class Showing:
         rows = rows_between(folder / LANDFALLS, "track", int(min(tracks, default=0)), int(max(tracks, default=0)))
         rows = rows[(rows["start"] <= frame.time) & (rows["end"] >= frame.time) & rows["track"].isin(tracks)]
         rivers = replace(rivers, tracks=tracks)
-        places = [_ashore(rivers, self._shore, *row) for row in rows[["track", "lon", "lat"]].itertuples(index=False)]
-        return replace(frame, rivers=rivers, landfalls=np.reshape(places, (-1, 2)).T)
+        return replace(frame, rivers=rivers, landfalls=_ashore(rivers, self._shore, rows))
 
 
-def _ashore(rivers: Rivers, shore: NDArray[np.intp], track: int, lon: float, lat: float) -> tuple[float, float]:
+def _ashore(rivers: Rivers, shore: NDArray[np.intp], landfalls: pd.DataFrame) -> Floats:
     """The table has a landfall's place at its peak. At another step, the nearest shore that the track covers."""
-    grid, own = rivers.grid, rivers.cells_of([track]).ravel()
-    if own[grid.cells_at(np.array([lat]), np.array([lon]))[0]]:
-        return lon, lat
-    lats, lons = grid.centres(shore[own[shore]] if own[shore].any() else np.flatnonzero(own))
-    nearest = (unit_vectors(lats, lons) @ unit_vectors(np.array([lat]), np.array([lon]))[0]).argmax()
-    return lons[nearest], lats[nearest]
+    assert rivers.tracks is not None
+    grid, places = rivers.grid, np.array(landfalls[["lon", "lat"]], float).T
+    tracks, owners = landfalls["track"].to_numpy(), np.append(0, rivers.tracks)[rivers.numbers.ravel()]
+    for row in np.flatnonzero(owners[grid.cells_at(*places[::-1])] != tracks):
+        cells = shore[owners[shore] == tracks[row]]
+        lats, lons = grid.centres(cells if len(cells) else np.flatnonzero(owners == tracks[row]))
+        nearest = (unit_vectors(lats, lons) @ unit_vectors(*places[::-1, [row]])[0]).argmax()
+        places[:, row] = lons[nearest], lats[nearest]
+    return places
 
 
-def _rivers(masks: Source) -> Iterator[tuple[Rivers, Floats]]:
+def _rivers(masks: Source, has_axes: bool) -> Iterator[tuple[Rivers, Floats]]:
     """Each step's, with their centroids' latitudes and longitudes."""
     grid, fields = masks.grid, masks.load()
     for tags in covered_tags(fields[TAGS.key], fields.get(COVERAGE.key)):
         runs, count = components(tags == 1, True, bool(grid.periodic))
         measures, points = axes.measure(runs, count, axes.sphere_of(grid))
-        lines = [_along_sphere(points[points[:, 0] == owner, 1:]) for owner in range(count)]
+        bounds = np.searchsorted(points[:, 0], np.arange(count + 1 if has_axes else 0))
+        lines = [_along_sphere(points[start:end, 1:]) for start, end in pairwise(bounds)]
         yield Rivers(grid, numbered(runs, count, grid.shape), np.isnan(tags), lines, None), measures[:, :2]
 
 
@@ -176,10 +182,12 @@ def _along_sphere(vectors: Floats) -> Floats:
 def _track_numbers(path: Path, time: str, centroids: Floats) -> NDArray[np.int64]:
     """Each object is known in the table by where it lies."""
     objects = rows_between(path, "time", time, time)
-    nearness = unit_vectors(*centroids.T) @ unit_vectors(*objects[["lat", "lon"]].to_numpy(float).T).T
-    if len(objects) != len(centroids) or (nearness.max(axis=1, initial=0) < _SAME_PLACE).any():
+    distances, nearest = KDTree(unit_vectors(*objects[["lat", "lon"]].to_numpy(float).T)).query(
+        unit_vectors(*centroids.T)
+    )
+    if len(objects) != len(centroids) or (distances > _SAME_PLACE).any():
         raise altered(path, f"its objects at {time} are not those of the masks")
-    return objects["track"].to_numpy(np.int64)[nearness.argmax(axis=1) if len(objects) else []]
+    return objects["track"].to_numpy(np.int64)[nearest]
 
 
 def box_for(frames: Sequence[Frame], subject: Subject) -> Box:

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
@@ -41,6 +42,7 @@ def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoRet
     gc.set_threshold(ALLOCATIONS_A_COLLECTION)
     # A batch system's SIGTERM must unwind as Ctrl-C does, so that our jobs are cancelled.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     try:
         args.run(args)
     except (ArdaskError, OSError) as error:
@@ -56,6 +58,14 @@ def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoRet
     # Or Python would spend a tenth of a small job, as it exits, looking for garbage among the libraries' objects.
     gc.freeze()
     sys.exit(0)
+
+
+def _interrupt_again(unraisable: Any) -> None:
+    """Python drops an interruption that comes while it collects garbage."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt):
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def _log_to_terminal() -> None:

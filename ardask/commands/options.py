@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from ardask.core.choices import BATCH_SYSTEMS, DEFAULT_LEVEL_STEP, DEFAULT_REGION, preset_names
+from ardask.core.choices import BATCH_SYSTEMS, DEFAULT_LEVEL_STEP, DEFAULT_REGION, ROLES, preset_names
 from ardask.core.errors import ArdaskError
 from ardask.core.rules import RULES
 
@@ -16,7 +16,13 @@ WHERE_IT_RUNS = ("workers", "scheduler", "cluster", "jobs", "queue", "account", 
 
 def add_inputs(parser: ArgumentParser, metavar: str = "INPUT") -> None:
     parser.add_argument("inputs", nargs="+", metavar=metavar, help="files, folders, quoted globs or Zarr stores")
-    parser.add_argument("--var", metavar="NAME", help="the variable to read (default: found in each file)")
+    roles = ", ".join(ROLES)
+    parser.add_argument(
+        "--var",
+        action="append",
+        metavar="[ROLE=]NAME",
+        help=f"a variable whose name is not known; repeat it for several. The roles are {roles}",
+    )
     parser.add_argument("--start", metavar="T", help="the first time, inclusive, such as 1996 or 1996-12-31T18:00")
     parser.add_argument("--end", metavar="T", help="the last time, inclusive")
     parser.add_argument("--every", metavar="3h", help="keep the first step of each such bin from midnight")
@@ -62,7 +68,9 @@ def store(args: Namespace) -> dict[str, Any]:
 def add_catalogue(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="created, resumed or extended")
     parser.add_argument(
-        "--region", metavar="NAME|FILE.toml", help="the coast of steps.csv, events.csv and landfalls.csv"
+        "--region",
+        metavar="NAME|FILE.toml",
+        help="the coast of steps.csv, events.csv and region_landfalls.csv; remembered, until --region none",
     )
     parser.add_argument("--ids", action="store_true", help="also write each cell's track number")
     parser.add_argument("--name", metavar="SOURCE", help="the start of the masks' names (default: from the input's)")

@@ -13,6 +13,7 @@ from typing import Protocol
 from ardask.commands.options import WHERE_IT_RUNS
 from ardask.core.errors import ArdaskError
 from ardask.core.files import replacing
+from ardask.core.locks import LOCK, keeping_lock
 from ardask.core.provenance import ardask_version
 from ardask.core.revisions import REVISIONS
 from ardask.reading.paths import coverage_beside, find_paths, signature
@@ -38,11 +39,12 @@ def unless_repeated(args: Namespace, work: Callable[[], Outcome]) -> None:
             _log.info("no file has changed since the same command last ran")
             print(last["said"])
             return
-    print(outcome := work(), flush=True)
-    if request:
-        last = {"request": request, "output": _digest(_own_files(output)), "said": str(outcome.repeated())}
-        with replacing(output / LAST_RUN) as scratch:
-            scratch.write_text(json.dumps(last))
+    with keeping_lock(output):
+        print(outcome := work(), flush=True)
+        if request:
+            last = {"request": request, "output": _digest(_own_files(output)), "said": str(outcome.repeated())}
+            with replacing(output / LAST_RUN) as scratch:
+                scratch.write_text(json.dumps(last))
 
 
 def _request(args: Namespace, output: Path) -> str | None:
@@ -72,7 +74,7 @@ def _own_files(output: Path) -> list[tuple[str, int, int, int]]:
 
     def walk(folder: str, is_store: bool) -> Iterator[tuple[str, int, int, int]]:
         for entry in os.scandir(folder):
-            if entry.is_file() and entry.name != LAST_RUN:
+            if entry.is_file() and entry.name not in (LAST_RUN, LOCK):
                 yield entry.path, (status := entry.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns
             elif entry.is_dir() and (is_store or entry.name in (CATALOGUE_STORE, TRANSPORT_STORE)):
                 yield from walk(entry.path, True)

@@ -6,6 +6,7 @@ SCHEMES = PERSISTENCE, BARD, TEMPEST, REID = "persistence", "bard", "tempest", "
 BATCH_SYSTEMS = ("slurm", "pbs", "lsf", "sge")
 PROJECTIONS = ("robinson", "polar", "equal-area", "lat-lon")
 FIELDS = ("ivt", "iwv")  # of a map
+ROLES = ("ivt", "iwv", "east", "north", "q", "u", "v", "ps")  # of --var
 FILLERS = ("auto", "linear", "mf", "dmf1", "dmf2", "dmf3", "dmf4")
 
 DEFAULT_REGION = "ne-pacific"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ardask.core.errors import ArdaskError
 
@@ -42,30 +42,76 @@ def naming_write_errors(path: Path) -> Iterator[None]:
 class ResultFile:
     """A path that is free, or still holds the very bytes that were last written there as ``what``.
 
-    No header can show that, since people make and edit files of the same form. A hidden receipt beside the file does.
+    No header can show that, since people make and edit files of the same form. A receipt does, by default a hidden
+    file beside it.
     """
 
     path: Path
     what: str
+    receipt: Path | None = None
 
-    def __post_init__(self) -> None:
-        """Made before the work, so that a refusal comes at once."""
-        if os.path.lexists(self.path) and not (
-            self.path.is_file() and self._line(self.path) in _receipt(self.path).get("lines", ())
-        ):
+    @classmethod
+    def claimed(cls, path: Path, what: str) -> Self:
+        """Call it before the work, so that a refusal comes at once."""
+        (file := cls(path, what)).require_free()
+        return file
+
+    @property
+    def _receipt_path(self) -> Path:
+        return self.receipt or self.path.with_name(f".{self.path.name}.ardask")
+
+    def _read_receipt(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._receipt_path.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return {}
+
+    @property
+    def has_receipt(self) -> bool:
+        return bool(self._read_receipt())
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What ardask noted when it last wrote this file."""
+        return dict(self._read_receipt().get("notes", {}))
+
+    @property
+    def is_anothers(self) -> bool:
+        lines = self._read_receipt().get("lines", ())
+        return os.path.lexists(self.path) and not (lines and self.path.is_file() and self._line(self.path) in lines)
+
+    @property
+    def is_as_noted(self) -> bool:
+        """Whether it holds what was written last, and so what the notes are of."""
+        return self.path.is_file() and [self._line(self.path)] == self._read_receipt().get("lines", [])[-1:]
+
+    def require_free(self) -> None:
+        if self.is_anothers:
             raise ArdaskError(
                 f"{self.path}: exists and is not {self.what} as ardask wrote it; choose another output, or delete it"
             )
 
     @contextmanager
-    def writing(self, notes: Mapping[str, str] | None = None) -> Iterator[Path]:
+    def writing(self, notes: Mapping[str, Any] | None = None) -> Iterator[Path]:
         with replacing(self.path) as scratch:
             yield scratch
-            self.__post_init__()
+            self.require_free()
             # The old file's line stays, so that a kill between the two renames leaves a file that is ours.
-            lines = [self._line(one) for one in (self.path, scratch) if one.exists()]
-            with replacing(_receipt_path(self.path)) as receipt:
-                receipt.write_text(json.dumps({"lines": lines, "notes": notes or {}}))
+            self._sign([one for one in (self.path, scratch) if one.exists()], notes)
+
+    def adopt(self, notes: Mapping[str, Any] | None = None) -> None:
+        """Take the file as it is for ours."""
+        self._sign([self.path], notes)
+
+    def remove(self) -> None:
+        """Unless it is somebody else's."""
+        if not self.is_anothers:
+            self.path.unlink(missing_ok=True)
+            self._receipt_path.unlink(missing_ok=True)
+
+    def _sign(self, paths: list[Path], notes: Mapping[str, Any] | None) -> None:
+        with replacing(self._receipt_path) as receipt:
+            receipt.write_text(json.dumps({"lines": [*map(self._line, paths)], "notes": notes or {}}))
 
     def _line(self, path: Path) -> str:
         with path.open("rb") as file:
@@ -73,16 +119,4 @@ class ResultFile:
 
 
 def notes_on(path: PathLike) -> dict[str, str]:
-    """What ardask noted when it last wrote this file."""
-    return dict(_receipt(Path(path)).get("notes", {}))
-
-
-def _receipt_path(path: Path) -> Path:
-    return path.with_name(f".{path.name}.ardask")
-
-
-def _receipt(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(_receipt_path(path).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return {}
+    return ResultFile(Path(path), "").notes

@@ -98,7 +98,9 @@ def _covers(axis: Axis, low: float, high: float) -> bool:
     if len(axis) < 2:
         return False
     gaps = np.diff(axis)
-    no_hole = gaps.max() < 1.9 * np.median(gaps)
+    # A stretched grid's cells may differ by any factor, but not from those on both sides.
+    beside = np.pad(gaps, 1, "reflect") if len(gaps) > 1 else np.repeat(gaps, 3)
+    no_hole = not ((gaps >= 1.9 * np.maximum(beside[:-2], beside[2:])) & (gaps >= 1.9 * np.median(gaps))).any()
     # Had the file gone on, its next cells would have been outside the box.
     margin = 2 * 10.0**-_DECIMALS
     return bool(no_hole and axis[0] - gaps[0] < low - margin and axis[-1] + gaps[-1] > high + margin)

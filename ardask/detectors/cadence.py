@@ -23,6 +23,21 @@ def refuse_monthly(timeline: Timeline) -> None:
     days = np.diff(timeline.seconds) / DAY
     if len(days) and ((days >= 28) & (days <= 31)).mean() > 0.5:
         raise ArdaskError(f"the input's steps are a month apart: {MONTHLY}")
+    # Means by hour of day are stamped on one day of each month.
+    dates = Timeline(np.unique(timeline.seconds // DAY) * DAY, timeline.calendar)
+    if len(dates) > 1 and np.diff(dates.seconds).min() >= 28 * DAY and (dates.field("day") == 1).all():
+        raise ArdaskError(f"the input's steps all lie on the first of a month, as its means by hour do: {MONTHLY}")
+
+
+def refuse_finer_stretch(timeline: Timeline) -> None:
+    """Each of its steps would weigh as much as one of the others."""
+    intervals, cadence = np.diff(timeline.seconds), own_cadence(timeline)
+    if len(rows := np.flatnonzero((intervals[1:] == intervals[:-1]) & (1.4 * intervals[1:] < cadence))):
+        raise ArdaskError(
+            f"the cadence changes: from {timeline[rows[0]].iso()[0]} the steps are "
+            f"{format_duration(intervals[rows[0]])} apart, and elsewhere {format_duration(cadence)}, so that stretch "
+            f"would weigh more than the rest; thin the whole record with {every_option(cadence)}"
+        )
 
 
 def coarser_stretch(timeline: Timeline, above: float, at_most: float) -> Timeline | None:

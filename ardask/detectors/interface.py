@@ -16,7 +16,14 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.timeline import DAY, Timeline, format_duration
-from ardask.detectors.cadence import MONTHLY, coarser_stretch, every_option, own_cadence, refuse_monthly
+from ardask.detectors.cadence import (
+    MONTHLY,
+    coarser_stretch,
+    every_option,
+    own_cadence,
+    refuse_finer_stretch,
+    refuse_monthly,
+)
 from ardask.engine.stage import Output, Stage
 from ardask.kernels.shares import FULL, MISSING, UNKNOWN, at_least
 from ardask.reading.lineage import SAMPLING
@@ -110,6 +117,8 @@ class Tagger(Stage):
 
 
 class Detector(ABC):
+    on_missing_cells = ""  # further advice, where they leave no step
+
     @property
     @abstractmethod
     def name(self) -> str:
@@ -134,6 +143,11 @@ class Detector(ABC):
     @abstractmethod
     def identity(self) -> Mapping[str, Any]:
         """The same for two detectors only if they give the same answers."""
+
+    @property
+    def memory(self) -> Mapping[str, Any]:
+        """Attributes of a catalogue's store, from which the next run can go on."""
+        return {}
 
     @property
     @abstractmethod
@@ -164,6 +178,7 @@ class Detector(ABC):
                 f"{format_duration(own_cadence(stretch))} apart, "
                 f"where no track could be followed; thin the whole record with {every_option(own_cadence(stretch))}"
             )
+        refuse_finer_stretch(timeline)
         return own_cadence(timeline)
 
     def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: NDArray[np.intp]) -> list[str]:

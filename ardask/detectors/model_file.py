@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,14 @@ KEPT_MODEL = "catalogue.model"  # a catalogue's own copy, in its folder
 _METADATA = "model.json"
 _UNREADABLE = (
     MemoryError,
+    SyntaxError,
     NotImplementedError,
     RuntimeError,
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
     KeyError,
+    TokenError,  # from NumPy, on a damaged header
     TypeError,
     ValueError,
 )

@@ -98,6 +98,9 @@ class _Tagging(_FromTransport):
         cells = np.empty(block.fields[IVT.key].shape, self.footprint.dtype)
         for own, ivt in zip(cells, block.fields[IVT.key], strict=True):
             own[:] = self.tag(np.ascontiguousarray(ivt))
+            # Where a scheme never looks it says "no AR" unseen, which must not pass for a finding.
+            if np.isnan(ivt.max()):
+                own[np.isnan(ivt)] = self.footprint.unknown
         return self.results(cells)
 
 
@@ -171,6 +174,7 @@ class Persistence(Scheme):
 class Bard(Scheme):
     key, paper = BARD, "TECA-BARD (O'Brien et al. 2020, Geosci. Model Dev. 13, 6131)"
     known: ClassVar = {"probability": Setting(2 / 3, 1e-6, 1)}
+    on_missing_cells = " bard needs every cell within 80 degrees of the equator; --scheme persistence does not."
     _RADIUS = 6378.137
 
     def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
@@ -210,7 +214,8 @@ class Bard(Scheme):
                 "use --scheme persistence, or give global files"
             )
         ensemble = bard.members_on(self.members, grid)
-        tag = partial(bard.votes, ensemble=ensemble, geometry=geometry_of(grid, self._RADIUS))
+        polar = np.abs(grid.lat) >= bard.POLAR_LATITUDE
+        tag = partial(bard.votes, ensemble=ensemble, geometry=geometry_of(grid, self._RADIUS), polar=polar)
         return _Tagging(Footprint(grid, self.threshold, len(self.members)), tag)
 
 

@@ -44,6 +44,10 @@ class ChunkedArray:
     def is_intact(self, number: int) -> bool:
         return read_intact(self.path(number)) is not None
 
+    def content(self, number: int) -> bytes | None:
+        packed = read_intact(self.path(number))
+        return None if packed is None else blosc.decompress(packed)
+
     def read(self, number: int, into: NDArray[Any] | None = None) -> NDArray[Any]:
         """Blank where the chunk is missing or damaged, as are rows below 0."""
         values = np.empty(self.chunk, self.step_dtype) if into is None else into

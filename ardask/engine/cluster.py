@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 import threading
@@ -20,7 +21,7 @@ from ardask.core.provenance import public_name
 from ardask.core.words import counted
 from ardask.engine.forking import fork_server, restoring_environment
 from ardask.engine.jobqueue import JobPool, Jobs
-from ardask.engine.settings import DASK_CONFIG, LOOPBACK
+from ardask.engine.settings import DASK_CONFIG, LOCAL_ENVIRONMENT, LOOPBACK
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -176,6 +177,7 @@ class Cluster:
         method = {"distributed.worker.multiprocessing-method": self._start_method}
         self._stack.enter_context(dask.config.set(DASK_CONFIG | method))
         self._stack.enter_context(restoring_environment())
+        os.environ["PYTHONSAFEPATH"] = LOCAL_ENVIRONMENT["PYTHONSAFEPATH"]  # for multiprocessing's own helpers too
         address: Any
         if self._scheduler:
             address = self._scheduler

@@ -3,8 +3,8 @@
 import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from multiprocessing import forkserver
+from contextlib import contextmanager, suppress
+from importlib import import_module
 
 import psutil
 
@@ -26,20 +26,19 @@ def restoring_environment() -> Iterator[None]:
 @contextmanager
 def fork_server(modules: Sequence[str]) -> Iterator[str]:
     """Yield how to start workers. A process has one fork server, so only commands use it."""
-    multiprocessing.set_forkserver_preload(["ardask.engine.warm", *modules])
-    others = psutil.Process().children()
-    try:
-        with restoring_environment():
+    others, method = psutil.Process().children(), "spawn"
+    # Windows has none, and elsewhere the temporary folder's path may be too long for a socket's.
+    if "forkserver" in multiprocessing.get_all_start_methods():
+        with suppress(OSError, ImportError), restoring_environment():
             os.environ.update(LOCAL_ENVIRONMENT)
-            forkserver.ensure_running()
-    except OSError:  # The temporary folder's path is too long for a socket's.
-        method = "spawn"
-    else:
-        method = "forkserver"
+            multiprocessing.set_forkserver_preload(["ardask.engine.warm", *modules])
+            import_module("multiprocessing.forkserver").ensure_running()
+            method = "forkserver"
     ours = [one for one in psutil.Process().children() if one not in others]
     try:
         yield method
     finally:
         # It would go on importing, with our output still open, after a job that needed no worker.
         for server in ours:
-            server.terminate()
+            with suppress(psutil.NoSuchProcess):
+                server.terminate()

@@ -6,12 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
+from ardask.core.locks import LOCK
 from ardask.core.provenance import ardask_version, is_url, public_names
 from ardask.core.revisions import revisions_of
-from ardask.engine.store import LOCK
-from ardask.reading.lineage import LINEAGE, contradiction, joined
+from ardask.core.timeline import bin_starts, parse_duration
+from ardask.engine.chunks import read_lone_chunk
+from ardask.reading.lineage import LINEAGE, VARIABLE, contradiction, joined
 from ardask.reading.source import Source
 from ardask.reading.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes, require_known_format
 
@@ -44,6 +48,12 @@ def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, An
     return {name: value for name, value in {**found, **offered, **history}.items() if name != "complete"}
 
 
+def _is_thin(path: Path, every: str) -> bool:
+    """Whether thinning the store so would drop no step."""
+    seconds = read_lone_chunk(path / "time", np.int64)
+    return seconds is not None and bool(np.diff(bin_starts(seconds, parse_duration(every))).all())
+
+
 def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]:
     """The attributes that the store has now, or none if there is no store yet."""
     found = read_attributes(path)
@@ -61,6 +71,8 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
         for one in (found, offered)
     )
     old.pop("shore", None)  # Format 1 listed a catalogue's shore cells.
+    if new["every"] and not old["every"] and _is_thin(path, new["every"]):
+        old["every"] = new["every"]
     for name in old | new:
         if old.get(name) != new.get(name):
             values = "" if isinstance(new.get(name), dict) else f" ({old.get(name)}, not {new.get(name)})"
@@ -69,8 +81,9 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
                 "use the same ones, or choose another output"
             )
     if differs := contradiction(found.get(LINEAGE, {}), offered[LINEAGE]):
+        advice = ". If they are one dataset, give a file of the earlier kind along with the new ones"
         raise ArdaskError(
-            f"{path}: holds another dataset than this input, which has {differs}; choose another output. "
-            "If they are one dataset, give a file of the earlier kind along with the new ones"
+            f"{path}: holds another dataset than this input, which has {differs}; choose another output"
+            + (advice if VARIABLE in differs else "")
         )
     return found

@@ -1,6 +1,6 @@
 """What a store remembers of each step, and how it judges a step that is offered again."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -11,7 +11,7 @@ from zlib_ng import zlib_ng
 
 from ardask.core.types import Mask
 from ardask.engine.stage import Arrays, Block, Output, Stage
-from ardask.kernels.sketch import TILES, tile_means
+from ardask.kernels.sketch import known_and_peaks
 from ardask.reading.quantities import Quantity
 from ardask.reading.source import NO_PATH, NO_STREAM, STAMP
 
@@ -27,8 +27,19 @@ class State(IntEnum):
 
 
 UNKNOWN_ORIGIN = 0
-# Of the maps that a step was computed from: a checksum, the known cells of all fields, and the first field by tiles.
-SKETCH = np.dtype([("digest", "<u4"), ("known", "<u4"), ("means", "<f4", TILES), ("counts", "<u2", TILES)])
+_FIELDS = 3  # at most, in a source: the first, and its companions
+_PROBE_ROWS, _PROBE_COLUMNS = 3, 5
+# For each field that a step was computed from: a checksum, its known cells, and a few of its values with the highest.
+# Where it ``is_summed``, as in format 2, the first digest and count are of all fields together, and there is no probe.
+SKETCH = np.dtype(
+    [
+        ("digest", "<u4", _FIELDS),
+        ("known", "<u4", _FIELDS),
+        ("probes", "<f4", (_FIELDS, _PROBE_ROWS * _PROBE_COLUMNS + 1)),
+        ("flags", "<u4"),  # a checksum of them all
+        ("is_summed", "?"),
+    ]
+)
 LATER_STAGES = 2
 # For each later stage, ``context`` has a hash of all that its results depend on, or 0 while there are none.
 ENTRY = np.dtype(
@@ -46,6 +57,11 @@ def in_states(entries: Entries, *states: State) -> Mask:
     return np.isin(entries["state"], states)
 
 
+def digests(entries: Entries) -> NDArray[np.uint32]:
+    """One for all that each step was computed from."""
+    return entries["sketch"]["digest"].sum(axis=1, dtype=np.uint32) + entries["sketch"]["flags"]
+
+
 @dataclass(frozen=True)
 class Sketcher(Stage):
     activity = "comparing"
@@ -54,7 +70,7 @@ class Sketcher(Stage):
 
     @property
     def reads(self) -> Collection[str]:
-        return [one.key for one in self.quantities if not one.is_flag]
+        return [one.key for one in self.quantities]
 
     @property
     def outputs(self) -> Mapping[str, Output]:
@@ -62,16 +78,28 @@ class Sketcher(Stage):
 
     def __call__(self, block: Block) -> Arrays:
         sketches = np.zeros(len(block.timeline), SKETCH)
-        for number, name in enumerate(name for name in self.reads if name in block.fields):
-            maps = np.ascontiguousarray(block.fields[name])
-            means, counts = tile_means(maps)
-            if not number:
-                sketches["means"], sketches["counts"] = means, counts
-            known = counts.sum(axis=1).astype(np.uint32)
-            sketches["known"] += known
-            # A field that is missing throughout counts as one that no file holds.
-            sketches["digest"] += np.array([zlib_ng.crc32(one.data) for one in maps], np.uint32) * (known > 0)
+        for number, one in enumerate(one for one in self.quantities if not one.is_flag):
+            if one.key in block.fields:
+                maps = np.ascontiguousarray(block.fields[one.key])
+                known, peaks = known_and_peaks(maps)
+                # A field that is missing throughout counts as one that no file holds.
+                sketches["digest"][:, number], sketches["known"][:, number] = _checksums(maps) * (known > 0), known
+                rows, columns = map(_spread, maps.shape[1:], (_PROBE_ROWS, _PROBE_COLUMNS))
+                probes = maps[:, rows[:, None], columns].reshape(len(maps), -1)
+                sketches["probes"][:, number] = np.column_stack([probes, peaks])
+        for one in self.quantities:
+            if one.is_flag and one.key in block.fields:
+                unusual = np.packbits(block.fields[one.key].reshape(len(sketches), -1) != one.default, axis=1)
+                sketches["flags"] += _checksums(unusual) * unusual.any(axis=1)
         return {"sketch": sketches}
+
+
+def _checksums(steps: NDArray[Any]) -> NDArray[np.uint32]:
+    return np.array([zlib_ng.crc32(one.data) for one in steps], np.uint32)
+
+
+def _spread(length: int, count: int) -> NDArray[np.intp]:
+    return (2 * np.arange(count) + 1) * length // (2 * count)
 
 
 def is_unchanged(entries: Entries, stamps: NDArray[np.void]) -> Mask:
@@ -88,25 +116,49 @@ class Verdict:
 
     same: Mask  # the same values, from files that were moved or touched
     redo: Mask
-    worse: Mask  # its own files have lost cells
+    worse: Mask  # redoing it would lose cells, or a companion
     foreign: Mask  # other values, from other files
 
 
-def judge(entries: Entries, stamps: NDArray[np.void], sketches: NDArray[np.void], tolerance: float) -> Verdict:
-    old, origins, is_done = entries["sketch"], entries["stamp"]["origin"], entries["state"] == State.DONE
-    is_unknown = origins == UNKNOWN_ORIGIN
-    same_bytes = np.where(is_unknown, entries["stamp"]["signature"] == stamps["signature"], False)
-    same_values = (old["digest"] == sketches["digest"]) & (old["known"] == sketches["known"]) & ~is_unknown
-    same = (same_bytes & (stamps["signature"] != 0)) | same_values
-    in_place = (origins == stamps["origin"]) & (origins != NO_PATH)
-    newer = (entries["stamp"]["stream"] != NO_STREAM) & (stamps["stream"] > entries["stamp"]["stream"])
+def judge(entries: Entries, stamps: NDArray[np.void], new: NDArray[np.void], quantities: Sequence[Quantity]) -> Verdict:
+    """A changed digest is redone or refused. The probes only tell which: a copy packed anew, or other data."""
+    old, before, is_done = _by_field(entries["sketch"], new), entries["stamp"], entries["state"] == State.DONE
+    is_unknown = before["origin"] == UNKNOWN_ORIGIN
+    in_place = np.column_stack(
+        [(before[name] == stamps[name]) & (before[name] != NO_PATH) for name in ("origin", *["beside"] * (_FIELDS - 1))]
+    )
+    newer = (before["stream"] != NO_STREAM) & (stamps["stream"] > before["stream"])
+    tolerances = np.resize([one.tolerance for one in quantities if not one.is_flag], _FIELDS)
+    apart = np.abs(old["probes"] - new["probes"]) > tolerances[:, None]
+    # The highest value may lie in a cell that only one of them knows.
+    apart[:, :, -1] &= old["known"] == new["known"]
+    # Each of these is for every field of every step.
+    changed = (old["digest"] != new["digest"]) | (old["known"] != new["known"])
+    in_both, has_fewer = (old["known"] > 0) & (new["known"] > 0), new["known"] < old["known"]
+    is_other = apart.any(axis=2) | old["is_summed"][:, None] | ((tolerances == 0) & (old["known"] == new["known"]))
+    is_left_out = has_fewer & (new["known"] == 0) & (np.arange(_FIELDS) > 0)
 
-    comparable = (old["counts"] == sketches["counts"]) & (old["counts"] > 0)
-    differs = (comparable & (np.abs(old["means"] - sketches["means"]) > tolerance)).any(axis=1)
-    either_is_empty = ~old["counts"].any(axis=1) | ~sketches["counts"].any(axis=1)
-    agrees = ~differs & (comparable.any(axis=1) | either_is_empty)
-
-    foreign = ~(same | in_place | newer | agrees)
-    worse = in_place & (sketches["known"] < old["known"]) & is_done
-    redo = ~is_done | (~same & (is_unknown | in_place | newer | (sketches["known"] > old["known"])))
+    foreign = (changed & in_both & is_other & ~in_place).any(axis=1) & ~(newer | is_unknown)
+    brings_news = (changed & ~has_fewer).any(axis=1) | (old["flags"] != new["flags"]) | newer & changed.any(axis=1)
+    # A copy with holes, from elsewhere, adds nothing. Tags have no probe that could show that it agrees.
+    is_harmless = is_left_out | (~in_place & (tolerances > 0))
+    loses = (has_fewer & (~is_harmless | brings_news[:, None])).any(axis=1) & ~newer
+    same_bytes = is_unknown & (before["signature"] == stamps["signature"]) & (stamps["signature"] != 0)
+    same = same_bytes | (~is_unknown & ~brings_news & ~changed.any(axis=1))
+    worse = loses & is_done & ~foreign
+    redo = ~is_done | (~same & (is_unknown | brings_news))
     return Verdict(same & is_done, redo & ~(worse | foreign), worse, foreign)
+
+
+def _by_field(old: NDArray[np.void], new: NDArray[np.void]) -> NDArray[np.void]:
+    """Summed sketches told apart by field, where a new one shows how."""
+    old = old.copy()
+    digest, known = old["digest"][:, 0].copy(), old["known"][:, 0].copy()
+    is_all = old["is_summed"] & (digest == new["digest"].sum(axis=1, dtype=np.uint32))
+    is_first = old["is_summed"] & (digest == new["digest"][:, 0])
+    # It had a companion that is now left out, so its first field cannot be compared.
+    had_more = old["is_summed"] & (known > 1.5 * new["known"][:, 0]) & ~new["known"][:, 1:].any(axis=1)
+    old[is_all | is_first | had_more] = new[is_all | is_first | had_more]
+    old["digest"][is_first, 1:], old["known"][is_first, 1:] = 0, 0
+    old["known"][had_more, 1] = (known - new["known"][:, 0])[had_more]
+    return old

@@ -13,7 +13,7 @@ from ardask.engine.format_1 import Witness, contradicted
 from ardask.engine.ledger import SKETCH, UNKNOWN_ORIGIN, Entries, Sketcher, State, in_states, is_unchanged, judge
 from ardask.engine.stage import collect
 from ardask.engine.store import Store
-from ardask.reading.source import PROBLEM, Rows, Source, block_length, in_blocks
+from ardask.reading.source import PROBLEM, Incomplete, Rows, Source, block_length, in_blocks
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def weigh(source: Source, held: Entries, store: Store, witness: Witness | None, 
     """Steps that the store has had are read again only if their files changed. ``held`` takes on their new stamps."""
     finished = np.flatnonzero(~in_states(held, State.WAITING))
     if source.every and len(finished):
-        source = source[_first_in_their_bins(source, held["time"][finished])]
+        source = source.selected(_first_in_their_bins(source, held["time"][finished]))
     stamps = source.stamps() if len(source) else np.zeros(0, held.dtype["stamp"])
     places = pd.Index(held["time"][finished]).get_indexer(source.timeline.seconds)
     again = np.flatnonzero(places >= 0)
@@ -37,24 +37,28 @@ def weigh(source: Source, held: Entries, store: Store, witness: Witness | None, 
     again, rows = again[changed], rows[changed]
 
     sketches, failures = _sketch(source, again, cluster)
+    # A finished step does not need all of its files any more.
+    is_spared = in_states(held[rows], State.DONE) & np.array([isinstance(one, Incomplete) for one in failures], bool)
+    problems = failures[(failures != "") & ~is_spared]
     again, rows, sketches = (one[failures == ""] for one in (again, rows, sketches))
-    verdict = judge(held[rows], stamps[again], sketches, source.quantities[0].tolerance)
+    verdict = judge(held[rows], stamps[again], sketches, source.quantities)
     untold = (held["stamp"]["origin"][rows] == UNKNOWN_ORIGIN) & (held["state"][rows] != State.LOST)
     foreign = [*again[verdict.foreign], *contradicted(source, again[untold], store, rows[untold], witness)]
     if foreign:
         raise ArdaskError(
-            f"{store.path}: holds another dataset: {source.holders(foreign[0])[0]} has other values at "
-            f"{source.timeline[foreign[0]].iso()[0]} than the store was given; choose another output"
+            f"{store.path}: holds another dataset: {source.holders(foreign[0])[0]}, or what goes with it, has "
+            f"other values at {source.timeline[foreign[0]].iso()[0]} than the store was given; "
+            "choose another output"
         )
     held["stamp"][rows[verdict.same]] = stamps[again[verdict.same]]
     held["sketch"][rows[verdict.same]] = sketches[verdict.same]
     worse = [
-        f"{source.holders(row)[0]}: has lost cells since it was last read, so the earlier results stay; "
-        "restore it, leave it out, or choose another output"
+        f"{source.holders(row)[0]}: has lost cells, or the fields beside it, since it was last read, so the earlier "
+        "results stay; restore it, leave it out, or choose another output"
         for row in again[verdict.worse]
     ]
     to_do = np.union1d(np.flatnonzero(places < 0), again[verdict.redo])
-    return Offer(source, stamps, to_do, [*source.problems, *failures[failures != ""], *worse])
+    return Offer(source, stamps, to_do, [*source.problems, *problems, *worse])
 
 
 def _first_in_their_bins(source: Source, finished: NDArray[np.int64]) -> Rows:

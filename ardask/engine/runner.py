@@ -6,6 +6,7 @@ files. So what a store holds depends on which steps it was given, and not on the
 
 import errno
 import logging
+import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,19 +22,22 @@ from numpy.typing import NDArray
 from ardask.core.choices import SCHEMES
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
+from ardask.core.locks import exclusively
+from ardask.core.revisions import FROM_LEVELS, REVISIONS
 from ardask.core.timeline import Timeline, bin_starts, parse_duration
+from ardask.core.types import Mask
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster, Graph
 from ardask.engine.format_1 import Witness, drop_superseded
 from ardask.engine.identity import describe, merged, require_compatible
-from ardask.engine.ledger import ENTRY, Entries, Sketcher, State, in_states, new_entries
+from ardask.engine.ledger import ENTRY, Entries, Sketcher, State, digests, in_states, new_entries
 from ardask.engine.offers import Offer, weigh
 from ardask.engine.revising import SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Arrays, Stage, alongside, apply, consume, map_stage, open_for
-from ardask.engine.store import Kept, Store, exclusively, finish_moving
+from ardask.engine.store import Kept, Store, finish_moving
 from ardask.engine.survey import survey
-from ardask.reading.lineage import LINEAGE
-from ardask.reading.source import PROBLEM, Rows, Source, Steps, as_index, block_length
+from ardask.reading.lineage import LEVELS, LINEAGE, without
+from ardask.reading.source import NO_PATH, PROBLEM, REMARK, Rows, Source, Steps, as_index, block_length
 from ardask.reading.stores import read_attributes
 
 MOST_BLOCK = 16_384
@@ -54,6 +58,7 @@ class Plan:
     accept: Callable[[Timeline], object] = lambda _: None
     begin: Callable[[], None] = lambda: None  # called just before the store is first changed
     notes: Mapping[str, Any] = field(default_factory=dict)  # further attributes
+    earned: Mapping[str, Any] = field(default_factory=dict)  # and those that it takes on only if all input is usable
 
 
 @dataclass(frozen=True)
@@ -95,11 +100,12 @@ def update_store(
         raise ArdaskError(f"a block must have between 1 and {MOST_BLOCK:,} steps")
     offered = describe(plan.kind, plan.parameters, source) | dict(plan.notes)
     try:
-        require_compatible(path, offered)
+        offered_alike = _apart_from_levels(path, offered)
+        require_compatible(path, offered_alike)
         path.mkdir(parents=True, exist_ok=True)
         with exclusively(path):
             finish_moving(path)
-            found, redone = require_compatible(path, offered), np.zeros(0, np.int64)
+            found, redone = require_compatible(path, offered_alike), np.zeros(0, np.int64)
             if old := outdated(path, found, offered):
                 redone = _revise(plan, source, path, found, old, cluster)
                 found = require_compatible(path, offered)
@@ -109,6 +115,10 @@ def update_store(
             ) as store:
                 run = _Run(plan, store, source, cluster)
                 run.bring_up_to_date(found, offered, forget_lost)
+            if run.is_empty and not found:
+                # Or the grid and names of an input that was no use would bind the next.
+                shutil.rmtree(path)
+                raise ArdaskError(f"Not one step could be used:\n{listing(run.problems)}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
@@ -117,10 +127,17 @@ def update_store(
     kept, computed = np.isin(timeline.seconds, source.timeline.seconds), np.union1d(redone, run.computed)
     invalid = ~store.arrays["valid"][np.arange(len(timeline))] if "valid" in store.arrays else np.zeros(0)
     counts = int(np.isin(timeline.seconds, computed).sum()), int((~kept).sum()), int(invalid.sum())
-    summary = Summary(path, timeline, *counts, time.perf_counter() - started, store)
+    summary = Summary(path, timeline, *counts, time.perf_counter() - started, store, (*source.notes, *run.remarks()))
     if complaints := run.complaints():
         raise ArdaskError("\n".join([str(summary), *complaints, "Until then the store is marked unfinished."]))
     return summary
+
+
+def _apart_from_levels(path: Path, offered: dict[str, Any]) -> dict[str, Any]:
+    """A newer revision may choose other levels from the same files."""
+    if read_attributes(path).get("revisions", {}).get(FROM_LEVELS) == REVISIONS[FROM_LEVELS]:
+        return offered
+    return offered | {LINEAGE: without(offered[LINEAGE], LEVELS)}
 
 
 def _revise(
@@ -148,7 +165,7 @@ class _Run:
     def __init__(self, plan: Plan, store: Store, source: Source, cluster: Cluster) -> None:
         self._plan, self._store, self._source, self._cluster = plan, store, source, cluster
         self._entries: Entries = np.zeros(0, ENTRY)
-        self._second, self._problems = plan.second, list[str]()
+        self._second, self.problems, self._remarks = plan.second, list[str](), list[str]()
         self.computed = np.zeros(0, np.int64)  # the times of those steps
 
     @property
@@ -174,11 +191,12 @@ class _Run:
 
         # Until its steps are in, a store that has a dataset does not take on this input's.
         attributes = merged(found, offered)
-        so_far = attributes | {name: found[name] for name in (LINEAGE, "inputs") if name in found}
+        so_far = attributes | {name: found[name] for name in (LINEAGE, "inputs") if name in found and len(staying)}
         store.publish(so_far, complete=None)
         self._lay_out(origins)
         drop_superseded(store)
         self._run_first(offer)
+        self._drop_redated(offer.source)
         self._thin()
         if plan.fit:
             self._second = plan.fit(Kept(store, self.timeline, in_states(self._entries, State.DONE)))
@@ -187,13 +205,23 @@ class _Run:
             self.computed = np.union1d(self.computed, self._run_later(self._second, 0, State.DONE))
         if plan.third:
             self._run_later(plan.third, 1, State.DONE, State.BARE)
-        store.publish(so_far if self._problems else attributes, complete=not self.complaints())
+        # What came with the steps that were taken in stays on record, even though other files failed.
+        if self.problems and len(staying) and in_states(self._entries, State.DONE).sum() > len(staying):
+            so_far[LINEAGE] = attributes[LINEAGE]
+        store.publish(so_far if self.problems else attributes | dict(plan.earned), complete=not self.complaints())
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(in_states(self._entries, State.WAITING).all())
+
+    def remarks(self) -> list[str]:
+        return [f"Some steps have no strengths from it: {listing(self._remarks, 3)}"] if self._remarks else []
 
     def complaints(self) -> list[str]:
         complaints = []
-        if self._problems:
+        if self.problems:
             complaints.append(
-                f"Some input could not be used:\n{listing(self._problems)}\n"
+                f"Some input could not be used:\n{listing(self.problems)}\n"
                 "Mend or remove those files and run the same command again."
             )
         if len(lost := np.flatnonzero(in_states(self._entries, State.LOST))):
@@ -216,22 +244,40 @@ class _Run:
         rows = np.searchsorted(self._entries["time"], source.timeline.seconds)
 
         def graph(blocks: Sequence[Rows]) -> Graph:
-            data, steps = open_for(first, source, blocks, [*sketcher.reads, PROBLEM]), np.concatenate(blocks)
+            data, steps = open_for(first, source, blocks, [*sketcher.reads, PROBLEM, REMARK]), np.concatenate(blocks)
             beside = {
                 "sketch": map_stage(sketcher, data)["sketch"].variable,
                 "stamp": alongside(data, offer.stamps[steps]),
             }
-            results = map_stage(first, data).assign(beside | {PROBLEM: data[PROBLEM].variable})
+            said = {name: data[name].variable for name in (PROBLEM, REMARK) if name in data}
+            results = map_stage(first, data).assign(beside | said)
             return consume(results.assign_coords(row=("time", rows[steps])), partial(_write_first, self._store))
 
-        self._problems += offer.problems
+        self.problems += offer.problems
         blocks = _by_chunk(self._store, offer.to_do, rows[offer.to_do])
-        for steps, (entries, problems) in zip(
+        for steps, (entries, problems, remarks) in zip(
             blocks, self._cluster.compute(graph, blocks, first.activity), strict=True
         ):
             self._entries[rows[steps]] = entries
-            self._problems += problems
+            self.problems += problems
+            self._remarks += remarks
         self.computed = source.timeline.seconds[offer.to_do]
+
+    def _drop_redated(self, source: Source) -> None:
+        """A map that its own file now has at another time, and no longer at the old one, was misdated."""
+        entries = self._entries
+        is_given = np.isin(entries["time"], np.append(source.timeline.seconds, source.unselected))
+        keys = entries["stamp"]["origin"] ^ pd.util.hash_array(entries["sketch"]["digest"][:, 0])
+        # Maps of tags with no AR are all alike.
+        is_telling = (entries["stamp"]["origin"] != NO_PATH) & (entries["sketch"]["known"][:, 0] > 0)
+        is_telling &= (entries["sketch"]["probes"][:, 0, -1] > 0) | entries["sketch"]["is_summed"]
+        is_moved = np.isin(keys, keys[np.isin(entries["time"], self.computed)]) & ~is_given
+        if (is_moved & is_telling).any():
+            self._keep(~is_moved)
+
+    def _keep(self, steps: Mask) -> None:
+        self._entries = self._entries[steps]
+        self._lay_out(np.flatnonzero(steps))
 
     def _thin(self) -> None:
         """A step gives way to an earlier one of its bin, but only once that is done."""
@@ -241,8 +287,7 @@ class _Run:
             before = np.searchsorted(done, np.arange(len(bins))) - 1
             beaten = (before >= 0) & (bins[np.append(done, 0)[before]] == bins)
             if beaten.any():
-                self._entries = self._entries[~beaten]
-                self._lay_out(np.flatnonzero(~beaten))
+                self._keep(~beaten)
 
     def _run_later(self, stage: Stage, place: int, *ready: State) -> NDArray[np.int64]:
         """Returns the times of the steps that were computed."""
@@ -250,7 +295,7 @@ class _Run:
         kept, made = Kept(self._store, self.timeline, is_ready), entries["context"][:, place]
         first, last = stage.context(kept.timeline)
         is_gone = ~is_ready & ~in_states(entries, State.WAITING)
-        own = entries["sketch"]["digest"] + entries["context"][:, :place].sum(axis=1, dtype=np.uint64)
+        own = digests(entries) + entries["context"][:, :place].sum(axis=1, dtype=np.uint64)
         own = pd.util.hash_array(pd.util.hash_array(entries["time"]) ^ own * is_ready)
         contexts = (_range_sums(own, first, last) + np.uint64(stage.basis)) | np.uint64(1)
         # Results that were made with their whole context are never made again with less.
@@ -287,7 +332,7 @@ def _ledger_chunk(store: Store, rows: Rows) -> tuple[int, Entries, Rows]:
     return number, entries, rows % store.chunk
 
 
-def _write_first(store: Store, rows: Rows, results: Arrays) -> tuple[Entries, list[str]]:
+def _write_first(store: Store, rows: Rows, results: Arrays) -> tuple[Entries, list[str], list[str]]:
     number, entries, places = _ledger_chunk(store, rows)
     is_read, is_new = results[PROBLEM] == "", entries["state"][places] == State.WAITING
     if len(replaced := places[is_read & ~is_new]):
@@ -301,7 +346,11 @@ def _write_first(store: Store, rows: Rows, results: Arrays) -> tuple[Entries, li
     for name in ("stamp", "sketch"):
         entries[name][places[is_read]] = results[name][is_read]
     store.record(number, entries)
-    return entries[places], list(dict.fromkeys(results[PROBLEM][~is_read]))
+    return (
+        entries[places],
+        [*dict.fromkeys(results[PROBLEM][~is_read])],
+        [*filter(None, dict.fromkeys(results.get(REMARK, ())))],
+    )
 
 
 def _write_later(store: Store, stage: int, rows: Rows, results: Arrays) -> None:

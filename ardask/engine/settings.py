@@ -11,6 +11,8 @@ WORKER_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
     "PJRT_NPROC": "1",
+    # Or a new process has the working folder on its path, and takes a user's calendar.py for Python's own.
+    "PYTHONSAFEPATH": "1",
     "HDF5_USE_FILE_LOCKING": "FALSE",
     # distributed's default hands memory back after every 64 kB, and each block then pays to fault it in again.
     "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),

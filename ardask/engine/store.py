@@ -17,32 +17,21 @@ from typing import Any, Self
 
 import numpy as np
 import xarray as xr
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, replacing
+from ardask.core.locks import LOCK
 from ardask.core.timeline import UNITS, Timeline
+from ardask.engine import format_2
 from ardask.engine.chunks import ChunkedArray, RaggedArray
 from ardask.engine.ledger import ENTRY, Entries
 from ardask.engine.stage import Stage
 from ardask.reading.source import Rows, lazy_steps
 from ardask.reading.stores import LEDGER
 
-LOCK = ".lock"
 _OWNER, _DRAFT, _NEXT, _RAGGED = ".owner", ".draft", ".next", ".ragged"
 _LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
-
-
-@contextmanager
-def exclusively(folder: Path) -> Iterator[None]:
-    """The system drops this lock when its holder dies, so none is ever stale."""
-    try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise ArdaskError(f"{folder}: another run is writing to it; wait for it, or choose another output") from None
-    with lock:
-        yield
 
 
 def finish_moving(store: Path) -> None:
@@ -103,8 +92,11 @@ class Store:
 
     def entries(self, number: int) -> Entries | None:
         """One chunk of the ledger; None if both copies are damaged."""
-        copies = (self.arrays[name] for name in _LEDGER_COPIES)
-        return next((one.read(number).view(ENTRY)[:, 0] for one in copies if one.is_intact(number)), None)
+        for content in filter(None, (self.arrays[name].content(number) for name in _LEDGER_COPIES)):
+            if len(content) == self.chunk * format_2.OLD_ENTRY.itemsize:
+                return format_2.upgraded(np.frombuffer(content, format_2.OLD_ENTRY))
+            return np.frombuffer(content, ENTRY).copy()
+        return None
 
     def ledger(self, rows: Rows) -> Entries:
         return self.arrays[_LEDGER_COPIES[0]][rows].view(ENTRY)[:, 0]
@@ -169,8 +161,7 @@ class Store:
 
     def _records(self, number: int, entries: Entries) -> bool:
         wanted = entries.tobytes().ljust(self.chunk * ENTRY.itemsize, b"\0")
-        copies = (self.arrays[name] for name in _LEDGER_COPIES)
-        return all(one.is_intact(number) and one.read(number).tobytes() == wanted for one in copies)
+        return all(self.arrays[name].content(number) == wanted for name in _LEDGER_COPIES)
 
     def give_way_to(self, successor: Path) -> None:
         """Move a store that lies inside this one over it. It has this one's arrays, and at least its steps."""

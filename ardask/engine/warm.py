@@ -9,4 +9,4 @@ gc.set_threshold(ALLOCATIONS_A_COLLECTION)
 for name in ("distributed", "dask.array", "ardask.reading.opening", "ardask.engine.runner"):
     import_module(name)
 # numba sets its compiler up at the first call of any kernel, even a cached one.
-import_module("ardask.kernels.sketch").tile_means(import_module("numpy").zeros((0, 1, 1), "float32"))
+import_module("ardask.kernels.sketch").known_and_peaks(import_module("numpy").zeros((0, 1, 1), "float32"))

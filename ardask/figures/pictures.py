@@ -15,7 +15,7 @@ STILLS, GIF = (".png", ".jpg", ".jpeg", ".pdf", ".svg"), ".gif"
 def picture_file(output: PathLike | None, suffixes: Collection[str] = STILLS) -> ResultFile | None:
     if output is not None and Path(output).suffix.lower() not in suffixes:
         raise ArdaskError(f"{output}: a picture's name must end in {', '.join(suffixes)}")
-    return None if output is None else ResultFile(Path(output), "a picture")
+    return None if output is None else ResultFile.claimed(Path(output), "a picture")
 
 
 def save_still(figure: Figure, picture: ResultFile, dpi: float) -> None:

@@ -11,11 +11,12 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats
+from ardask.core.types import Floats, Mask
 from ardask.kernels.compiled import compiled, inlined
 from ardask.kernels.runs import Geometry, Indices, Runs, component_areas, empty_runs, number_components
 from ardask.kernels.shares import MISSING
 
+POLAR_LATITUDE = 80
 _NEAR = 96  # cells short of a member's count, from where they are taken one by one
 _MOST_GUESSES = 24
 
@@ -43,15 +44,22 @@ def members_on(members: Floats, grid: Grid) -> Members:
     return Members(damping, kept, np.append(0, np.bincount(turns).cumsum()), members[turns.argsort(), 2])
 
 
-def votes(ivt: NDArray[np.float32], ensemble: Members, geometry: Geometry) -> NDArray[np.int16]:
-    """For one map. A percentile needs every cell, so if one is missing, all are MISSING."""
+def votes(ivt: NDArray[np.float32], ensemble: Members, geometry: Geometry, polar: Mask) -> NDArray[np.int16]:
+    """For one map. A percentile needs every cell, so if one is missing, all are MISSING.
+
+    In the ``polar`` rows, where regridding often leaves none, IVT is too weak to be in it, so only they are.
+    """
     found, keys = np.full(ivt.shape, MISSING, np.int16), np.empty(ivt.shape, np.uint32)
-    if not np.isnan(ivt.max()):
-        _sort_keys(ivt.view(np.uint32), low := 2 ** ivt.shape[1].bit_length() - 1, keys)
-        keys.sort(axis=1)  # NumPy's sort is vectorised, and numba's is not.
-        values, places = _ranked(ivt, keys, low)
-        _vote(values, places, *ensemble, geometry, found)
-    return found
+    holes = np.isnan(ivt) if np.isnan(ivt.max()) else None
+    if holes is not None:
+        if holes[~polar].any():
+            return found
+        ivt = np.where(holes, np.float32(0), ivt)
+    _sort_keys(ivt.view(np.uint32), low := 2 ** ivt.shape[1].bit_length() - 1, keys)
+    keys.sort(axis=1)  # NumPy's sort is vectorised, and numba's is not.
+    values, places = _ranked(ivt, keys, low)
+    _vote(values, places, *ensemble, geometry, found)
+    return found if holes is None else np.where(holes, np.int16(MISSING), found)
 
 
 @compiled

@@ -3,11 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Maps
+from ardask.core.types import Maps, Mask
 from ardask.kernels.compiled import compiled
 
 GRAVITY = 9.80665
-_OFTEN_UNDERGROUND = 92_500  # Pa: a level at this pressure or less is in the open air somewhere on any map
+# In Pa.
+TOP, WIDEST_LAYER = 30_000.0, 25_000.0
+_SEA_LEVEL, _LOWEST_TOP, _DEEPEST_HOLD = 100_000.0, 40_000.0, 30_000.0
+_OFTEN_UNDERGROUND = 92_500.0  # a level at this pressure or less is in the open air somewhere on any map
+_JUST_UNDER = 1_000.0
+_MASKED_ABOVE_GROUND = 6_000.0  # regridding spreads a mask over the slopes beside it
 
 
 @compiled
@@ -23,29 +28,66 @@ def magnitude(east: Maps, north: Maps) -> Maps:
 
 
 @compiled
-def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps) -> Maps:
-    """The trapezoid integral of (time, level, lat, lon) over pressure and gravity. Levels run from the ground up.
+def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps, is_sea: Mask) -> Maps:
+    """The trapezoid integral of (time, level, lat, lon) over pressure and gravity, from the ground up to ``TOP``.
 
-    Those below the surface, or missing at the bottom of a column, are left out. Any other gap makes the column NaN.
+    Levels run upwards. The ground is the ``surface``; if that is empty it is assumed, by ``is_sea``.
+    Levels may be masked near the ground, or be empty throughout. Any other gap makes the column NaN.
     """
-    steps, levels, rows, columns = values.shape
-    sums, result = np.empty((rows, columns)), np.empty((steps, rows, columns), np.float32)
+    steps, _, rows, columns = values.shape
+    result = np.full((steps, rows, columns), np.nan, np.float32)
+    sums, begun = np.empty(columns), np.empty(columns, np.bool_)
     for step in range(steps):
-        sums[:] = 0
-        begun, is_lost = np.zeros((rows, columns), np.bool_), False
-        for level in range(levels):
-            here, below = values[step, level], values[step, max(level - 1, 0)]
-            half, known = (pressures[max(level - 1, 0)] - pressures[level]) / 2, 0
-            for row in range(rows):
+        levels = _usable_levels(values[step], pressures, len(surface) > 0)
+        for row in range(rows if len(levels) else 0):
+            sums[:], begun[:] = 0, False
+            for place, level in enumerate(levels):
+                under = levels[max(place - 1, 0)]
+                here, below = values[step, level, row], values[step, under, row]
+                pressure, top = pressures[level], max(pressures[level], TOP)
+                depth = max(pressures[under] - top, 0)
+                # The mean of a layer, or of its part below the top, lies this far from its lower value to its upper.
+                weight = depth / (pressures[under] - pressure) / 2 if place else 0.0
                 for column in range(columns):
-                    is_known = not np.isnan(here[row, column])
-                    if begun[row, column]:
-                        sums[row, column] += half * (np.float64(here[row, column]) + below[row, column])
-                    begun[row, column] |= is_known and not pressures[level] > surface[step, row, column]
-                    known += is_known
-            is_lost |= not known and pressures[level] <= _OFTEN_UNDERGROUND
-        for row in range(rows):
+                    value = np.float64(here[column])
+                    if begun[column]:
+                        sums[column] += depth * (below[column] + weight * (value - below[column]))
+                        continue
+                    if len(surface):
+                        ground = float(surface[step, row, column])
+                        is_in_the_air = pressure <= _OFTEN_UNDERGROUND and ground - pressure > _MASKED_ABOVE_GROUND
+                        begun[column] = pressure <= ground and (is_in_the_air or not np.isnan(value))
+                    else:
+                        ground = _SEA_LEVEL if is_sea[row, column] else (pressures[under] + pressure) / 2
+                        begun[column] = not np.isnan(value)
+                    if begun[column]:
+                        held, buried = value, pressures[under] - ground
+                        # A level just under the ground still tells of the air there, or IVT would jump.
+                        if len(surface) > 0 and 0 < buried < _JUST_UNDER and not np.isnan(below[column]):
+                            toward = (ground - pressure) / (pressures[under] - pressure) / 2
+                            held += (1 - buried / _JUST_UNDER) * toward * (below[column] - value)
+                        sums[column] = held * max(ground - top, 0) if ground - pressure <= _DEEPEST_HOLD else np.nan
             for column in range(columns):
-                is_known = begun[row, column] or surface[step, row, column] < pressures[-1]
-                result[step, row, column] = sums[row, column] / GRAVITY if is_known and not is_lost else np.nan
+                if begun[column] or (len(surface) and surface[step, row, column] < pressures[levels[-1]]):
+                    result[step, row, column] = sums[column] / GRAVITY
     return result
+
+
+@compiled
+def _usable_levels(maps: Maps, pressures: NDArray[np.float64], has_surface: bool) -> NDArray[np.intp]:
+    """Without those above the lowest known one that are empty throughout; none, if that leaves too few."""
+    known = np.array([level for level in range(len(maps)) if _has_a_value(maps[level])], np.intp)
+    if not len(known) or pressures[known[-1]] > max(pressures[-1], _LOWEST_TOP):
+        return known[:0]
+    is_bottom_lost = not has_surface and known[0] > 0 and pressures[known[0] - 1] <= _OFTEN_UNDERGROUND
+    if is_bottom_lost or (pressures[known[:-1]] - pressures[known[1:]] > WIDEST_LAYER).any():
+        return known[:0]
+    return np.concatenate((np.arange(known[0]), known))
+
+
+@compiled
+def _has_a_value(field: Maps) -> bool:
+    for value in field.flat:  # noqa: SIM110  (numba has no generators)
+        if not np.isnan(value):
+            return True
+    return False

@@ -51,11 +51,14 @@ def _moments(runs: Runs, cuts: NDArray[np.int64], lat: Floats, lon: Floats) -> F
 @compiled
 def _first_columns(runs: Runs, count: int, columns: int) -> NDArray[np.int64]:
     """Each component's western end, or -1 if it has none because it circles the globe."""
-    firsts = np.zeros(count, np.int64)
-    all_owners = runs.owners[: runs.first[-1]]
-    for owner in np.unique(all_owners[runs.starts == 0]):
-        held = np.zeros(columns, np.bool_)
-        for run in np.flatnonzero(all_owners == owner):
-            held[runs.starts[run] : runs.ends[run]] = True
-        firsts[owner] = -1 if held.all() else (columns - held[::-1].argmin()) % columns
+    owners = runs.owners[: runs.first[-1]]
+    # Only those in the first column can cross the seam, and they are no more than the rows.
+    at_seam, places = np.unique(owners[runs.starts == 0]), np.full(count, -1)
+    places[at_seam] = np.arange(len(at_seam))
+    firsts, held = np.zeros(count, np.int64), np.zeros((len(at_seam), columns), np.bool_)
+    for run, owner in enumerate(owners):
+        if places[owner] >= 0:
+            held[places[owner], runs.starts[run] : runs.ends[run]] = True
+    for place, owner in enumerate(at_seam):
+        firsts[owner] = -1 if held[place].all() else (columns - held[place, ::-1].argmin()) % columns
     return firsts

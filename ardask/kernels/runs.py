@@ -171,31 +171,27 @@ def beside(runs: Runs, count: int, others: Mask, periodic: bool, border: NDArray
 
 def overlaps(earlier: Runs, later: Runs, geometry: Geometry) -> NDArray[np.int32]:
     """The pairs of components of two maps that share a cell, in falling order of the area that they share."""
-    pairs, areas = _shared_areas(earlier, later, geometry)
-    return pairs[np.lexsort((pairs[:, 1], pairs[:, 0], -areas))]
+    keys, pieces = _shared_pieces(earlier, later, geometry)
+    keys, places = np.unique(keys, return_inverse=True)
+    pairs = np.column_stack(np.divmod(keys, 2**32)).astype(np.int32)
+    return pairs[np.argsort(-np.bincount(places, pieces, len(keys)), kind="stable")]
 
 
 @compiled
-def _shared_areas(earlier: Runs, later: Runs, geometry: Geometry) -> tuple[NDArray[np.int32], Floats]:
+def _shared_pieces(earlier: Runs, later: Runs, geometry: Geometry) -> tuple[NDArray[np.int64], Floats]:
+    """For each stretch of a row that lies in both, its two components as one number, and its area."""
     most = len(earlier.starts) + len(later.starts)
-    pairs, areas, count = np.empty((most, 2), np.int32), np.empty(most), 0
-    # Each earlier component's pairs form a chain, from its newest.
-    newest, older = np.full(len(earlier.starts), -1), np.empty(most, np.int64)
+    keys, areas, count = np.empty(most, np.int64), np.empty(most), 0
     for row, height in enumerate(geometry.heights):
         one, other = np.int64(earlier.first[row]), np.int64(later.first[row])
         while one < earlier.first[row + 1] and other < later.first[row + 1]:
             start, end = max(earlier.starts[one], later.starts[other]), min(earlier.ends[one], later.ends[other])
             if start < end:
-                pair = newest[earlier.owners[one]]
-                while pair >= 0 and pairs[pair, 1] != later.owners[other]:
-                    pair = older[pair]
-                if pair < 0:
-                    pair, count = count, count + 1
-                    pairs[pair, 0], pairs[pair, 1], areas[pair] = earlier.owners[one], later.owners[other], 0
-                    older[pair], newest[earlier.owners[one]] = newest[earlier.owners[one]], pair
-                areas[pair] += height * (geometry.edges[end] - geometry.edges[start])
+                keys[count] = np.int64(earlier.owners[one]) * 2**32 + later.owners[other]
+                areas[count] = height * (geometry.edges[end] - geometry.edges[start])
+                count += 1
             if earlier.ends[one] == end:
                 one += 1
             else:
                 other += 1
-    return pairs[:count], areas[:count]
+    return keys[:count], areas[:count]

@@ -1,31 +1,26 @@
-"""A few numbers that tell whether two copies of a map agree, when only one of them is still at hand."""
+"""What a store keeps of a map besides its digest."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ardask.core.types import Maps
 from ardask.kernels.compiled import compiled
-
-TILE_ROWS, TILE_COLUMNS = 3, 4
-TILES = TILE_ROWS * TILE_COLUMNS
 
 
 @compiled
-def tile_means(maps: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The mean of the known cells in each tile of each map, and their number."""
-    steps, rows, columns = maps.shape
-    sums, counts = np.zeros((steps, TILES)), np.zeros((steps, TILES), np.int64)
-    along, seen = np.empty(columns), np.empty(columns)
+def known_and_peaks(maps: Maps) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+    """Each map's number of known cells, and its highest value."""
+    steps, _, columns = maps.shape
+    known, peaks = np.zeros(steps, np.uint32), np.full(steps, np.nan, np.float32)
+    # By column, so that the loop is vectorised.
+    highest, seen = np.empty(columns, np.float32), np.empty(columns, np.uint32)
     for step in range(steps):
-        for band in range(TILE_ROWS):
-            along[:], seen[:] = 0, 0
-            for row in range(band * rows // TILE_ROWS, (band + 1) * rows // TILE_ROWS):
-                values = maps[step, row]
-                for column in range(columns):
-                    is_known = not np.isnan(values[column])
-                    along[column] += values[column] if is_known else 0
-                    seen[column] += is_known
+        highest[:], seen[:] = -np.inf, 0
+        for values in maps[step]:
             for column in range(columns):
-                tile = band * TILE_COLUMNS + column * TILE_COLUMNS // columns
-                sums[step, tile] += along[column]
-                counts[step, tile] += int(seen[column])
-    return sums / np.maximum(counts, 1), counts
+                highest[column] = values[column] if values[column] > highest[column] else highest[column]
+                seen[column] += np.uint32(values[column] == values[column])
+        known[step] = seen.sum()
+        if known[step]:
+            peaks[step] = highest.max()
+    return known, peaks

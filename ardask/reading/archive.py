@@ -1,9 +1,11 @@
 """A source of files: which step lies where, and reading them. Every file is checked as it is read."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from operator import getitem
 from typing import Any, Self
 
@@ -15,21 +17,32 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
-from ardask.reading.containers import Container
+from ardask.core.types import Mask
+from ardask.reading.containers import AbsentError
+from ardask.reading.contents import Menu, Request
+from ardask.reading.cube import Cube
 from ardask.reading.field import Field
 from ardask.reading.formats import open_container
 from ardask.reading.gathering import Gathered
 from ardask.reading.quantities import COVERAGE, Quantity
-from ardask.reading.recipes import Levels, Recipe, bits_of, leading, recipes_for
-from ardask.reading.source import PROBLEM, STAMP, Rows, Source, in_blocks, in_ranges, lazy_steps
-from ardask.reading.stamps import axis_stamps
+from ardask.reading.recipes import Levels, Recipe, leading
+from ardask.reading.source import PROBLEM, REMARK, STAMP, Incomplete, Rows, Source, in_blocks, in_ranges, lazy_steps
 from ardask.reading.zarr_input import ZarrGroup
 
 BY_NAME = -1  # the position of a step that was indexed from its file's name alone
 BY_CHUNK = 0  # the signature of a Zarr store, whose steps each have their own
-# ``holds`` has one of ``bits_of`` for each quantity that the file holds, or may hold if it was not opened.
+# ``holds`` has a bit for each quantity that the file holds at this time, or may hold if it was not opened.
+# ``lag`` is by how much the file's own time is later, for a companion that was paired with a step.
 COPY = np.dtype(
-    [("time", "i8"), ("file", "i4"), ("position", "i4"), ("signature", "u8"), ("holds", "u2"), ("stream", "i2")]
+    [
+        ("time", "i8"),
+        ("file", "i4"),
+        ("position", "i4"),
+        ("signature", "u8"),
+        ("holds", "u2"),
+        ("stream", "i2"),
+        ("lag", "i2"),
+    ]
 )
 
 
@@ -40,8 +53,12 @@ class Archive(Source):
     calendar: str
     paths: list[str]
     copies: NDArray[np.void]  # sorted by time; a step that stands in several files has several
-    levels: Levels
-    coverage: NDArray[np.bool_] | None  # of every step, from a file of its own
+    menu: Menu
+    coverages: NDArray[np.int64]  # times that show every coverage that its files have
+
+    @cached_property
+    def _request(self) -> Request:
+        return Request(self.quantities, self.var, self.region.box)
 
     @cached_property
     def _row_of_copy(self) -> Rows:
@@ -65,23 +82,31 @@ class Archive(Source):
 
     def holders(self, row: int) -> list[str]:
         copies = self.copies[self._bounds[row] : self._bounds[row + 1]]
-        return [
-            public_name(self.paths[file])
-            for file in copies["file"][copies["holds"] & self._mask(leading(self.quantities)) > 0]
-        ]
+        return [public_name(self.paths[file]) for file in copies["file"][self._hold(copies, leading(self.quantities))]]
 
     def holds(self, quantity: Quantity) -> bool:
-        held = self._held(np.bitwise_or.reduce(self.copies["holds"]))
-        recipes = recipes_for(self.quantities, self.var).get(quantity, ())
-        held += [COVERAGE] * (self.coverage is not None)
-        return quantity in held or any(set(recipe.needs) & set(held) for recipe in recipes)
+        if quantity == COVERAGE and self.coverage is not None:
+            return True
+        needs = [part for recipe in self.menu.get(quantity, ()) for part in recipe.needs]
+        return quantity == self.quantities[0] or (
+            quantity in self.menu and bool(self._hold(self.copies, [quantity, *needs]).any())
+        )
+
+    def _rows_of_each_coverage(self) -> Rows:
+        return np.union1d(np.flatnonzero(np.isin(self.timeline.seconds, self.coverages)), [0, len(self) - 1]).astype(
+            np.intp
+        )
+
+    def _hold(self, copies: NDArray[np.void], quantities: Collection[Quantity]) -> Mask:
+        return copies["holds"] & self._request.mask(quantities) > 0
 
     @property
     def file_count(self) -> int:
         return len(np.unique(self.copies["file"]))
 
     def repeated(self) -> Rows:
-        held = (self.copies["holds"] & self._mask([one]) > 0 for one in leading(self.quantities))
+        """Each file of levels may hold other ones."""
+        held = (self._hold(self.copies, [one]) for one in leading(self.quantities) if not one.on_levels)
         return np.flatnonzero(np.any([np.bincount(self._row_of_copy, one) > 1 for one in held], axis=0))
 
     def stamps(self) -> NDArray[np.void]:
@@ -94,7 +119,11 @@ class Archive(Source):
         mixed = pd.util.hash_array(np.add.reduceat(signatures, starts) ^ pd.util.hash_array(self.timeline.seconds))
         stamps["signature"] = (mixed | np.uint64(1)) * np.logical_and.reduceat(told, starts)
         paths = pd.util.hash_array(np.array([ascii(path) for path in self.paths], object), categorize=False)
-        stamps["origin"] = np.add.reduceat(paths[self.copies["file"]], starts) | np.uint64(2)
+        essential = self._request.essential(self.menu)
+        for name, held in (("origin", essential), ("beside", self._request.bits.keys() - essential)):
+            stamps[name] = np.add.reduceat(
+                paths[self.copies["file"]] * self._hold(self.copies, held), starts
+            ) | np.uint64(2)
         stamps["stream"] = np.maximum.reduceat(self.copies["stream"], starts)
         return stamps
 
@@ -104,13 +133,16 @@ class Archive(Source):
             with open_container(path) as group:
                 if not isinstance(group, ZarrGroup):
                     return None
-                for quantity in self._held(copies["holds"][0]):
-                    field = self._field(group, quantity)
-                    roles = field.layout.roles
-                    axis = roles.index("time") if "time" in roles else None
-                    if (own := group.signatures(field.layout.variable, axis, copies["position"].clip(0))) is None:
+                for quantity in self._request.bits:
+                    if not (holds := self._hold(copies, [quantity])).any():
+                        continue
+                    field = Cube(group, quantity, self._request.names.get(quantity), self.region.box)
+                    axis = (
+                        field.layout.roles.index("time") if "time" in field.sizes and "run" not in field.sizes else None
+                    )
+                    if (own := group.signatures(field.name, axis, copies["position"][holds].clip(0))) is None:
                         return None
-                    total += own + np.uint64(field.window.signature)
+                    total[holds] += own + np.uint64(field.window.signature)
         except ArdaskError:
             return None  # Reading it will say what is wrong.
         return total
@@ -122,9 +154,9 @@ class Archive(Source):
         wanted = [one for one in self.quantities if one.key in names and self.holds(one)]
         # One task reads all the fields of a block, so that a file is opened once.
         read, lengths = f"read-{uuid.uuid4().hex}", tuple(map(len, blocks))
-        reads = {}
+        reads, bare = {}, replace(self, problems=[], passed_over={}, remarks=[], unselected=np.zeros(0, int), inputs=[])
         for number, rows in enumerate(blocks):
-            part = DataNode(None, replace(self[rows], problems=[], inputs=[]))
+            part = DataNode(None, bare[rows])
             reads[read, number] = Task((read, number), Archive._read, part, tuple(wanted), PROBLEM in names)
 
         def variable(name: str, dtype: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
@@ -135,99 +167,112 @@ class Archive(Source):
             return ("time", "lat", "lon")[: array.ndim], array
 
         variables = {one.key: variable(one.key, one.dtype, self.grid.shape) for one in wanted}
-        if PROBLEM in names:
-            variables[PROBLEM] = variable(PROBLEM, object, ())
+        variables |= {name: variable(name, object, ()) for name in (PROBLEM, REMARK) if name in names}
         return lazy_steps(variables, self.timeline[np.concatenate(blocks)])
 
     def load(self) -> dict[str, NDArray[Any]]:
         """Without dask, whose import takes longer than a few maps do."""
         fields = self._read([one for one in self.quantities if self.holds(one)], tolerant=False)
-        return {key: maps for key, maps in fields.items() if key != PROBLEM}
-
-    def _held(self, holds: int) -> list[Quantity]:
-        return [one for one, bit in bits_of(self.quantities).items() if holds & bit]
-
-    def _mask(self, quantities: Sequence[Quantity]) -> int:
-        return sum(bits_of(self.quantities)[one] for one in quantities)
-
-    def _field(self, container: Container, quantity: Quantity) -> Field:
-        return Field(container, quantity, self.var if quantity == self.quantities[0] else None, self.region.box)
+        return {key: maps for key, maps in fields.items() if key not in (PROBLEM, REMARK)}
 
     def _read(self, wanted: Sequence[Quantity], tolerant: bool) -> dict[str, NDArray[Any]]:
-        first = self.quantities[0]
+        gathered = self._gather(wanted)
         # A bad companion, such as IVT beside IWV, is missing at its steps and costs them nothing else.
-        gathered, problems = self._gather(wanted, [one for one in wanted if one == first or one.is_flag])
+        problems, remarks = np.full(len(self), "", object), np.full(len(self), "", object)
         for quantity, one in gathered.items():
-            for recipe in recipes_for(self.quantities, self.var)[quantity]:
-                self._derive(one, recipe, problems if quantity == first else problems.copy())
-            if quantity == first:
-                one.report_absences(problems)
+            for recipe in self.menu.get(quantity, ()):
+                self._derive(one, recipe)
+            if quantity == self.quantities[0]:
+                for row in np.flatnonzero(~one.found & (one.problems == "")).tolist():
+                    one.problems[row] = one.absences.get(row) or self._only_on_levels(row)
+            said = problems if quantity == self.quantities[0] or quantity.is_flag else remarks
+            np.copyto(said, one.problems, where=said == "")
         failed = problems != ""
         if failed.any() and not tolerant:
             raise ArdaskError(problems[failed.argmax()])
         fields = {quantity.key: one.finished(failed) for quantity, one in gathered.items()}
         if self.coverage is not None and COVERAGE.key in fields:
             fields[COVERAGE.key] &= self.coverage
-        return fields | {PROBLEM: problems}
+        return fields | {PROBLEM: problems, REMARK: remarks}
 
-    def _derive(self, result: Gathered, recipe: Recipe, problems: NDArray[np.object_]) -> None:
+    def _only_on_levels(self, row: int) -> Incomplete:
+        return Incomplete(
+            f"{self.holders(row)[0]}: has steps with only levels, where others have the {self.quantities[0].title} "
+            "of the whole column, and the two are never mixed; choose one kind with --var ROLE=NAME, "
+            "or a period with --start and --end"
+        )
+
+    def _derive(self, result: Gathered, recipe: Recipe) -> None:
         """Make the steps that no file gave whole, a few at a time: their ingredients take far more memory."""
-        could = np.bitwise_or.reduceat(self.copies["holds"], self._bounds[:-1]) & self._mask(recipe.needs) > 0
-        rows = np.flatnonzero(could & ~result.found & (problems == ""))
-        for batch in in_blocks(rows, recipe.batch_length(self.grid.shape, self.levels)):
-            parts, problems[batch] = self[batch]._gather(recipe.reads, recipe.reads)
-            maps = recipe.combine(
-                {one: part.finished(problems[batch] != "") for one, part in parts.items()}, self.levels
-            )
-            found = np.array([parts[one].found for one in recipe.needs])
-            result.add_made(batch[found.all(axis=0)], maps[found.all(axis=0)])
-            for place in np.flatnonzero(found.any(axis=0) & ~found.all(axis=0)):
-                result.absences[batch[place]] = (
-                    f"{self.holders(batch[place])[0]}: no input has the {recipe.needs[found[:, place].argmin()].title} "
-                    "that goes with some of its steps; give that too, or choose a period with --start and --end"
-                )
+        could = np.logical_or.reduceat(self._hold(self.copies, recipe.needs), self._bounds[:-1])
+        rows = np.flatnonzero(could & ~result.found & (result.problems == ""))
+        for batch in in_blocks(rows, recipe.batch_length(self.grid.shape)):
+            parts, problems = self[batch]._gather(recipe.reads, recipe.levels), np.full(len(batch), "", object)
+            for part in parts.values():
+                np.copyto(problems, part.problems, where=problems == "")
+            # A file that was indexed by its name may have none of them.
+            is_begun = np.any([parts[one].is_begun for one in recipe.needs], axis=0)
+            for part in parts.values():
+                for place in np.flatnonzero(is_begun & ~part.found & (problems == "")).tolist():
+                    problems[place] = Incomplete(
+                        f"{self.holders(batch[place])[0]}: no input has the {part.lacking(place)} that goes with some "
+                        "of its steps; give that too, or choose a period with --start and --end"
+                    )
+            is_whole = is_begun & (problems == "")
+            try:
+                maps = recipe.make({one: part.finished(~is_whole) for one, part in parts.items()}, self.grid)
+                result.add(batch[is_whole], maps if is_whole.all() else maps[is_whole], "")
+            except ArdaskError as error:
+                problems[is_whole] = f"{self.holders(batch[is_whole.argmax()])[0]}: {error}"
+            result.problems[batch] = problems
 
-    def _gather(
-        self, wanted: Sequence[Quantity], essential: Sequence[Quantity]
-    ) -> tuple[dict[Quantity, Gathered], NDArray[np.object_]]:
+    def _gather(self, wanted: Sequence[Quantity], levels: Levels = ()) -> dict[Quantity, Gathered]:
         """Open each file once, for all that it holds of these."""
-        gathered, bits = {}, bits_of(self.quantities)
-        for quantity in wanted:
-            shape = (len(self.levels),) * quantity.on_levels + self.grid.shape
-            gathered[quantity] = Gathered(quantity, self.timeline, shape, quantity in essential)
-        problems = np.full(len(self), "", object)
+        gathered = {quantity: Gathered(quantity, self.timeline, self.grid.shape, levels) for quantity in wanted}
         order = np.lexsort((self.copies["position"], self.copies["file"]))
         copies, rows = self.copies[order], self._row_of_copy[order]
-        positions, seconds = copies["position"].astype(np.intp), copies["time"]
-        holds = (copies["holds"] & self._mask(wanted)).tolist()
-        edges = np.searchsorted(copies["file"], np.arange(len(self.paths) + 1)).tolist()
-        for file, path in enumerate(self.paths):
-            own = slice(edges[file], edges[file + 1])
-            if not (held := [one for quantity, one in gathered.items() if holds[own.start] & bits[quantity]]):
-                continue
-            try:
-                with open_container(path) as container:
-                    for one in held:
-                        with one.judging(rows[own], path):
-                            field = self._field(container, one.quantity)
-                            one.add(rows[own], self._values(container, field, positions[own], seconds[own]), path)
-            except ArdaskError as error:
-                problems[rows[own]] = str(error)
-        for one in gathered.values():
-            one.report_conflicts(problems)
-        return gathered, problems
+        positions, seconds = copies["position"].astype(np.intp), copies["time"] + copies["lag"]
+        places: dict[int, list[tuple[Gathered, Rows]]] = defaultdict(list)
+        for quantity, one in gathered.items():
+            holding = np.flatnonzero(self._hold(copies, [quantity]))
+            files, starts = np.unique(copies["file"][holding], return_index=True)
+            for file, (start, end) in zip(files.tolist(), pairwise([*starts.tolist(), len(holding)]), strict=True):
+                places[file].append((one, holding[start:end]))
+        for file in sorted(places):
+            path, left = self.paths[file], places[file]
+            while left:
+                # The first of those that are left is the one that failed. The file is opened again for the rest.
+                try:
+                    with open_container(path) as container:
+                        while left:
+                            one, own = left[0]
+                            field = self._request.field(container, one.quantity)
+                            self._add(one, field, path, rows[own], positions[own], seconds[own])
+                            del left[0]
+                except ArdaskError as error:
+                    one, own = left.pop(0)
+                    if isinstance(error, AbsentError):
+                        one.absences |= dict.fromkeys(rows[own].tolist(), str(error))
+                    else:
+                        one.problems[rows[own]] = str(error)
+        return gathered
 
-    def _values(self, container: Container, field: Field, positions: Rows, seconds: NDArray[np.int64]) -> NDArray[Any]:
+    def _add(
+        self, into: Gathered, field: Field, path: str, rows: Rows, positions: Rows, seconds: NDArray[np.int64]
+    ) -> None:
         self.reference.require_grid(field.window.grid)
-        if field.quantity.is_flag and "time" not in field.sizes:
-            return field.read(np.zeros(1, np.intp)).repeat(len(positions), axis=0)
+        if field.is_timeless:
+            into.add(rows, field.read(np.zeros(1, np.intp)).repeat(len(rows), axis=0), path)
+            return
         if positions[0] == BY_NAME:
             if field.count != 1:
                 raise ArdaskError(f"is named for one step but holds {field.count}; rename it")
             positions = positions - BY_NAME
         elif positions[-1] >= field.count:
             raise ArdaskError("has lost steps during this run; run again")
-        stamps = axis_stamps(container, field, slice(positions[0], positions[-1] + 1))
-        if stamps and (stamps.seconds[positions - positions[0]] != seconds).any():
+        if (stated := field.stated_seconds(positions)) is not None and (stated != seconds).any():
             raise ArdaskError("its times differ from its name, or changed during this run; rename it or run again")
-        return field.read(positions, self.levels)
+        if not into.levels:
+            into.add(rows, field.read(positions), path)
+        elif levels := tuple(level for level in into.levels if level in field.levels):
+            into.add(rows, field.read(positions, levels), path, levels, field.has(positions, levels))

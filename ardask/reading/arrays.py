@@ -11,22 +11,32 @@ from numpy.typing import NDArray
 
 from ardask.core.choices import DEFAULT_REGION
 from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
 from ardask.core.region import Region, load_region
 from ardask.core.timeline import Timeline
 from ardask.core.words import counted
-from ardask.reading.containers import Attributes, Sliceable, UnreadableError, Variable, plain_attributes
-from ardask.reading.contents import Request
-from ardask.reading.decoding import Decoder
-from ardask.reading.field import Field
-from ardask.reading.layout import AbsentError
-from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage, lineage_of, with_levels
-from ardask.reading.quantities import KNOWN, Quantity
-from ardask.reading.recipes import RECIPES, Levels, Recipe, bits_of
+from ardask.reading.containers import (
+    AbsentError,
+    Attributes,
+    Sliceable,
+    UnreadableError,
+    Variable,
+    most_telling,
+    plain_attributes,
+)
+from ardask.reading.contents import Contents, Menu, Request
+from ardask.reading.cube import ORDER, Cube
+from ardask.reading.decoding import BLANK, Decoder
+from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage
+from ardask.reading.naming import Var, var_text
+from ardask.reading.quantities import COVERAGE, KNOWN, Quantity
+from ardask.reading.recipes import Levels, Recipe, bits_of
 from ardask.reading.source import (
     NO_PATH,
     NO_STREAM,
     PROBLEM,
+    REMARK,
     STAMP,
     Reference,
     Rows,
@@ -38,8 +48,9 @@ from ardask.reading.source import (
     pick,
     taken,
 )
-from ardask.reading.stamps import axis_stamps, implied_stamps
+from ardask.reading.stamps import NoTimeError
 from ardask.reading.stores import KIND
+from ardask.reading.zarr_input import FEWEST_IN_A_CHUNK
 
 Data = xr.DataArray | xr.Dataset
 
@@ -47,14 +58,10 @@ REGION, INHERITED = "ardask_region", "ardask_dataset"  # attributes, in JSON, of
 _UNNAMED = "the array"
 
 
-class NoTimeError(ArdaskError):
-    """The maps are sound, but nothing says when they are."""
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArraySource(Source):
     makers: dict[Quantity, "_Maker"]
-    raw: dict[Quantity, Any]  # each a dask array of the box, as (time, level, lat, lon, expver)
+    raw: dict[Quantity, list[Any]]  # what each is made from: dask arrays of the box, as (time, level, lat, lon, expver)
     times: Timeline
     rows: Rows
 
@@ -69,10 +76,10 @@ class ArraySource(Source):
         return [self.reference.path]
 
     def holds(self, quantity: Quantity) -> bool:
-        return quantity in self.makers
+        return quantity in self.makers or (quantity == COVERAGE and self.coverage is not None)
 
     def stamps(self) -> NDArray[np.void]:
-        return np.full(len(self.rows), np.array((0, NO_PATH, NO_STREAM), STAMP))
+        return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_STREAM), STAMP))
 
     def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
         import dask.array as da
@@ -82,18 +89,21 @@ class ArraySource(Source):
         for quantity, maker in self.makers.items():
             if quantity.key not in names:
                 continue
-            length = maker.recipe.batch_length(self.grid.shape, maker.levels) if maker.recipe else max(lengths)
+            length = maker.recipe.batch_length(self.grid.shape) if maker.recipe else max(lengths)
             batches = [batch for rows in blocks for batch in in_blocks(self.rows[rows], length)]
-            raws, is_first = [taken(self.raw[one], batches) for one in maker.decoders], quantity == self.quantities[0]
+            raws, is_first = [taken(one, batches) for one in self.raw[quantity]], quantity == self.quantities[0]
             strict, sizes = PROBLEM not in names and (is_first or quantity.is_flag), raws[0].chunks[0]
             meta: NDArray[Any] = np.empty((0,) * 5, object)
             made = da.map_blocks(maker.block, *raws, strict=strict, chunks=(1,) * 5, meta=meta)[:, 0, 0, 0, 0]
             shape = {"chunks": (sizes, *self.grid.shape), "new_axis": [1, 2]}
             maps = made.map_blocks(pick, "maps", meta=np.empty((0, 0, 0), quantity.dtype), **shape)
             variables[quantity.key] = ("time", "lat", "lon"), maps.rechunk({0: lengths})
-            if is_first and not strict:
+            if (said := PROBLEM if is_first else "" if quantity.is_flag else REMARK) in names:
                 problems = made.map_blocks(pick, PROBLEM, chunks=(sizes,), meta=np.empty(0, object))
-                variables[PROBLEM] = "time", problems.rechunk({0: lengths})
+                variables[said] = "time", problems.rechunk({0: lengths})
+        if self.coverage is not None and COVERAGE.key in names:
+            covered = da.broadcast_to(self.coverage, (sum(lengths), *self.grid.shape), (lengths, *self.grid.shape))
+            variables[COVERAGE.key] = ("time", "lat", "lon"), covered
         return lazy_steps(variables, self.timeline[np.concatenate(blocks)])
 
 
@@ -104,7 +114,7 @@ class _Maker:
     quantity: Quantity
     decoders: dict[Quantity, Decoder]
     recipe: Recipe | None
-    levels: Levels
+    grid: Grid
 
     def _make(self, raws: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
         try:
@@ -112,9 +122,9 @@ class _Maker:
                 one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]))
                 for (one, decode), raw in zip(self.decoders.items(), raws, strict=True)
             }
+            return self.recipe.make(parts, self.grid) if self.recipe else parts[self.quantity]
         except ArdaskError as error:
             raise ArdaskError(f"{_UNNAMED}: {error}") from None
-        return self.recipe.combine(parts, self.levels) if self.recipe else parts[self.quantity]
 
     def block(self, *raws: NDArray[Any], strict: bool) -> NDArray[np.object_]:
         """One object, which holds the maps and each step's problem."""
@@ -140,7 +150,7 @@ def _inherited(data: Data, name: str) -> str | None:
 
 
 def wrap_array(
-    data: Data, region: Region, quantities: tuple[Quantity, ...], var: str | None, *, timeless: bool = False
+    data: Data, region: Region, quantities: tuple[Quantity, ...], var: Var | None, *, timeless: bool = False
 ) -> ArraySource:
     """The steps keep their order. If ``timeless``, their times are made up and must not be shown."""
     container, file = _Container(data), data.encoding.get("source")
@@ -148,26 +158,45 @@ def wrap_array(
     try:
         if data.attrs.get(KIND) and not data.attrs.get("complete"):
             raise ArdaskError("is of an unfinished store; run the command that made it again")
-        request = Request(quantities, var or container.own_name(quantities[0]), region.box)
-        fields = request.fields(container)
-        first = request.lead(fields) or Field(container, quantities[0], request.var, region.box)
-        times = Timeline(np.arange(first.count)) if timeless else _times(container, first, file or "")
-        used, levels = request.choose(fields, {one: field.levels for one, field in fields.items() if one.on_levels})
-        fields = {one: fields[one] for one in used if first.window.grid.matches(fields[one].window.grid)}
-        makers = {one: maker for one in quantities if (maker := _maker(one, fields, levels))}
-        if quantities[0] not in makers:
-            raise AbsentError(f"has {first.layout.variable}, but not the rest that {quantities[0].title} is made from")
-        raw = {one: _box(container, field, first.count, levels) for one, field in fields.items()}
+        request = Request(quantities, var_text(var) or container.own_name(quantities[0]), region.box)
+        contents = request.contents(container)
+        menu = _menu(request, contents)
+        cubes = {one: field for one, field in contents.fields.items() if isinstance(field, Cube)}
+        first = next(cubes[one] for one in request.stepping(menu) if one in cubes)
+        times = Timeline(np.arange(first.count)) if timeless else _times(first, file or "")
+        makers, raw, remarks = {}, {}, []
+        for quantity, recipes in menu.items():
+            recipe = None if quantity in cubes else recipes[0]
+            parts = {one: cubes[one] for one in (recipe.reads if recipe else (quantity,))}
+            try:
+                for part in parts.values():
+                    _require_alongside(part, first, file or "", times)
+            except ArdaskError as error:
+                if quantity == quantities[0] or quantity.is_flag:
+                    raise
+                remarks.append(f"Its {quantity.title} is not used: {error}.")
+                continue
+            makers[quantity] = _Maker(
+                quantity, {one: part.decode for one, part in parts.items()}, recipe, first.window.grid
+            )
+            raw[quantity] = [
+                _box(container, part, first.count, recipe.levels if recipe else ()) for part in parts.values()
+            ]
+        lineage = _lineage(data, container, file or "", first, times) | request.traits(menu)
     except (ArdaskError, UnreadableError) as error:
         raise (type(error) if isinstance(error, ArdaskError) else ArdaskError)(f"{name}: {error}") from None
+    for quantity in request.sought_beside(menu) & contents.errors.keys():
+        if not isinstance(contents.errors[quantity], AbsentError):
+            remarks.append(f"Its {quantity.title} is not used: {contents.errors[quantity]}.")
     return ArraySource(
         quantities=quantities,
-        var=var,
+        var=var_text(var),
         region=region,
-        reference=Reference(name, first.layout.variable, first.decode.units, first.window),
-        lineage=with_levels(_lineage(data, container, file or "", first, times), levels * first.quantity.on_levels),
+        reference=Reference(name, first.name, first.units, first.window),
+        lineage=lineage,
         inputs=[name],
         recipes=frozenset(one.recipe.name for one in makers.values() if one.recipe),
+        remarks=remarks,
         makers=makers,
         raw=raw,
         times=times,
@@ -175,24 +204,36 @@ def wrap_array(
     )
 
 
-def _maker(quantity: Quantity, fields: dict[Quantity, Field], levels: Levels) -> _Maker | None:
-    if quantity in fields:
-        return _Maker(quantity, {quantity: fields[quantity].decode}, None, levels)
-    for recipe in RECIPES.get(quantity, ()):
-        if set(recipe.needs) <= fields.keys():
-            return _Maker(quantity, {one: fields[one].decode for one in recipe.reads if one in fields}, recipe, levels)
-    return None
+def _menu(request: Request, contents: Contents) -> Menu:
+    """It has the first quantity, or this raises the most telling cause."""
+    menu, errors = Menu(), list[ArdaskError]()
+    try:
+        menu = request.menu({quantity: field.levels for quantity, field in contents.fields.items()})
+    except ArdaskError as error:
+        errors.append(error)
+    own = [error for quantity, error in contents.errors.items() if quantity in request.essential(menu)]
+    if request.quantities[0] not in menu or not all(isinstance(error, AbsentError) for error in own):
+        raise most_telling([*(error for error in own if type(error) is not AbsentError), *errors, *own])
+    return menu
 
 
-def _times(container: "_Container", field: Field, file: str) -> Timeline:
+def _require_alongside(part: Cube, first: Cube, file: str, times: Timeline) -> None:
+    if not first.window.grid.matches(part.window.grid):
+        raise ArdaskError(f"the grid of {part.name} differs from that of {first.name}; regrid it")
+    if not (part.is_timeless or part.time_key == first.time_key):
+        raise ArdaskError(f"{part.name} does not have the steps of {first.name}; give them one time coordinate")
+    if not part.quantity.is_flag:
+        part.traits(file, times)
+
+
+def _times(field: Cube, file: str) -> Timeline:
     if not field.count:
         raise ArdaskError("has no step")
-    if (times := axis_stamps(container, field)) is None:
-        try:
-            # Only a lone map is stamped from its file's name: more might be any selection of the file's steps.
-            times = implied_stamps(container, field, file * (field.count == 1))
-        except ArdaskError:
-            raise NoTimeError("has no usable times; give it a time coordinate of dates") from None
+    try:
+        # Only a lone map is stamped from its file's name: more might be any selection of the file's steps.
+        times = field.timeline(file if field.count == 1 or field.layout.lead else "")
+    except NoTimeError:
+        raise NoTimeError("has no usable times; give it a time coordinate of dates") from None
     if len(times) != field.count:
         raise NoTimeError(
             f"has {counted(len(times), 'time')} for {field.count} steps; give it a time coordinate of dates"
@@ -200,27 +241,51 @@ def _times(container: "_Container", field: Field, file: str) -> Timeline:
     return times
 
 
-def _box(container: "_Container", field: Field, count: int, levels: Levels) -> Any:
-    variable, window = container.variables[field.layout.variable], field.window
+def _box(container: "_Container", field: Cube, count: int, levels: Levels) -> Any:
+    variable, window = _as_stored(container.variables[field.name], field.quantity), field.window
     dims = dict(zip(field.layout.roles, variable.dims, strict=True))
     single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
     cut = {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
     cut |= {dims["level"]: field.level_places(levels)} if "level" in dims else {}
-    order = [dims.get(role, f"new_{role}") for role in ("time", "level", "latitude", "longitude", "expver")]
+    run, *order = (dims.get(role, f"new_{role}") for role in ("run", *ORDER[:5]))
     box = variable.isel(single | cut)
     length = max(1, block_length(window.grid) // (len(levels) if "level" in dims else 1))
     # Chunked before any dimension is added, which would load what xarray has only opened.
-    box = box.chunk({dim: -1 if dim != order[0] else box.chunksizes.get(dim, length) for dim in box.dims})
-    return box.set_dims(dict.fromkeys(order, 1) | {order[0]: count} | dict(box.sizes)).transpose(*order).data
+    box = box.chunk(
+        dict.fromkeys(box.dims, -1)
+        | {dim: box.chunksizes.get(dim, size) for dim, size in ((run, 1), (order[0], length)) if dim in box.dims}
+    )
+    sizes = dict.fromkeys((run, *order), 1) | {order[0]: count} | dict(box.sizes)
+    data = box.set_dims(sizes).transpose(run, *order).data
+    return data.reshape(count, *data.shape[2:], merge_chunks=False) if "run" in dims else data[0]
 
 
-def _lineage(data: Data, container: "_Container", file: str, field: Field, times: Timeline) -> Lineage:
+def _as_stored(variable: xr.Variable, quantity: Quantity) -> xr.Variable:
+    """Undo what xarray's decoding gets wrong: tags of 0 that it took for missing, and Zarr chunks that were absent."""
+    encoding = variable.encoding
+    if not quantity.is_physical:
+        is_zero = any(np.array_equal(encoding.get(name, 1), 0) for name in ("_FillValue", "missing_value"))
+        return variable.fillna(0) if is_zero else variable
+    if "preferred_chunks" in encoding and "chunks" in encoding and variable.chunks and variable.dtype.kind == "f":
+        return variable.copy(data=variable.data.map_blocks(_unless_constant, meta=variable.data._meta))
+    return variable
+
+
+def _unless_constant(chunk: NDArray[Any]) -> NDArray[Any]:
+    is_absent = chunk.size >= FEWEST_IN_A_CHUNK and chunk.flat[0] == chunk.flat[-1] and (chunk == chunk.flat[0]).all()
+    return np.full_like(chunk, np.nan) if is_absent else chunk
+
+
+def _lineage(data: Data, container: "_Container", file: str, field: Cube, times: Timeline) -> Lineage:
     if text := _inherited(data, INHERITED):
         return dict(json.loads(text))
     if data.attrs.get(KIND) or {"filled", "domain"} <= set(container.names):
         return dict(data.attrs.get(LINEAGE, {}))
-    lineage = lineage_of(container, file, field, times)
-    return {trait: values for trait, values in lineage.items() if (trait, values) != (VARIABLE, [_UNNAMED])}
+    return {
+        trait: values
+        for trait, values in field.traits(file, times).items()
+        if (trait, values) != (VARIABLE, [_UNNAMED])
+    }
 
 
 class _Container:
@@ -243,9 +308,7 @@ class _Container:
         if variable.dtype.kind == "M" and variable.encoding.get("dtype") == np.float32:
             # Only the file's own numbers show how coarse these stamps are.
             variable = xr.coders.CFDatetimeCoder().encode(variable.to_base_variable()).astype(np.float32)
-        attributes = variable.attrs | _unpacked_markers(variable)
-        if name in variable.dims and (variable.dtype.kind == "M" or isinstance(variable.to_index(), xr.CFTimeIndex)):
-            attributes.setdefault("standard_name", "time")
+        attributes = variable.attrs | _unpacked_markers(variable) | {BLANK: variable.encoding.get("add_offset")}
         return Sliceable(variable.dims, variable, attributes)
 
     def attributes(self, wanted: Collection[str]) -> Attributes:

@@ -4,7 +4,7 @@ xarray and netCDF4 spend ten times as long opening a file as a step's features t
 """
 
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -28,6 +28,9 @@ class Variable(Protocol):
     @property
     def dims(self) -> tuple[str, ...]: ...
 
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
     def attributes(self, wanted: Collection[str]) -> Attributes: ...
 
     def read(self, where: Slices | None = None) -> NDArray[Any]:
@@ -41,6 +44,19 @@ class Container(Protocol):
     def __getitem__(self, name: str) -> Variable: ...
 
     def attributes(self, wanted: Collection[str]) -> Attributes: ...
+
+
+class AbsentError(ArdaskError):
+    """A sound file does not hold what was sought."""
+
+
+class UnsupportedError(AbsentError):
+    """It is there, but in a form that is not read."""
+
+
+def most_telling(errors: Sequence[ArdaskError]) -> ArdaskError:
+    """A fault; or else a form that is not read; or else the first."""
+    return min(errors, key=lambda error: (isinstance(error, AbsentError), type(error) is AbsentError))
 
 
 class UnreadableError(Exception):
@@ -95,13 +111,13 @@ class Sliceable:
     """A variable over anything that slices like a NumPy array."""
 
     def __init__(self, dims: Any, values: Any, attributes: Any) -> None:
-        self.dims, self.shape = tuple(map(str, dims)), tuple(values.shape)
+        self.dims, self.shape, self.dtype = tuple(map(str, dims)), tuple(values.shape), values.dtype
         self._values, self._attributes = values, attributes
 
     @property
     def holds_dates(self) -> bool:
         """As xarray decodes them."""
-        kind = self._values.dtype.kind
+        kind = self.dtype.kind
         return kind == "M" or (kind == "O" and hasattr(np.ravel(self._values)[:1].item(), "calendar"))
 
     def attributes(self, wanted: Collection[str]) -> Attributes:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.region import Box
-from ardask.reading.field import Field
+from ardask.reading.contents import Request
 from ardask.reading.formats import open_container
 from ardask.reading.paths import coverage_beside, is_coverage
 from ardask.reading.quantities import COVERAGE
@@ -26,7 +26,7 @@ def read_coverage(paths: Sequence[str], box: Box, reference: Reference) -> NDArr
     covered = []
     for path in sorted({*filter(is_coverage, paths), *coverage_beside(paths)}):
         with open_container(path) as container:
-            field = Field(container, COVERAGE, None, box)
+            field = Request((COVERAGE,), None, box).field(container, COVERAGE)
             reference.require_grid(field.window.grid)
             covered.append(field.read(np.zeros(1, np.intp))[0] > 0)
     return np.logical_and.reduce(covered) if covered else None

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
 from ardask.reading.containers import Attributes
-from ardask.reading.damage import drop_plateau, is_wrapped
 from ardask.reading.packing import ANY_FILL, NUMBERS, declared, unpacker
+from ardask.reading.plausible import Checks, ImplausibleError, is_wrapped
 from ardask.reading.quantities import TAGS, Quantity
 
-PACKING = frozenset(("units", "long_name", "_Unsigned", *NUMBERS))
+BLANK = "unwritten_value"  # an attribute of our own, for an array that xarray has already unpacked
+PACKING = frozenset(("units", "long_name", "_Unsigned", BLANK, *NUMBERS))
 _OBJECT_NUMBERS = re.compile(r"shape|track|object|blob|(\b|_)ids?\b", re.IGNORECASE)
 _TESTS = {"==": np.equal, ">=": np.greater_equal, ">": np.greater}
 
@@ -28,35 +30,31 @@ def spelling(units: str) -> str:
 class Decoder:
     """Unpacks one variable of one file, with NaN for what is missing, and refuses what cannot be true."""
 
-    def __init__(
-        self, quantity: Quantity, name: str, attributes: Attributes, subtropical: bool, test: str = ""
-    ) -> None:
+    def __init__(self, quantity: Quantity, name: str, attributes: Attributes, grid: Grid, test: str = "") -> None:
         """``test`` says which values are tags, such as ``==2``."""
         self._name, self._test = name, test
         self._are_numbers = bool(_OBJECT_NUMBERS.search(f"{name} {attributes.get('long_name', '')}"))
         # Guan and Waliser number their ARs, and leave every other cell empty.
         self._empty_is_zero = name.lower() == "shapemap"
         self._quantity = quantity
-        self._least_peak = quantity.least_peak[0 if subtropical else 1]
         self.units = str(attributes.get("units", ""))
         self._factor = quantity.factors.get(spelling(self.units), 0) if self.units and quantity.is_physical else 1
         if not self._factor:
             raise ArdaskError(
-                f"the units {self.units!r} are not those of {quantity.title}; "
-                f"convert it to {quantity.units}, or name the right variable with --var"
+                f"the units {self.units!r} of {name} are not those of {quantity.title}; "
+                f"convert it to {quantity.units}, or name the right variable with --var {quantity.role}=NAME"
             )
-        # In a map of tags, flags are the values.
-        self._declared = declared(
-            {name: one for name, one in attributes.items() if quantity.is_physical or name != "flag_values"}
-        )
+        if not quantity.is_physical:
+            # In a map of tags, flags are the values, and so is a fill of 0.
+            zeros = [one for one in ("_FillValue", "missing_value") if np.array_equal(attributes.get(one, ()), [0])]
+            attributes = {name: one for name, one in attributes.items() if name not in ("flag_values", *zeros)}
+        self._declared = declared(attributes)
         self._is_scaled = "scale_factor" in attributes or "add_offset" in attributes
         self._is_unsigned = str(attributes.get("_Unsigned")).lower() == "true"
-
-    @property
-    def _span(self) -> float:
-        """Of all that 16 bits can hold."""
-        scales = (np.frombuffer(content, kind)[0] for name, kind, content in self._declared if name == "scale_factor")
-        return 2**16 * abs(float(next(scales, 1))) * self._factor
+        numbers = {name: float(np.frombuffer(content, kind)[0]) for name, kind, content in self._declared}
+        self._span = 2**16 * abs(numbers.get("scale_factor", 1)) * self._factor  # of all that 16 bits can hold
+        blank = np.float32(numbers.get("add_offset", attributes.get(BLANK, [0])[0])) * np.float32(self._factor)
+        self._checks = Checks(quantity, grid, float(blank), bool(self.units))
 
     def merged(self, raw: NDArray[Any]) -> NDArray[np.float32]:
         """Decode (..., lat, lon, expver): ERA5's final and preliminary halves complement each other."""
@@ -68,14 +66,20 @@ class Decoder:
 
     def __call__(self, raw: NDArray[Any]) -> NDArray[np.float32]:
         """Decode (time, lat, lon). ``raw`` may be overwritten."""
-        values = unpacker(raw.dtype, self._is_unsigned, self._declared)(raw)
+        values = np.ascontiguousarray(unpacker(raw.dtype, self._is_unsigned, self._declared)(np.asarray(raw)))
+        if np.ma.is_masked(raw):
+            values[np.ma.getmaskarray(raw)] = np.nan
         if not self._quantity.is_physical:
             # Whole numbers from 0 to 1, as nearly all catalogues have, need no further look.
             is_plain = raw.dtype.kind in "iub" and not self._test and values.min() >= 0 and values.max() <= 1
             return values if is_plain and not self._is_scaled else self._as_tags(values)
         if self._factor != 1:
             values *= np.float32(self._factor)
-        self._check(values)
+        try:
+            self._checks.clean(values)
+        except ImplausibleError as error:
+            units = f"in units of {self.units!r}" if self.units else f"with no units, taken as {self._quantity.units!r}"
+            raise error.said_of(self._quantity, f"{units}, in {self._name}", self._factor) from None
         if raw.dtype.itemsize == 2 and raw.dtype.kind in "iu" and is_wrapped(values, self._span):
             raise ArdaskError(
                 "neighbouring cells differ by almost all that its packing can hold, so values too large for that have "
@@ -101,26 +105,3 @@ class Decoder:
                 f"--var '{self._name}==2' or --var '{self._name}>=0.5', or declare its missing_value"
             )
         return values
-
-    def _check(self, values: NDArray[np.float32]) -> None:
-        low, high = self._quantity.limits
-        peaks = values.max(axis=(1, 2))
-        is_signed = self._least_peak < 0
-        if peaks.min() > self._least_peak and peaks.max() <= high and values.min() > (low if is_signed else 0):
-            return
-        np.copyto(values, np.nan, where=np.abs(values) >= ANY_FILL)
-        # A map of nothing but zeros was never written.
-        values[(values == 0).all(axis=(1, 2)) & (not is_signed)] = np.nan
-        for one in values if self._quantity.cliff else ():
-            drop_plateau(one, self._quantity.cliff)
-        peaks = np.fmax.reduce(values, axis=(1, 2))
-        mostly_seen = np.isnan(values).mean(axis=(1, 2)) < 0.5
-        too_dry = mostly_seen & (peaks < self._least_peak)
-        wrong = too_dry | (peaks > high) | (np.fmin.reduce(values, axis=(1, 2)) < low)
-        if wrong.any():
-            step = values[wrong.argmax()]
-            raise ArdaskError(
-                f"values of {np.nanmin(step) / self._factor:.4g} to {np.nanmax(step) / self._factor:.4g} in one step "
-                f"are implausible for {self._quantity.title} in units of {self.units or self._quantity.units!r}; "
-                "correct its units attribute, or declare its missing_value"
-            )

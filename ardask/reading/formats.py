@@ -21,14 +21,14 @@ from ardask.reading.containers import (
     on_bytes,
     plain_attributes,
 )
-from ardask.reading.grib import open_grib
+from ardask.reading.grib import GribFile
 from ardask.reading.hdf5 import Hdf5File
 from ardask.reading.paths import is_grib
 from ardask.reading.zarr_input import ZarrGroup
 
 
 @contextmanager
-def open_container(path: str) -> Iterator[Container]:
+def open_container(path: str) -> Iterator[Container | GribFile]:
     """Open a file or a Zarr store. What is wrong with it, found here or inside the block, comes out with its path."""
     try:
         with ExitStack() as stack:
@@ -45,7 +45,7 @@ def open_container(path: str) -> Iterator[Container]:
         raise ArdaskError(f"{path}: is truncated or damaged ({error}); download it again") from None
 
 
-def _open(path: str, stack: ExitStack) -> Container:
+def _open(path: str, stack: ExitStack) -> Container | GribFile:
     if is_url(path):
         return ZarrGroup(path)
     try:
@@ -63,7 +63,7 @@ def _open(path: str, stack: ExitStack) -> Container:
     if head.startswith(b"CDF\x05"):
         return stack.enter_context(closing(open_cdf5(path)))
     if is_grib(head):
-        return open_grib(path)
+        return GribFile(path)
     raise ArdaskError(_what_it_is(head))
 
 
@@ -100,6 +100,7 @@ class _ClassicVariable:
     def __init__(self, file: Any, name: str) -> None:
         self._file, self._name = file, name
         self.dims, self.shape = file.variables[name].dimensions, file.variables[name].shape
+        self.dtype = file.variables[name].data.dtype
 
     def attributes(self, wanted: Collection[str]) -> Attributes:
         return plain_attributes(vars(self._file.variables[self._name]), wanted)

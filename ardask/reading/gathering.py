@@ -1,70 +1,67 @@
 """One quantity's steps as they come from the files. Duplicates must agree, and fill each other's holes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.errors import ArdaskError
 from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
-from ardask.reading.layout import AbsentError
+from ardask.core.types import Maps, Mask
 from ardask.reading.quantities import Quantity
-from ardask.reading.source import Rows
+from ardask.reading.recipes import Levels
+from ardask.reading.source import Rows, as_index
 
 
 class Gathered:
-    def __init__(self, quantity: Quantity, timeline: Timeline, shape: tuple[int, ...], is_essential: bool) -> None:
-        self.quantity, self._timeline, self._is_essential = quantity, timeline, is_essential
-        self._values = np.empty((len(timeline), *shape), np.float32)
-        self.found = np.zeros(len(timeline), bool)
-        self.absences: dict[int, str] = {}
-        self._holders = np.full(len(timeline), "", object)
-        self._conflicts: dict[int, str] = {}
+    def __init__(self, quantity: Quantity, timeline: Timeline, shape: tuple[int, int], levels: Levels = ()) -> None:
+        self.quantity, self._timeline = quantity, timeline
+        self.levels = levels if quantity.on_levels else ()
+        self._values = np.empty((len(timeline), len(self.levels) or 1, *shape), np.float32)
+        self._has = np.zeros(self._values.shape[:2], bool)
+        self._holders = np.full(self._has.shape, "", object)
+        self.problems = np.full(len(timeline), "", object)
+        self.absences: dict[int, str] = {}  # of files that were indexed by their names, and lack it
 
-    @contextmanager
-    def judging(self, rows: Rows, path: str) -> Iterator[None]:
-        try:
-            yield
-        except AbsentError as error:
-            # A file that was indexed by its name may be there for another quantity's sake.
-            self.absences |= dict.fromkeys(rows.tolist(), f"{public_name(path)}: {error}")
-        except ArdaskError:
-            if self._is_essential:
-                raise
+    @property
+    def found(self) -> Mask:
+        """The steps that it has, on every level."""
+        return np.logical_and.reduce(self._has, axis=1)
 
-    def add_made(self, rows: Rows, maps: NDArray[np.float32]) -> None:
-        self._values[rows], self.found[rows] = maps, True
+    @property
+    def is_begun(self) -> Mask:
+        return np.logical_or.reduce(self._has, axis=1)
 
-    def add(self, rows: Rows, maps: NDArray[np.float32], path: str) -> None:
-        places = rows.tolist()
-        if len(set(places)) == len(places) and not self.found[rows].any():
-            self.add_made(rows, maps)
-            self._holders[rows] = path
+    def lacking(self, row: int) -> str:
+        """In words, what a step lacks."""
+        absent = [f"{level:g}" for level, has in zip(self.levels, self._has[row], strict=False) if not has]
+        return self.quantity.title + (f" at {', '.join(absent)} hPa" if self._has[row].any() else "")
+
+    def add(self, rows: Rows, maps: Maps, path: str, levels: Levels = (), has: Mask | None = None) -> None:
+        """With ``levels``, which are some of its own, ``has`` tells which of them each step has."""
+        if not levels and 0 < len(set(rows.tolist())) == len(rows) and not self._has[rows].any():
+            self._values[as_index(rows), 0], self._has[rows], self._holders[rows] = maps, True, path
             return
-        for row, one in zip(places, maps, strict=True):
-            known = self._values[row]
-            if not self.found[row] or np.isnan(known).all():
-                self._values[row], self.found[row], self._holders[row] = one, True, path
-            elif (np.abs(known - one) > self.quantity.tolerance).any():
-                self._conflicts[row] = (
-                    f"{public_name(path)}: its step at {self._timeline[row].iso()[0]} conflicts with a duplicate "
-                    f"in {public_name(self._holders[row])}; remove one of them"
-                )
-            else:
-                np.copyto(known, one, where=np.isnan(known))
+        places = [self.levels.index(level) for level in levels] or [0]
+        for step, row in enumerate(rows.tolist()):
+            for number, place in enumerate(places):
+                if has is None or has[step, number]:
+                    self._add_one(row, place, maps[step, number] if levels else maps[step], path)
 
-    def report_conflicts(self, problems: NDArray[np.object_]) -> None:
-        for row, why in self._conflicts.items() if self._is_essential else ():
-            problems[row] = problems[row] or why
+    def _add_one(self, row: int, place: int, field: Maps, path: str) -> None:
+        known = self._values[row, place]
+        if not self._has[row, place] or np.isnan(known).all():
+            known[:], self._has[row, place], self._holders[row, place] = field, True, path
+        elif (np.abs(known - field) > self.quantity.tolerance).any():
+            self.problems[row] = self.problems[row] or (
+                f"{public_name(path)}: its step at {self._timeline[row].iso()[0]} conflicts with a duplicate in "
+                f"{public_name(self._holders[row, place])}; keep one of them. Two forecasts or members are never mixed"
+            )
+        else:
+            np.copyto(known, field, where=np.isnan(known))
 
-    def report_absences(self, problems: NDArray[np.object_]) -> None:
-        for row, why in self.absences.items():
-            problems[row] = problems[row] or ("" if self.found[row] else why)
-
-    def finished(self, failed: NDArray[np.bool_]) -> NDArray[Any]:
-        self._values[list(self._conflicts)] = np.nan
-        self._values[failed | ~self.found] = self.quantity.default if self.quantity.is_flag else np.nan
-        return self.quantity.typed(self._values)
+    def finished(self, failed: Mask) -> NDArray[Any]:
+        self._values[failed | ~self.found | (self.problems != "")] = (
+            self.quantity.default if self.quantity.is_flag else np.nan
+        )
+        return self.quantity.typed(self._values if self.levels else self._values[:, 0])

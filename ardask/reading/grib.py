@@ -1,103 +1,139 @@
-"""GRIB 1 and 2. cfgrib says what each message is and where it belongs, and eccodes unpacks it."""
+"""A field that is the messages of a GRIB file."""
 
-from functools import lru_cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.reading.backends import DatasetContainer
-from ardask.reading.containers import Sliceable, Slices, Variable, on_bytes
+from ardask.core.region import Box
+from ardask.core.timeline import DAY, Timeline
+from ardask.core.types import Maps, Mask
+from ardask.reading.containers import AbsentError
+from ardask.reading.decoding import Decoder
+from ardask.reading.field import Field
+from ardask.reading.lineage import MEMBER, Lineage, lineage_of
+from ardask.reading.messages import SPREAD, Message, messages_in, values_of
+from ardask.reading.naming import Name, chosen_name, require_magnitude
 from ardask.reading.paths import signature
-from ardask.reading.quantities import KNOWN
-from ardask.reading.recipes import bits_of
+from ardask.reading.quantities import IVT, SURFACE_PRESSURE, Quantity
+from ardask.reading.recipes import Levels
+from ardask.reading.sampling import DAILY_MEANS, LONG_MEANS, SUB_DAILY
+from ardask.reading.unsupported import refuse_grid, refuse_levels, refuse_members, refuse_spread
+from ardask.reading.window import Window, window_in
 
-_LEVELS = "isobaricInhPa"
-_KEYS = ("cfVarName", "typeOfLevel")
+_PRESSURE_LEVELS = "isobaricInhPa"
+_WHOLE_COLUMN = ("entireAtmosphere", "atmosphere", "atmosphereSingleLayer", "surface", "unknown", "nominalTop")
+_GRIDS = {"rotated": "a rotated grid", "reduced": "a reduced Gaussian grid", "healpix": "a HEALPix grid"}
+_GRIDS |= {"unstructured": "an unstructured mesh", "sh": "spherical harmonics"}
 
 
-def open_grib(path: str) -> DatasetContainer:
-    return _indexed(path, signature(path))
+class GribFile:
+    def __init__(self, path: str) -> None:
+        self.path, self.messages = path, messages_in(path, signature(path))
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Message]]:
+        """ecCodes names a mean over time apart, as avg_q."""
+        groups = defaultdict(list)
+        for message in self.messages:
+            groups[message.name.removeprefix("avg_")].append(message)
+        return dict(groups)
 
 
-@lru_cache(maxsize=8)
-@on_bytes
-def _indexed(path: str, version: int) -> DatasetContainer:
-    """GRIB has no table of contents, so a process goes through each file once, and leaves no index beside it."""
-    from cfgrib import FileStream, dataset
-
-    wanted = {name: one for one in bits_of(KNOWN) for name in one.names}
-    stream = FileStream(path, errors="raise")
-    index = dataset.open_fileindex(stream, "", sorted({*dataset.compute_index_keys(), *_KEYS}))
-    parts, grids = [], {}
-    for name in sorted(wanted.keys() & index["cfVarName"]):
-        for kind in index.subindex(cfVarName=name)["typeOfLevel"]:
-            if wanted[name].on_levels == (kind == _LEVELS):
-                fields = dataset.open_from_index(index.subindex(cfVarName=name, typeOfLevel=kind), errors="raise")
-                part, grids[name] = _places(fields.variables, name)
-                # Humidity and winds have levels of their own.
-                is_kept = kind == _LEVELS
-                parts.append(part.rename({kind: f"{name}_level"}) if is_kept else part.drop_vars(kind, errors="ignore"))
-    if not parts:
-        names = ", ".join(sorted(index["cfVarName"])[:30])
-        raise ArdaskError(
-            f"none of its fields ({names}) is known as water vapour or its transport; convert it to netCDF"
+class Messages(Field):
+    def __init__(self, file: GribFile, quantity: Quantity, given: Name | None, box: Box) -> None:
+        self.quantity, self._path, self._box = quantity, file.path, box
+        self.name, self._messages = _chosen(file, quantity, given)
+        first, members = self._messages[0], sorted({one.member for one in self._messages if one.member})
+        if SPREAD in members or any(
+            one.statistic != "instant" and "avg" not in one.statistic for one in self._messages
+        ):
+            refuse_spread(self.name)
+        if len(members) > 1:
+            refuse_members(f"{self.name} has the numbers {', '.join(members[:8])}", "as with grib_copy -w number=1")
+        self.units, self.window, self._members = first.units, self._window(first), members
+        for message in {id(one.geometry): one for one in self._messages}.values():
+            if not self._window(message).grid.matches(self.window.grid):
+                raise ArdaskError(
+                    f"its grid changes from ({self.window.grid}) to ({self._window(message).grid}); "
+                    "split it by grid, as with grib_copy, and run each on its own"
+                )
+        self._decode = Decoder(
+            quantity, self.name, {"units": self.units}, self.window.grid, given.test if given else ""
         )
-    return _Grib(xr.merge(parts, compat="equals", join="exact", combine_attrs="drop_conflicts"), stream, grids)
+        self._maps: dict[tuple[int, float], list[Message]] = defaultdict(list)
+        for message in self._messages:
+            self._maps[message.seconds, message.level if quantity.on_levels else 0].append(message)
+        self._seconds = np.unique([one.seconds for one in self._messages])
+        self.count = len(self._seconds)
+        self.levels = tuple(sorted({level for _, level in self._maps})) if quantity.on_levels else ()
+
+    def _window(self, message: Message) -> Window:
+        geometry = message.geometry
+        if geometry.lat is None or geometry.lon is None:
+            refuse_grid(_GRIDS.get(geometry.kind.partition("_")[0], f"a projected grid ({geometry.kind})"))
+        return window_in(self._box, geometry.lat, geometry.lon)
+
+    def timeline(self, path: str) -> Timeline:
+        return Timeline(self._seconds)
+
+    def stated_seconds(self, positions: NDArray[np.intp]) -> NDArray[np.int64]:
+        return self._seconds[positions]
+
+    def traits(self, path: str, timeline: Timeline) -> Lineage:
+        span = max(one.span for one in self._messages)
+        within_a_day = SUB_DAILY if span or (timeline.cadence or DAY) < DAY else None
+        sampling = LONG_MEANS if span > 2 * DAY else DAILY_MEANS if span >= DAY else within_a_day
+        return lineage_of(path, self.quantity, self.name, sampling, {MEMBER: self._members} if self._members else {})
+
+    def has(self, positions: NDArray[np.intp], levels: Levels) -> Mask:
+        return np.array(
+            [[(time, level) in self._maps for level in levels] for time in self._seconds[positions].tolist()]
+        )
+
+    def read(self, positions: NDArray[np.intp], levels: Levels = ()) -> Maps:
+        values = np.empty((len(positions), len(levels) or 1, *self.window.grid.shape), np.float32)
+        with open(self._path, "rb") as file:
+            for own, time in zip(values, self._seconds[positions].tolist(), strict=True):
+                for field, level in zip(own, levels or (0,), strict=True):
+                    if not (messages := self._maps.get((time, level))):
+                        field[:] = np.nan
+                        continue
+                    self._window(messages[0]).cut(values_of(file, messages[0]), field)
+                    for other in messages[1:]:
+                        self._window(other).cut(values_of(file, other), again := np.empty_like(field))
+                        if (np.abs(again - field) > self.quantity.tolerance).any():
+                            raise _conflict(messages[0], other)
+        values = self._decode.merged(values[..., None])
+        return values if levels else values[:, 0]
 
 
-def _places(variables: dict[str, Any], name: str) -> tuple[xr.Dataset, dict[str, int]]:
-    """A variable with, for each map, the set of its messages' places in the file; and the dimensions of a map."""
-    own, maps = variables[name], variables[name].data
-    rank = len(maps.shape) - maps.geo_ndim
-    places = np.full(maps.shape[:rank], frozenset(), object)
-    for position, messages in maps.field_id_index.items():
-        places[position] = frozenset(messages)
-    axes = {key: (one.dimensions, one.data, one.attributes) for key, one in variables.items() if key != name}
-    grid = dict(zip(own.dimensions[rank:], maps.shape[rank:], strict=True))
-    return xr.Dataset({name: (own.dimensions[:rank], places, own.attributes)}, axes), grid
+def _chosen(file: GribFile, quantity: Quantity, given: Name | None) -> tuple[str, Sequence[Message]]:
+    """Of a parameter's messages, those on the kind of level that the quantity has."""
+    kinds = (
+        (_PRESSURE_LEVELS,) if quantity.on_levels else ("surface",) if quantity == SURFACE_PRESSURE else _WHOLE_COLUMN
+    )
+    known = [name for name, own in file.by_name.items() if {name.lower(), own[0].short_name} & set(quantity.names)]
+    usable = [name for name in known if any(one.level_type in kinds for one in file.by_name[name])]
+    name = chosen_name(file.by_name.keys(), (usable or known)[:1], quantity, given)
+    if given and quantity == IVT:
+        require_magnitude(file.by_name.keys(), given, "")
+    if messages := [one for one in file.by_name[name] if one.level_type in kinds]:
+        return name, messages
+    found = sorted({one.level_type for one in file.by_name[name]})
+    if quantity.on_levels and any(kind.startswith(("hybrid", "generalVertical")) for kind in found):
+        refuse_levels(name, "hybrid model levels")
+    raise AbsentError(f"has {name} only on levels of the kind {' and '.join(found)}, and not as {quantity.title}")
 
 
-class _Grib(DatasetContainer):
-    def __init__(self, dataset: xr.Dataset, stream: Any, grids: dict[str, dict[str, int]]) -> None:
-        super().__init__(dataset)
-        self._stream, self._grids = stream, grids
-
-    def __getitem__(self, name: str) -> Variable:
-        if name not in self._grids:
-            return super().__getitem__(name)
-        return _Messages(self._dataset.variables[name], self._grids[name], self._stream)
-
-
-class _Messages(Sliceable):
-    """cfgrib's own array copies each whole map four times, and looks through every message for each."""
-
-    def __init__(self, places: xr.Variable, grid: dict[str, int], stream: Any) -> None:
-        super().__init__((*places.dims, *grid), places.to_numpy(), places.attrs)
-        self._stream, self._map_shape = stream, tuple(grid.values())
-        self.shape += self._map_shape
-
-    @on_bytes
-    def read(self, where: Slices | None = None) -> NDArray[Any]:
-        where = where or tuple(slice(0, size) for size in self.shape)
-        places, box = self._values[*where[:-2], ...], where[-2:]
-        values = np.full([len(range(one.start, one.stop, one.step or 1)) for one in where], np.nan, np.float32)
-        for position, messages in np.ndenumerate(places):
-            for number, place in enumerate(messages):
-                one = self._map(place)[box].astype(np.float32)
-                if number and not np.allclose(one, values[position], rtol=1e-3, atol=1e-4 * np.median(np.abs(one))):
-                    raise ArdaskError("has two messages for one map, and they differ; keep one, as with grib_copy")
-                values[position] = one
-        return values
-
-    def _map(self, place: Any) -> NDArray[np.float64]:
-        from cfgrib.dataset import get_values_in_order
-        from cfgrib.xarray_plugin import ECCODES_LOCK
-
-        with ECCODES_LOCK:
-            message = self._stream[place]
-            values = get_values_in_order(message, self._map_shape)
-            by_columns = message.get("jPointsAreConsecutive")
-        return values.reshape(self._map_shape, order="F" if by_columns else "C")
+def _conflict(one: Message, other: Message) -> ArdaskError:
+    valid, *issues = Timeline(np.array([one.seconds, one.issued, other.issued])).iso()
+    if one.issued == other.issued:
+        return ArdaskError(f"has two messages for one map, at {valid}, and they differ; keep one, as with grib_copy")
+    return ArdaskError(
+        f"has forecasts issued at {' and '.join(issues)} that are both valid at {valid}, and two are never mixed; "
+        "keep one issue or one lead, as with grib_copy -w dataDate=... or -w step=..."
+    )

@@ -93,6 +93,10 @@ class _Variable(_Object):
         self.shape: tuple[int, ...] = self._space.shape or ()
 
     @property
+    def dtype(self) -> np.dtype[Any]:
+        return _dtype(self._id.get_type())
+
+    @property
     def is_bare_dimension(self) -> bool:
         """netCDF stores a dimension that has no variable as one of zeros."""
         is_empty = len(self.shape) == 1 and not self._id.get_storage_size()

@@ -1,49 +1,42 @@
 """Building an archive's index, opening as few files as possible and those in parallel."""
 
 import logging
-import os
-import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
-from ardask.core.grid import Grid
 from ardask.core.provenance import public_name, public_names
 from ardask.core.region import Region
-from ardask.core.timeline import GREGORIAN, Timeline
+from ardask.core.timeline import GREGORIAN, HOUR, Timeline, are_half_an_hour_apart
+from ardask.core.types import Mask
 from ardask.core.words import counted
-from ardask.reading.archive import BY_NAME, COPY, Archive
-from ardask.reading.containers import Container
-from ardask.reading.contents import Request
+from ardask.reading.archive import BY_NAME, Archive
+from ardask.reading.containers import AbsentError, UnsupportedError, most_telling
+from ardask.reading.contents import Menu, Request
 from ardask.reading.coverage import read_coverage
-from ardask.reading.field import Field
 from ardask.reading.formats import open_container
-from ardask.reading.layout import AbsentError
-from ardask.reading.lineage import LINEAGE, SAMPLING, VARIABLE, Lineage, contradiction, joined, lineage_of, with_levels
-from ardask.reading.paths import Paths, find_paths, is_coverage, listed, signature
-from ardask.reading.quantities import COVERAGE, EAST_IVT, HUMIDITY, KNOWN, NORTH_IVT, TAGS, Quantity
-from ardask.reading.recipes import Levels, bits_of, leading, recipes_for
+from ardask.reading.lineage import SAMPLING, VARIABLE, Lineage, contradiction, joined, without
+from ardask.reading.paths import Paths, find_paths, is_coverage, listed
+from ardask.reading.quantities import COVERAGE, TAGS, Quantity
+from ardask.reading.sampling import DAILY_MEANS, LONG_MEANS
+from ardask.reading.scanning import MOST_STEPS, Entry, Held, scan, traits_of
 from ardask.reading.source import NO_STREAM, Reference
-from ardask.reading.stamps import artmip_stamps, axis_stamps, implied_stamps
-from ardask.reading.stores import FILLED, kind_of, read_attributes, require_finished
+from ardask.reading.stamps import artmip_stamps
 
 # Calls a function on each item, wherever the work runs, under a label for the progress bar.
 Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
 
-MOST_STEPS = 20_000_000
 _FILES_A_TASK = 256
 _NAMES_A_TASK = 16_384
-_IN_NAMED_FILES = (*KNOWN, EAST_IVT, NORTH_IVT)
-_MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
+_MOST_TRIED = 1000  # When every file fails alike, as with a wrong --var, trying them all would take minutes.
 _log = logging.getLogger(__name__)
 
 
@@ -53,25 +46,6 @@ class NothingFoundError(ArdaskError):
     def __init__(self, problems: list[str], faults: list[str] | None = None) -> None:
         super().__init__(listing(problems))
         self.problems, self.faults = problems, problems if faults is None else faults
-
-
-@dataclass(frozen=True)
-class _Traits:
-    """In which the files of one archive must agree. A file that holds only companions has no grid here."""
-
-    calendar: str
-    grid: Grid | None
-    lineage: Lineage
-    levels: dict[Quantity, Levels]
-
-
-@dataclass(frozen=True)
-class _Scan:
-    """What a run of files holds."""
-
-    copies: NDArray[np.void]
-    traits: dict[int, _Traits]  # of each file that was opened
-    problems: list[str]
 
 
 def index_archive(
@@ -89,170 +63,215 @@ def index_archive(
     if not paths:
         raise NothingFoundError([f"{found[0]}: gives only a catalogue's coverage; give its tags too"])
     _log.info("looking for %s in %s", quantities[0].title, counted(len(paths), "file"))
-    named = artmip_stamps(paths)
-    cost = np.cumsum(np.where(np.isnat(named), 1 / _FILES_A_TASK, 1 / _NAMES_A_TASK))
-    edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
-    tasks = [(first, paths[first:last], named[first:last]) for first, last in pairwise(edges)]
-    scan = partial(_scan, request=request)
-    scans = list(spread(scan, tasks, "indexing"))
-    copies = np.concatenate([one.copies for one in scans])
-    problems = [problem for one in scans for problem in one.problems]
-    traits = {file: one for scan in scans for file, one in scan.traits.items()}
-    del scans, tasks
-    if len(copies) > MOST_STEPS:
-        raise ArdaskError(f"the input has more than {MOST_STEPS:,} steps; give a part of it at a time")
-
-    copies = copies[np.lexsort((copies["position"], copies["file"], copies["time"]))]
-    bits = bits_of(quantities)
-    own_levels = {quantity: levels for one in reversed(traits.values()) for quantity, levels in one.levels.items()}
-    held = np.bitwise_or.reduce(copies["holds"])
-    try:
-        used, levels = request.choose([one for one in bits if held & bits[one]], own_levels)
-    except ArdaskError as error:
-        raise ArdaskError(f"{', '.join(public_names(given))}: {error}") from None
-    copies["holds"] &= sum(bits[one] for one in used)
-    copies, leads = copies[copies["holds"] > 0], sum(bits[one] for one in leading(quantities))
-    first, reference, lineage = _first_readable(copies["file"][copies["holds"] & leads > 0], paths, request, problems)
-    calendar = traits[first].calendar if first in traits else GREGORIAN
-    refused = []
-    for file in np.intersect1d(list(traits), copies["file"]).astype(int).tolist():
-        own = traits[file]
-        try:
-            _require_alike(own, reference, calendar, lineage)
-            if levels and any(own_levels[quantity] != one for quantity, one in own.levels.items()):
-                raise ArdaskError("its pressure levels differ from those of the files before it; run them apart")
-            lineage = joined(lineage, own.lineage)
-        except ArdaskError as error:
-            problems.append(f"{public_name(paths[file])}: {error}")
-            refused.append(file)
-    copies = copies[~np.isin(copies["file"], refused)]
-    if calendar != GREGORIAN and (copies["position"] == BY_NAME).any():
-        raise ArdaskError(f"{reference.path}: its calendar is {calendar}, unlike the ARTMIP files'; run them apart")
-    copies = copies[np.isin(copies["time"], copies["time"][copies["holds"] & leads > 0])]
-    current = _in_newest_stream(copies)
+    index = _Index(request, paths, spread)
+    menu = index.choose(", ".join(public_names(given)))
+    index.keep_what_is_used(menu)
+    reference, calendar, lineage = index.first_readable(menu)
+    lineage = index.keep_those_alike(menu, reference, calendar, lineage)
+    index.join_by_time(menu)
+    copies, current = index.copies, _in_newest_stream(index.copies)
     _log.info("found %s in %s, on %s", reference.variable, reference.path, reference.window.grid)
     return Archive(
         quantities=quantities,
         var=var,
         region=region,
         reference=reference,
-        lineage=with_levels(lineage, levels if HUMIDITY in used and quantities[0] not in used else ()),
+        lineage=lineage | request.traits(menu),
         inputs=public_names(given),
         recipes=frozenset(
             recipe.name
-            for quantity, recipes in recipes_for(quantities, var).items()
+            for quantity, recipes in menu.items()
             for recipe in recipes
-            if (copies["holds"] & (bits[quantity] | bits[recipe.needs[0]]) == bits[recipe.needs[0]]).any()
-            and not (recipe.on_levels and quantity in used)
+            if (index.hold(recipe.needs) & ~index.hold([quantity])).any()
         ),
-        problems=problems,
+        problems=index.problems,
+        passed_over=index.passed_over,
+        remarks=list(dict.fromkeys(index.remarks)),
         superseded=int((~current).sum()),
         calendar=calendar,
         paths=paths,
         copies=copies[current],
-        levels=levels,
+        menu=menu,
+        coverages=index.times_of_each_coverage(),
         coverage=read_coverage(found, region.box, reference) if COVERAGE in quantities else None,
     )
 
 
-def _require_alike(own: _Traits, reference: Reference, calendar: str, lineage: Lineage) -> None:
-    if own.grid:
-        reference.require_grid(own.grid)
-    if own.calendar != calendar:
-        raise ArdaskError(f"its calendar is {own.calendar}, but {reference.path} has {calendar}; run them apart")
+class _Index:
+    """All the copies of steps that the files hold, narrowed stage by stage to those that will be read."""
+
+    def __init__(self, request: Request, paths: list[str], spread: Spread) -> None:
+        named = artmip_stamps(paths)
+        cost = np.cumsum(np.where(np.isnat(named), 1 / _FILES_A_TASK, 1 / _NAMES_A_TASK))
+        edges = [0, *(np.flatnonzero(np.diff(cost.astype(int))) + 1), len(paths)]
+        tasks = [(first, paths[first:last], named[first:last]) for first, last in pairwise(edges)]
+        scans = list(spread(partial(scan, request=request), tasks, "indexing"))
+        if sum(len(one.copies) for one in scans) > MOST_STEPS:
+            raise ArdaskError(f"the input has more than {MOST_STEPS:,} steps; give a part of it at a time")
+        self._request, self._paths, self._first = request, paths, request.quantities[0]
+        self._entries: dict[int, Entry] = {file: entry for one in scans for file, entry in one.entries.items()}
+        self.copies = _in_order(np.concatenate([one.copies for one in scans]))
+        self.problems = [problem for one in scans for problem in one.problems]
+        self.passed_over: dict[str, str] = {}
+        self.remarks: list[str] = []
+        self._strays = np.zeros(0, np.int64)
+
+    def hold(self, quantities: Iterable[Quantity]) -> Mask:
+        return self.copies["holds"] & self._request.mask([*quantities]) > 0
+
+    def _leave_out(self, copies: Mask, quantities: Iterable[Quantity]) -> None:
+        self.copies["holds"][copies] &= ~np.uint16(self._request.mask([*quantities]))
+        self.copies = self.copies[self.copies["holds"] > 0]
+
+    def choose(self, inputs: str) -> Menu:
+        """How each quantity will be made. The first can be, or this raises."""
+        levels: dict[Quantity, set[float]] = defaultdict(set)
+        for entry in self._entries.values():
+            for quantity, held in entry.held.items():
+                levels[quantity].update(held.levels)
+        essential = self._request.essential({})
+        each = ([error for one, error in entry.errors.items() if one in essential] for entry in self._entries.values())
+        errors = [most_telling(own) for own in each if own]
+        faults = [*self.problems, *(str(one) for one in errors if not isinstance(one, AbsentError))]
+        reasons = faults or [str(one) for one in errors if isinstance(one, UnsupportedError)]
+        try:
+            menu = self._request.menu({one: tuple(levels[one]) for one in self._request.bits if self.hold([one]).any()})
+        except ArdaskError as error:
+            said = [*reasons, f"{inputs}: {error}"]
+            if reasons or isinstance(error, AbsentError):
+                raise NothingFoundError(said, faults) from None
+            raise ArdaskError(said[0]) from None
+        if self._first not in menu:
+            nothing = f"{inputs}: no input holds {self._first.title}; name its variable with --var"
+            raise NothingFoundError(reasons or [*map(str, errors)] or [nothing], faults)
+        return menu
+
+    def keep_what_is_used(self, menu: Menu) -> None:
+        """A fault in what is essential is the file's. One in a companion costs only that."""
+        essential, used, refused = self._request.essential(menu), self._request.used(menu), []
+        for file, entry in self._entries.items():
+            faults = {one: error for one, error in entry.errors.items() if not isinstance(error, AbsentError)}
+            if own := [error for one, error in faults.items() if one in essential]:
+                self.problems.append(str(own[0]))
+                refused.append(file)
+            elif companions := [one for one in faults if one in self._request.sought_beside(menu)]:
+                self.remarks.append(f"Its {companions[0].title} is not used: {faults[companions[0]]}.")
+        self._strays = self._times_only_on_levels(menu)
+        self._leave_out(~np.isin(self.copies["time"], self._strays), self._request.bits.keys() - used)
+        self.copies = self.copies[~np.isin(self.copies["file"], refused)]
+        for file in sorted(self._entries.keys() - set(self.copies["file"].tolist()) - set(refused)):
+            name, errors = public_name(self._paths[file]), self._entries[file].errors
+            self.passed_over[name] = str(next(iter(errors.values()), f"{name}: holds nothing that is needed"))
+
+    def _times_only_on_levels(self, menu: Menu) -> NDArray[np.int64]:
+        """Where other steps have something better. They stay steps, so that reading them says why they are not made."""
+        times = self.copies["time"]
+        for way in self._request.ways[self._first]:
+            if way and way.on_levels:
+                whole = reduce(np.intersect1d, (times[self.hold([part])] for part in way.needs))
+                return np.setdiff1d(whole, times[self.hold(self._request.stepping(menu))])
+        return times[:0]
+
+    def first_readable(self, menu: Menu) -> tuple[Reference, str, Lineage]:
+        """With its calendar and its traits."""
+        failures: dict[int, ArdaskError] = {}
+        for file in self.copies["file"][self.hold(self._request.stepping(menu))]:
+            if file in failures or len(failures) > _MOST_TRIED:
+                continue
+            try:
+                with open_container(path := self._paths[file]) as container:
+                    contents = self._request.contents(container)
+                    if not (
+                        own := [contents.fields[one] for one in self._request.stepping(menu) if one in contents.fields]
+                    ):
+                        raise contents.errors[self._first]
+                    reference, times = (
+                        Reference(public_name(path), own[0].name, own[0].units, own[0].window),
+                        own[0].timeline(path),
+                    )
+                    return reference, times.calendar, traits_of(own[0], path, times)
+            except ArdaskError as error:
+                failures[file] = error
+        faults = [*self.problems, *(str(error) for error in failures.values() if not isinstance(error, AbsentError))]
+        raise NothingFoundError([*self.problems, *map(str, failures.values())], faults)
+
+    def keep_those_alike(self, menu: Menu, reference: Reference, calendar: str, lineage: Lineage) -> Lineage:
+        """Returns the traits of them all."""
+        stepping, essential, used = (
+            self._request.stepping(menu),
+            self._request.essential(menu),
+            self._request.used(menu),
+        )
+        refused, unlike = [], defaultdict(list)
+        for file in np.intersect1d(list(self._entries), self.copies["file"]).astype(int).tolist():
+            name, so_far = public_name(self._paths[file]), lineage
+            try:
+                for quantity, held in self._entries[file].held.items():
+                    if quantity in essential & used:
+                        own = held.lineage if quantity in stepping else without(held.lineage, VARIABLE, SAMPLING)
+                        reference.require_grid(held.grid)
+                        _require_alike(held.calendar, own, reference, calendar, so_far)
+                        so_far = joined(so_far, own)
+                    elif quantity in used and (why := _unfit(held, reference, calendar, lineage)):
+                        self.remarks.append(f"Its {quantity.title} is not used: {name}: {why}.")
+                        unlike[quantity].append(file)
+                lineage = so_far
+            except ArdaskError as error:
+                self.problems.append(f"{name}: {error}")
+                refused.append(file)
+        self.copies = self.copies[~np.isin(self.copies["file"], refused)]
+        for quantity, files in unlike.items():
+            self._leave_out(np.isin(self.copies["file"], files), [quantity])
+        if calendar != GREGORIAN and (self.copies["position"] == BY_NAME).any():
+            raise ArdaskError(f"{reference.path}: its calendar is {calendar}, unlike the ARTMIP files'; run them apart")
+        if not self.hold(stepping).any():
+            raise NothingFoundError(self.problems)
+        return lineage
+
+    def times_of_each_coverage(self) -> NDArray[np.int64]:
+        varying = [file for file, entry in self._entries.items() if entry.coverage is None]
+        kinds = pd.Series({file: entry.coverage or 0 for file, entry in self._entries.items()}, dtype=np.int64)
+        firsts = np.unique(kinds.reindex(self.copies["file"], fill_value=0), return_index=True)[1]
+        return np.append(self.copies["time"][firsts], self.copies["time"][np.isin(self.copies["file"], varying)])
+
+    def join_by_time(self, menu: Menu) -> None:
+        """Companions that are hourly means at half past pair with the start of their hour, as in ``common_steps``."""
+        times, is_step = self.copies["time"], self.hold(self._request.stepping(menu))
+        is_apart = ~self.hold(self._request.essential(menu))
+        if is_apart.any() and are_half_an_hour_apart(Timeline(times[is_step]), Timeline(times[is_apart])):
+            self.copies["lag"][is_apart] = lag = times[is_apart][0] % HOUR - times[is_step][0] % HOUR
+            times[is_apart] -= lag
+        is_kept = np.isin(times, np.append(times[is_step], self._strays))
+        if is_apart.any() and not is_kept[is_apart].any():
+            name = public_name(self._paths[self.copies["file"][is_apart][0]])
+            self.remarks.append(f"Not used: {name} has none of the times of the {self._first.title}.")
+        self.copies = _in_order(self.copies[is_kept])
+
+
+def _in_order(copies: NDArray[np.void]) -> NDArray[np.void]:
+    return copies[np.lexsort((copies["position"], copies["file"], copies["time"]))]
+
+
+def _require_alike(own_calendar: str, own: Lineage, reference: Reference, calendar: str, lineage: Lineage) -> None:
+    if own_calendar != calendar:
+        raise ArdaskError(f"its calendar is {own_calendar}, but {reference.path} has {calendar}; run them apart")
     # Files that are given together may call the variable what they like.
-    if differs := contradiction(lineage, {trait: one for trait, one in own.lineage.items() if trait != VARIABLE}):
+    if differs := contradiction(lineage, without(own, VARIABLE)):
         raise ArdaskError(
             f"is of another dataset than {reference.path} or another before it ({differs}); run them apart"
         )
 
 
-def _scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) -> _Scan:
-    first, paths, named = task
-    by_name = np.flatnonzero(~np.isnat(named))
-    times, files, positions = [named[by_name].astype(np.int64)], [by_name], [np.full(len(by_name), BY_NAME)]
-    holds = np.full(len(paths), sum(bit for one, bit in bits_of(request.quantities).items() if one in _IN_NAMED_FILES))
-    streams = np.full(len(paths), NO_STREAM)
-    traits, problems = {}, []
-    for file in np.flatnonzero(np.isnat(named)).tolist():
-        try:
-            timeline, holds[file], traits[first + file] = _open_for_stamps(paths[file], request)
-        except ArdaskError as error:
-            if not (isinstance(error, AbsentError) and _is_bystander(paths[file], request)):
-                problems.append(str(error))
-            continue
-        if stream := _MERRA2_STREAM.search(paths[file]):
-            streams[file] = int(stream[1])
-        times.append(timeline.seconds)
-        files.append(np.full(len(timeline), file))
-        positions.append(np.arange(len(timeline)))
-    copies = np.empty(sum(map(len, times)), COPY)
-    copies["time"], copies["file"], copies["position"] = map(np.concatenate, (times, files, positions))
-    signatures = np.array([signature(path) for path in paths], np.uint64)
-    for name, by_file in (("signature", signatures), ("holds", holds), ("stream", streams)):
-        copies[name] = by_file[copies["file"]]
-    copies["file"] += first
-    return _Scan(copies, traits, problems)
-
-
-def _open_for_stamps(path: str, request: Request) -> tuple[Timeline, int, _Traits]:
-    if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
-        require_finished(Path(path))
-    with open_container(path) as container:
-        fields = request.fields(container)
-        field = (lead := request.lead(fields)) or next(one for one in fields.values() if not one.quantity.is_flag)
-        if not 0 < field.count <= MOST_STEPS:
-            raise ArdaskError(f"holds {field.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
-        timeline = axis_stamps(container, field) or implied_stamps(container, field, path)
-        if len(timeline) != field.count:
-            raise ArdaskError(
-                f"has {counted(len(timeline), 'time')} for {counted(field.count, 'step')}; download it again"
-            )
-        lineage = _lineage(container, path, field, timeline)
-        if not lead:
-            lineage = {trait: values for trait, values in lineage.items() if trait not in (VARIABLE, SAMPLING)}
-        levels = {quantity: one.levels for quantity, one in fields.items() if quantity.on_levels}
-        holds = sum(bits_of(request.quantities)[quantity] for quantity in fields)
-        return timeline, holds, _Traits(timeline.calendar, lead.window.grid if lead else None, lineage, levels)
-
-
-def _lineage(container: Container, path: str, field: Field, timeline: Timeline) -> Lineage:
-    if os.path.isdir(path) and kind_of(Path(path)) == FILLED:
-        return dict(read_attributes(Path(path)).get(LINEAGE, {}))
-    return lineage_of(container, path, field, timeline)
-
-
-def _is_bystander(path: str, request: Request) -> bool:
-    """Catalogues often lie beside the water vapour that they were made from, which is no fault in either."""
-    for other in set(KNOWN) - set(request.quantities):
-        with suppress(ArdaskError):
-            _open_for_stamps(path, Request((other,), None, request.box))
-            return True
-    return False
-
-
-def _first_readable(
-    files: NDArray[Any], paths: list[str], request: Request, problems: list[str]
-) -> tuple[int, Reference, Lineage]:
-    first, failures = request.quantities[0], dict[int, ArdaskError]()
-    for file in files:
-        if file in failures:
-            continue
-        try:
-            with open_container(paths[file]) as container:
-                field = request.lead(request.fields(container)) or Field(container, first, request.var, request.box)
-                reference = Reference(public_name(paths[file]), field.layout.variable, field.decode.units, field.window)
-                stamps = axis_stamps(container, field) or Timeline(np.zeros(1, np.int64))
-                return file, reference, _lineage(container, paths[file], field, stamps)
-        except ArdaskError as error:
-            failures[file] = error
-        # When every file fails alike, as with a wrong --var, trying them all would take minutes.
-        if len(failures) > 1000:
-            break
-    advice = f" as {request.var!r}" if request.var else "; name its variable with --var"
-    said = [*problems, *map(str, failures.values())] or [f"no input holds {first.title}{advice}"]
-    faults = [*problems, *(str(error) for error in failures.values() if not isinstance(error, AbsentError))]
-    raise NothingFoundError(said, faults)
+def _unfit(companion: Held, reference: Reference, calendar: str, lineage: Lineage) -> str | None:
+    """Why it cannot stand beside the first quantity, if it cannot."""
+    if means := {DAILY_MEANS, LONG_MEANS} & {*companion.lineage.get(SAMPLING, ())} - {*lineage.get(SAMPLING, ())}:
+        return f"holds {means.pop()}"
+    try:
+        reference.require_grid(companion.grid)
+        _require_alike(companion.calendar, without(companion.lineage, SAMPLING), reference, calendar, lineage)
+    except ArdaskError as error:
+        return str(error)
+    return None
 
 
 def _in_newest_stream(copies: NDArray[np.void]) -> NDArray[np.bool_]:

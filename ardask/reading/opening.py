@@ -11,6 +11,7 @@ from ardask.core.region import RegionLike, load_region
 from ardask.core.timeline import parse_duration
 from ardask.reading.arrays import Data, region_of, wrap_array
 from ardask.reading.indexing import Spread, index_archive
+from ardask.reading.naming import Var, var_text
 from ardask.reading.paths import Paths
 from ardask.reading.quantities import WATER_VAPOUR, Quantity
 from ardask.reading.source import Source
@@ -24,29 +25,29 @@ def open_source(
     spread: Spread,
     quantities: tuple[Quantity, ...] = WATER_VAPOUR,
     *,
-    var: str | None = None,
+    var: Var | None = None,
     start: Any = None,
     end: Any = None,
     every: str | None = None,
     exclude: PathLike | None = None,
 ) -> Source:
     """The steps in time order, each once. ``exclude`` is our own output, which may lie in an input folder."""
-    chosen_region = load_region(region) if region else region_of(inputs)
+    chosen_region, names = load_region(region) if region else region_of(inputs), var_text(var)
     if every:
         parse_duration(every)
     source: Source
     if isinstance(inputs, Data):
-        source = _in_time_order(wrap_array(inputs, chosen_region, quantities, var))
+        source = _in_time_order(wrap_array(inputs, chosen_region, quantities, names))
     else:
-        source = index_archive(inputs, chosen_region, quantities, var, spread, exclude)
+        source = index_archive(inputs, chosen_region, quantities, names, spread, exclude)
     rows = source.timeline.select(start, end)
     if not len(rows):
         raise ArdaskError(f"no step lies between --start and --end; the input runs {source.timeline.period}")
-    return thinned(source[rows] if len(rows) < len(source) else source, every)
+    return thinned(source.selected(rows), every)
 
 
 def thinned(source: Source, every: str | None) -> Source:
-    return replace(source[source.timeline.select(every=every)], every=every) if every else source
+    return replace(source.selected(source.timeline.select(every=every)), every=every) if every else source
 
 
 def _in_time_order(source: Source) -> Source:

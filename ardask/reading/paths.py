@@ -135,4 +135,4 @@ def signature(path: str) -> int:
         status = os.stat(path)
     except OSError:
         return 0
-    return 0 if stat.S_ISDIR(status.st_mode) else (status.st_mtime_ns * 1_000_003 + status.st_size) % 2**64
+    return 0 if stat.S_ISDIR(status.st_mode) else hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size)) % 2**64

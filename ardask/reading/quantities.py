@@ -17,8 +17,8 @@ class Quantity:
     units: str = field(default="", compare=False)
     factors: Mapping[str, float] = field(default_factory=dict, compare=False)  # by unit, as `spelling` writes it
     limits: tuple[float, float] = field(default=(0, np.inf), compare=False)
-    # Below this, a step's highest value shows a wrong unit: (in a box that reaches the subtropics, in any other).
-    least_peak: tuple[float, float] = field(default=(0, 0), compare=False)
+    extreme: float = field(default=np.inf, compare=False)  # a size that only the core of a storm can pass
+    role: str = field(default="", compare=False)  # by which --var names it
     tolerance: float = field(default=0, compare=False)  # by which two copies of a step may differ
     default: bool | None = field(default=None, compare=False)  # of a flag, where no file gives it
     beside: tuple[str, ...] = field(default=(), compare=False)  # a flag is only read where these variables are too
@@ -29,6 +29,15 @@ class Quantity:
     def is_physical(self) -> bool:
         """In a map of tags, flags are the values and an empty step is normal."""
         return bool(self.units)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.limits[0] == -self.limits[1]
+
+    @property
+    def is_length(self) -> bool:
+        """Of a vector."""
+        return self.role == "ivt"
 
     @property
     def is_flag(self) -> bool:
@@ -55,6 +64,8 @@ IWV = Quantity(
         "pwat",
         "atmosphere_water_vapor_content",
         "total_column_water_vapour",
+        "vapwaterpath",
+        "precipitable_water_entire_atmosphere_single_layer",
     ),
     (
         "atmosphere_mass_content_of_water_vapor",
@@ -65,7 +76,8 @@ IWV = Quantity(
     "kg m-2",
     {"kgm-2": 1, "mm": 1, "cm": 10, "gcm-2": 10, "m": 1000, "gm-2": 1e-3},
     limits=(-20, 150),
-    least_peak=(8, 1),
+    extreme=100,
+    role="iwv",
     cliff=5,
     tolerance=0.01,  # Two downloads of one ERA5 step are packed differently, and so differ by up to about 0.002.
 )
@@ -73,60 +85,76 @@ _TRANSPORT: dict[str, Any] = {
     "units": "kg m-1 s-1",
     "factors": {"kgm-1s-1": 1, "kgs-1m-1": 1, "kgms-1": 1},  # The last is kg/(m s).
     "tolerance": 0.5,
+    "extreme": 3000,
+    "cliff": 100,
 }
-_ANY_PEAK = (-np.inf, -np.inf)
-IVT = Quantity("IVT", "vapour transport", ("ivt",), limits=(0, 10_000), cliff=100, **_TRANSPORT)
+# Not WeatherBench2's integrated_vapor_transport, which is an integral over hPa.
+IVT = Quantity("IVT", "vapour transport", ("ivt", "wvf"), limits=(-50, 10_000), role="ivt", **_TRANSPORT)
 EAST_IVT, NORTH_IVT = (
     Quantity(
         key,
-        f"{way} vapour transport",
-        (*names, f"vertical_integral_of_{way}_water_vapour_flux"),
-        tuple(f"{way}_atmosphere_{what}_transport_across_unit_distance" for what in ("water_vapor", "water")),
+        f"{way}ward vapour transport",
+        (*names.split(), f"vertical_integral_of_{way}ward_water_vapour_flux"),
+        tuple(f"{way}ward_atmosphere_{what}_transport_across_unit_distance" for what in ("water_vapor", "water")),
         limits=(-10_000, 10_000),
-        least_peak=_ANY_PEAK,
+        role=way,
         **_TRANSPORT,
     )
     for key, way, names in (
-        ("uIVT", "eastward", ("uivt", "viwve", "p71.162", "uflxqv", "tuq", "intuaw", "uflux")),
-        ("vIVT", "northward", ("vivt", "viwvn", "p72.162", "vflxqv", "tvq", "intvaw", "vflux")),
+        ("uIVT", "east", "uivt viwve p71.162 uflxqv tuq intuaw uflux zonalvapflux ivt_u ivtu ivt_x ivtx ivt_east"),
+        (
+            "vIVT",
+            "north",
+            "vivt viwvn p72.162 vflxqv tvq intvaw vflux meridionalvapflux ivt_v ivtv ivt_y ivty ivt_north",
+        ),
     )
 )
 HUMIDITY = Quantity(
     "q",
     "specific humidity",
-    ("q", "qv", "hus", "shum"),
+    ("q", "qv", "hus", "shum", "spfh", "specific_humidity", "specific_humidity_isobaric"),
     ("specific_humidity",),
     "kg kg-1",
     {"kgkg-1": 1, "1": 1, "gg-1": 1, "gkg-1": 1e-3},
     limits=(-0.005, 0.06),
-    least_peak=_ANY_PEAK,
+    extreme=0.045,
+    role="q",
     tolerance=2e-6,
     on_levels=True,
+    cliff=2e-3,
 )
 EAST_WIND, NORTH_WIND = (
     Quantity(
         key,
         f"{way} wind",
-        (key, f"{key}a", f"{key}wnd"),
+        (key, f"{key}a", f"{key}wnd", f"{key}grd", f"{key}_component_of_wind", f"{key}-component_of_wind_isobaric"),
         (f"{way}_wind",),
         "m s-1",
-        {"ms-1": 1, "msec-1": 1},
+        {"ms-1": 1, "msec-1": 1, "knots": 1852 / 3600, "knot": 1852 / 3600, "kt": 1852 / 3600},
         limits=(-250, 250),
-        least_peak=_ANY_PEAK,
+        extreme=150,
+        role=key,
         tolerance=0.01,
         on_levels=True,
+        cliff=10,
     )
     for key, way in (("u", "eastward"), ("v", "northward"))
 )
 SURFACE_PRESSURE = Quantity(
     "ps",
     "surface pressure",
-    ("ps", "sp"),
+    ("ps", "sp", "pres", "psfc", "surface_pressure", "pressure_surface"),
     ("surface_air_pressure",),
     "Pa",
-    {"pa": 1, "pascals": 1, "hpa": 100, "mb": 100, "mbar": 100, "millibar": 100, "millibars": 100},
+    dict.fromkeys(("pa", "pascal", "pascals"), 1.0)
+    | dict.fromkeys(("hpa", "hectopascal", "hectopascals", "hectopascalhpa"), 100.0)
+    | dict.fromkeys(("mb", "mbar", "millibar", "millibars"), 100.0)
+    | {"kpa": 1000.0},
     limits=(25_000, 115_000),
+    extreme=115_000,
+    role="ps",
     tolerance=2,
+    cliff=20_000,
 )
 TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag", "shapemap"))
 CELL_PROBABILITY = Quantity("ar_probability", "AR probabilities", ("ar_probability",))
@@ -136,5 +164,6 @@ DOMAIN = Quantity("domain", "a domain", ("domain",), default=True, beside=("fill
 COVERAGE = Quantity("ar_binary_mask", "a catalogue's coverage", ("ar_binary_mask",), default=True)
 
 KNOWN = (IWV, IVT, TAGS, CELL_PROBABILITY, CELL_PERSISTENCE)
+BY_ROLE = {one.role: one for one in (IVT, IWV, EAST_IVT, NORTH_IVT, HUMIDITY, EAST_WIND, NORTH_WIND, SURFACE_PRESSURE)}
 WATER_VAPOUR = (IWV, ESTIMATED, DOMAIN)
 CATALOGUE = (TAGS, COVERAGE)

@@ -1,16 +1,21 @@
 """Quantities that are made from others: IVT from its components, and IVT and IWV from pressure levels."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
+from ardask.core.land import land_share
 from ardask.core.revisions import FROM_COMPONENTS, FROM_LEVELS
-from ardask.kernels.columns import integrate, magnitude
+from ardask.core.types import Maps, Mask
+from ardask.kernels.columns import TOP, WIDEST_LAYER, integrate, magnitude
+from ardask.reading.lineage import GROUND, LEVELS, Lineage
+from ardask.reading.plausible import Checks, ImplausibleError
 from ardask.reading.quantities import (
     EAST_IVT,
     EAST_WIND,
@@ -23,80 +28,82 @@ from ardask.reading.quantities import (
     Quantity,
 )
 
-Levels = tuple[float, ...]  # in hPa, from the ground up
-Ingredients = Mapping[Quantity, NDArray[Any]]  # each (time, lat, lon), or (time, level, lat, lon)
+Levels = tuple[float, ...]  # in hPa
 
-LOWEST, HIGHEST = 1000, 300
+_LOWEST, _HIGHEST = 1000, TOP / 100
 _BATCH_BYTES = 64 * 2**20
+_ASSUMED = "assumed, since no surface pressure was given: 1000 hPa at sea, and on land by the lowest known level"
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """With ``levels``, and only those ``optional`` ingredients that there are, it is fitted to one input."""
+
+    makes: Quantity
     name: str  # under which it has a revision
     needs: tuple[Quantity, ...]
-    combine: Callable[[Ingredients, Levels], NDArray[np.float32]]
     optional: tuple[Quantity, ...] = ()
-    beside: tuple[Quantity, ...] = ()  # not read, but they narrow the levels
+    levels: Levels = ()  # from the ground up
 
     @property
     def reads(self) -> tuple[Quantity, ...]:
         return (*self.needs, *self.optional)
 
     @property
-    def ingredients(self) -> tuple[Quantity, ...]:
-        return (*self.reads, *self.beside)
+    def on_levels(self) -> bool:
+        return self.name == FROM_LEVELS
 
     @property
-    def on_levels(self) -> bool:
-        return self.needs[0].on_levels
+    def traits(self) -> Lineage:
+        if not self.on_levels:
+            return {}
+        ground = "the surface pressure" if self.optional else _ASSUMED
+        return {LEVELS: [" ".join(f"{level:g}" for level in self.levels)], GROUND: [ground]}
 
-    def batch_length(self, shape: tuple[int, int], levels: Levels) -> int:
+    def batch_length(self, shape: tuple[int, int]) -> int:
         """Steps to read at once."""
-        return max(1, _BATCH_BYTES // (4 * shape[0] * shape[1] * (len(levels) * self.on_levels or 1)))
+        return max(1, _BATCH_BYTES // (4 * shape[0] * shape[1] * (len(self.levels) or 1)))
+
+    def make(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid) -> Maps:
+        """Each ingredient is (time, lat, lon), or (time, level, lat, lon). The result is checked as they were."""
+        parts = self._integrals(maps, grid) if self.on_levels else [maps[one] for one in self.needs]
+        made = magnitude(*parts) if len(parts) == 2 else parts[0]
+        try:
+            Checks(self.makes, grid).require_size(made)
+        except ImplausibleError as error:
+            raise error.said_of(self.makes, f"made from its {' and '.join(one.title for one in self.needs)}") from None
+        return made
+
+    def _integrals(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid) -> list[Maps]:
+        humidity, pressures = maps[HUMIDITY], 100 * np.array(self.levels, np.float64)
+        surface = maps.get(SURFACE_PRESSURE, np.empty((0, 0, 0), np.float32))
+        is_sea = np.empty((0, 0), bool) if len(surface) else _open_sea(grid.lat.tobytes(), grid.lon.tobytes())
+        fluxes = [humidity * maps[wind] for wind in self.needs[1:]] or [np.ascontiguousarray(humidity)]
+        return [integrate(one, pressures, np.ascontiguousarray(surface), is_sea) for one in fluxes]
 
 
-def _from_components(maps: Ingredients, levels: Levels) -> NDArray[np.float32]:
-    return _unless_empty(magnitude(maps[EAST_IVT], maps[NORTH_IVT]))
+@lru_cache(maxsize=8)
+def _open_sea(lat: bytes, lon: bytes) -> Mask:
+    return land_share(Grid(np.frombuffer(lat), np.frombuffer(lon))) < 0.5
 
 
-def _from_levels(winds: Sequence[Quantity], maps: Ingredients, levels: Levels) -> NDArray[np.float32]:
-    humidity, pressures = maps[HUMIDITY], 100 * np.array(levels, np.float64)
-    surface = maps.get(SURFACE_PRESSURE, np.full_like(humidity[:, 0], np.nan))
-    sums = [integrate(one, pressures, surface) for one in ([humidity * maps[wind] for wind in winds] or [humidity])]
-    return _unless_empty(magnitude(*sums) if len(sums) == 2 else sums[0])
+def _from_levels(makes: Quantity, *winds: Quantity) -> Recipe:
+    return Recipe(makes, FROM_LEVELS, (HUMIDITY, *winds), (SURFACE_PRESSURE,))
 
 
-def _unless_empty(maps: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A map of nothing but zeros was never written."""
-    maps[~maps.any(axis=(1, 2))] = np.nan
-    return maps
-
-
-_WINDS = (EAST_WIND, NORTH_WIND)
-# Best first. Levels leave out part of a column, so they are used only if the input has nothing better at any step.
+# Best first. Levels are coarser than a model's own integral, so they are used only if the input has nothing better.
 RECIPES = {
-    IVT: (
-        Recipe(FROM_COMPONENTS, (EAST_IVT, NORTH_IVT), _from_components),
-        Recipe(FROM_LEVELS, (HUMIDITY, *_WINDS), partial(_from_levels, _WINDS), (SURFACE_PRESSURE,)),
-    ),
-    **{
-        component: (Recipe(FROM_LEVELS, (HUMIDITY, wind), partial(_from_levels, (wind,)), (SURFACE_PRESSURE,), _WINDS),)
-        for component, wind in zip((EAST_IVT, NORTH_IVT), _WINDS, strict=True)
-    },
-    IWV: (Recipe(FROM_LEVELS, (HUMIDITY,), partial(_from_levels, ()), (SURFACE_PRESSURE,), _WINDS),),
+    IVT: (Recipe(IVT, FROM_COMPONENTS, (EAST_IVT, NORTH_IVT)), _from_levels(IVT, EAST_WIND, NORTH_WIND)),
+    EAST_IVT: (_from_levels(EAST_IVT, EAST_WIND),),
+    NORTH_IVT: (_from_levels(NORTH_IVT, NORTH_WIND),),
+    IWV: (_from_levels(IWV),),
 }
-
-
-@cache
-def recipes_for(quantities: tuple[Quantity, ...], var: str | None) -> dict[Quantity, tuple[Recipe, ...]]:
-    """None for a variable that the user has named."""
-    return {one: () if var and one == quantities[0] else RECIPES.get(one, ()) for one in quantities}
 
 
 @cache
 def bits_of(quantities: tuple[Quantity, ...]) -> dict[Quantity, int]:
     """A bit for each of these and of their ingredients."""
-    ingredients = (part for one in quantities for recipe in RECIPES.get(one, ()) for part in recipe.ingredients)
+    ingredients = (part for one in quantities for recipe in RECIPES.get(one, ()) for part in recipe.reads)
     return {one: 1 << place for place, one in enumerate(dict.fromkeys((*quantities, *ingredients)))}
 
 
@@ -106,13 +113,19 @@ def leading(quantities: tuple[Quantity, ...]) -> tuple[Quantity, ...]:
     return quantities[0], *(part for recipe in RECIPES.get(quantities[0], ()) for part in recipe.needs)
 
 
-def shared_levels(each: Iterable[Levels]) -> Levels:
-    """Those that all have, if they are enough for a fair integral."""
-    levels = sorted(set.intersection(*map(set, each)), reverse=True)
-    if len(levels) < 4 or levels[0] < 925 or levels[-1] > 500 or min(np.diff(levels)) < -250:
-        shared = f"only {', '.join(f'{level:g}' for level in levels)} hPa" if levels else "no level"
+def shared_levels(each: Mapping[Quantity, Iterable[float]]) -> Levels:
+    """Those that all have, up to the top or the first beyond it, if they are enough for a fair integral."""
+    shared = sorted((one for one in set.intersection(*map(set, each.values())) if one <= _LOWEST), reverse=True)
+    levels = [one for one in shared if one >= _HIGHEST]
+    if levels and levels[-1] > _HIGHEST:
+        levels += [one for one in shared[len(levels) :][:1] if levels[-1] - one <= WIDEST_LAYER / 100]
+    if len(levels) < 4 or levels[0] < 925 or levels[-1] > 500 or -min(np.diff(levels)) > WIDEST_LAYER / 100:
+        given = "; ".join(
+            f"{one.title} at {', '.join(f'{level:g}' for level in sorted(own, reverse=True))}"
+            for one, own in each.items()
+        )
         raise ArdaskError(
-            f"its humidity and winds share {shared} between {LOWEST} and {HIGHEST} hPa, too few for a fair integral; "
-            "give at least four levels, from 925 hPa or below to 500 hPa or above, at most 250 hPa apart"
+            f"its levels ({given} hPa) are too few for a fair integral; give at least four that all share, "
+            "from 925 hPa or below to 500 hPa or above, at most 250 hPa apart"
         )
     return tuple(levels)

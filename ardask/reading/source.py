@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,21 +13,29 @@ from ardask.core.errors import ArdaskError, listing
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
-from ardask.reading.field import Window
-from ardask.reading.lineage import Lineage
-from ardask.reading.quantities import Quantity
+from ardask.core.types import Mask
+from ardask.reading.lineage import Lineage, notes_on_making
+from ardask.reading.quantities import COVERAGE, Quantity
+from ardask.reading.window import Window
 
 Rows = NDArray[np.intp]  # positions in a timeline
 
 # Asked for among the fields, this holds why each step could not be read, or "". Otherwise reading such a step raises.
 PROBLEM = "problem"
+REMARK = "remark"  # likewise, why a step lacks a companion, such as IVT beside IWV, that the input holds
 NO_STREAM = -1
 # ``signature`` changes when a step's bytes may have, and is 0 if that cannot be told without reading them.
-# ``origin`` stands for the paths that the step is read from. A later ``stream`` of MERRA-2 supersedes an earlier.
-STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("stream", "<i2")])
+# ``origin`` stands for the paths that the step is read from, and ``beside`` for those of its companions.
+# A later ``stream`` of MERRA-2 supersedes an earlier.
+STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("beside", "<u8"), ("stream", "<i2")])
 NO_PATH = 1  # the origin of a step that lies in memory
 
 _BLOCK_BYTES = 128 * 2**20
+_MOST_NAMED = 5
+
+
+class Incomplete(str):
+    """The problem of a step whose files are sound, but do not hold all that it is made from."""
 
 
 def block_length(grid: Grid) -> int:
@@ -99,7 +107,7 @@ class Source(ABC):
     """The steps are those of the first quantity. Any other is missing, or has its default, where no input holds it."""
 
     quantities: tuple[Quantity, ...]
-    var: str | None  # the first quantity's variable, if the user named it
+    var: str | None  # the variables that the user named, as ``var_text`` spells them
     region: Region
     reference: Reference
     lineage: Lineage
@@ -107,6 +115,11 @@ class Source(ABC):
     recipes: frozenset[str] = frozenset()  # the names of those by which any of its quantities is made
     every: str | None = None
     problems: list[str] = field(default_factory=list)  # of files whose steps are unknown
+    passed_over: dict[str, str] = field(default_factory=dict)  # sound files with nothing of use, and what each says
+    remarks: list[str] = field(default_factory=list)  # on companions that are not used
+    unselected: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # times that were left out
+    coverage: Mask | None = None  # of every step of a catalogue, from a file of its own or from its tags
+    is_coverage_inferred: bool = False
     superseded: int = 0  # copies of steps that a later stream also holds
 
     @property
@@ -136,6 +149,20 @@ class Source(ABC):
     def file_count(self) -> int:
         return 0
 
+    def reach(self) -> Mask:
+        """The cells of a catalogue that any step covers."""
+        if not self.holds(COVERAGE):
+            return np.ones(self.grid.shape, bool)
+        rows = self._rows_of_each_coverage()
+        maps = self.open(in_blocks(rows, block_length(self.grid)), [COVERAGE.key, PROBLEM])
+        covered = maps[COVERAGE.key].data
+        if PROBLEM in maps:
+            covered = covered & maps[PROBLEM].data.map_blocks(np.equal, "", dtype=bool)[:, None, None]
+        return np.asarray(covered.any(axis=0).compute(scheduler="sync"))
+
+    def _rows_of_each_coverage(self) -> Rows:
+        return np.arange(len(self))
+
     def repeated(self) -> Rows:
         """The steps that have several holders."""
         return np.zeros(0, np.intp)
@@ -146,6 +173,27 @@ class Source(ABC):
     @property
     def grid(self) -> Grid:
         return self.reference.window.grid
+
+    @property
+    def notes(self) -> list[str]:
+        """What a summary says of how it was read."""
+        notes = [*notes_on_making(self.lineage), *self.remarks[:_MOST_NAMED]]
+        if self.is_coverage_inferred and self.coverage is not None:
+            share = np.average(~self.coverage, weights=self.grid.areas())
+            notes.append(
+                f"The tags have no ar_binary_mask, and never reach {share:.0%} of the area, so it counts as uncovered."
+            )
+        if self.passed_over:
+            names = ", ".join([*self.passed_over][:_MOST_NAMED])
+            more = f" and {rest:,} more" if (rest := len(self.passed_over) - _MOST_NAMED) > 0 else ""
+            notes.append(f"Passed over, with no variable that is used for {self.quantities[0].title}: {names}{more}.")
+        return notes
+
+    def selected(self, rows: Rows) -> Self:
+        """As ``--start``, ``--end`` and ``--every`` choose steps."""
+        if len(rows) == len(self):
+            return self
+        return replace(self[rows], unselected=np.append(self.unselected, np.delete(self.timeline.seconds, rows)))
 
     def blocks(self, length: int | None = None) -> list[Rows]:
         return in_blocks(len(self), length or block_length(self.grid))

@@ -15,7 +15,7 @@ FEATURES, FILLED, DETECTIONS, TRANSPORT = "features", "filled water vapour", "de
 CATALOGUE_STORE, TRANSPORT_STORE, STEPS_TABLE = "detections.zarr", "transport.zarr", "steps.csv"
 NOT_TAGS = re.compile(r"frequency\.nc|.*\.ar_(probability|persistence|track)\..*")
 LAST_RUN = ".last-run"  # in a command's output: what lets the same command see that it has nothing to do
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KIND = "ardask_store"
 LEDGER = "ledger"  # a group, which xarray does not show. Its attributes repeat the root's
 

@@ -1,8 +1,10 @@
 """Zarr stores as input, on disk or by URL."""
 
+import asyncio
 import re
 import zlib
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,47 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import is_url
 from ardask.reading.backends import DatasetContainer
-from ardask.reading.containers import on_bytes
+from ardask.reading.containers import Sliceable, Slices, Variable, on_bytes
 from ardask.reading.stores import FILLED, KIND, kind_of
 
 # Most cloud copies are public, and looking for credentials that are not there is slow, and then an error.
 _ANONYMOUS: dict[str, dict[str, Any]] = {"s3": {"anon": True}, "gs": {"token": "anon"}, "gcs": {"token": "anon"}}
 _CHUNK_KEY = re.compile(r"(?:c[./])?(\d+(?:[./]\d+)*)")
-_SIGNS_OF_CHANGE = ("size", "mtime", "ETag", "etag")
+_SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag")
+_PASSING_STATUSES, _PAUSES = (429, 500, 502, 503, 504), (0.2, 1, 5)  # of HTTP; in seconds
+FEWEST_IN_A_CHUNK = 16  # equal values, which no weather has
+
+
+class ZarrVariable(Sliceable):
+    def __init__(self, variable: xr.Variable) -> None:
+        super().__init__(variable.dims, variable, variable.attrs)
+        self._chunks, self._fill = variable.encoding["chunks"], variable.encoding.get("fill_value", 0)
+
+    def without_absent_chunks(self, raw: NDArray[Any], where: Slices) -> NDArray[Any]:
+        """Mask them. zarr reads one as its fill value, which is often 0 and not declared as missing."""
+        if not (is_fill := raw == self._fill).any():
+            return raw
+        numbers = [
+            np.arange(one.start, one.stop, one.step) // size for one, size in zip(where, self._chunks, strict=True)
+        ]
+        parts = [np.unique(one, return_index=True, return_inverse=True, return_counts=True) for one in numbers]
+        for axis, (_, starts, _, _) in enumerate(parts):
+            is_fill = np.logical_and.reduceat(is_fill, starts, axis)
+        sizes = reduce(np.multiply.outer, [counts for *_, counts in parts])
+        return np.ma.array(raw, mask=(is_fill & (sizes >= FEWEST_IN_A_CHUNK))[np.ix_(*(one[2] for one in parts))])
+
+
+async def _retrying(request: Any, send: Any) -> Any:
+    """A middleware of aiohttp's, since fsspec never tries a request again."""
+    from aiohttp import ServerDisconnectedError
+
+    for pause in _PAUSES:
+        with suppress(ServerDisconnectedError):
+            if (response := await send(request)).status not in _PASSING_STATUSES:
+                return response
+            response.release()
+        await asyncio.sleep(pause)
+    return await send(request)
 
 
 class ZarrGroup(DatasetContainer):
@@ -38,6 +74,9 @@ class ZarrGroup(DatasetContainer):
             raise ArdaskError("is unfinished; run the command that made it again")
         super().__init__(self._dataset)
 
+    def __getitem__(self, name: str) -> Variable:
+        return ZarrVariable(self._dataset.variables[name])
+
     def _open(self, **options: Any) -> xr.Dataset:
         return xr.open_dataset(
             self._path, engine="zarr", decode_cf=False, create_default_indexes=False, cache=False, **options
@@ -53,9 +92,12 @@ class ZarrGroup(DatasetContainer):
         except (ImportError, ValueError) as error:
             raise ArdaskError(f"{scheme}:// addresses cannot be read here: {error}") from None
         if scheme in _ANONYMOUS:
-            with suppress(OSError):
+            # gcsfs has an error of its own for a bucket that is private.
+            with suppress(Exception):
                 dataset, self._options = self._open(storage_options=_ANONYMOUS[scheme]), _ANONYMOUS[scheme]
                 return dataset
+        if scheme.startswith("http"):
+            return self._open(storage_options={"client_kwargs": {"middlewares": (_retrying,)}})
         return self._open()
 
     def signatures(self, name: str, time_axis: int | None, positions: NDArray[Any]) -> NDArray[np.uint64] | None:
@@ -71,7 +113,8 @@ class ZarrGroup(DatasetContainer):
             place = 0 if time_axis is None else int(re.split("[./]", key)[time_axis])
             if place < len(sums):
                 sums[place] += np.uint64(zlib.crc32(repr([key, *map(about.get, _SIGNS_OF_CHANGE)]).encode()))
-        return sums[positions // length if time_axis is not None else np.zeros_like(positions)]
+        # A step's place counts too, since its time may be corrected to another's.
+        return sums[positions // length if time_axis is not None else np.zeros_like(positions)] + positions.astype("u8")
 
     def _chunk_files(self, name: str) -> dict[str, dict[str, Any]]:
         import fsspec

@@ -121,7 +121,8 @@ class Logistic(GridClassifier):
         regression = LogisticRegression(warm_start=True, max_iter=1000)
         weights, intercept = np.empty((rows.shape[1], len(settings))), np.empty(len(settings))
         for column, cost in enumerate(settings):
-            regression.set_params(C=cost).fit(rows, y)
+            # The same as C, which scikit-learn 1.10 deprecates for an alpha that earlier versions lack.
+            regression.fit(rows, y, sample_weight=np.full(len(y), cost))
             weights[:, column], intercept[column] = regression.coef_[0], regression.intercept_[0]
         return Scorer("linear", arrays | {"weights": weights, "intercept": intercept})
 

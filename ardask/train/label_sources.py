@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ardask.core.choices import PERSISTENCE, REID, TEMPEST
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, notes_on
 from ardask.core.rules import require_rule
 from ardask.core.timeline import Timeline
 from ardask.core.types import Array
+from ardask.reading.lineage import MOISTURE, SCHEME, moisture_of
 from ardask.train.label_table import read_label_table
 
 LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame
@@ -33,12 +33,12 @@ class Labels:
     name: str
     rule: str | None
     tags: Any = None  # the gridded tags, as paths or xarray, if the labels were made from any
-    scheme: str | None = None  # that made them, if they say
+    moisture: str | None = None  # how the scheme that made them reads it, if they say
 
     @property
     def are_absolute(self) -> bool:
         """Whether more transport everywhere would give more ARs."""
-        return any(name in (self.scheme or "").lower() for name in (PERSISTENCE, TEMPEST, REID))
+        return self.moisture == "absolute"
 
 
 def read_labels(source: LabelSource, *, region: dict[str, Any], steps: Timeline, rule: str | None = None) -> Labels:
@@ -80,7 +80,11 @@ def _with_notes(
             raise ArdaskError(
                 f"{name}: were made by the rule {one['rule']}, not {rule}; leave out --rule, or make them again"
             )
-    return Labels(*known, name, rule, None, notes[0].get("scheme"))
+    return Labels(*known, name, rule, None, _moisture(notes[0]))
+
+
+def _moisture(notes: Mapping[str, str]) -> str | None:
+    return notes.get(MOISTURE) or moisture_of(notes.get(SCHEME, ""))
 
 
 def _from_tags(tags: Any, name: str, region: dict[str, Any], rule: str | None) -> Labels:
@@ -90,7 +94,7 @@ def _from_tags(tags: Any, name: str, region: dict[str, Any], rule: str | None) -
 
     rule = rule or "both"
     labels = make_labels(tags, region=Region.from_dict(region), rule=rule)
-    return Labels(*_known(*_from_array(labels), name), name, rule, tags, labels.attrs.get("scheme"))
+    return Labels(*_known(*_from_array(labels), name), name, rule, tags, _moisture(labels.attrs))
 
 
 def _from_array(labels: xr.DataArray | pd.Series) -> tuple[Timeline, Array]:

@@ -2,36 +2,26 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
-from ardask.core.region import WHOLE_INPUT, Region, RegionLike
+from ardask.core.region import RegionLike
 from ardask.core.rules import RULES, require_rule
 from ardask.engine.cluster import Cluster
+from ardask.engine.covering import open_tags, uncovered
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
 from ardask.kernels.rules import apply_rule
 from ardask.kernels.shares import pack
 from ardask.reading.coverage import covered_tags
-from ardask.reading.lineage import SCHEME
-from ardask.reading.opening import Inputs, open_source
+from ardask.reading.lineage import MOISTURE, SCHEME
+from ardask.reading.opening import Inputs
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import Source
-
-_LONG_RECORD = 200  # steps
-
-
-class UncoveredError(ArdaskError):
-    """The catalogue does not look for ARs at the anchors."""
-
-
-def open_tags(inputs: Inputs, region: RegionLike | None, cluster: Cluster, **selection: Any) -> Source:
-    return open_source(inputs, region, cluster.map, CATALOGUE, **selection).whole()
 
 
 def make_labels(
@@ -53,11 +43,9 @@ def make_labels(
     """
     require_rule(rule)
     cluster = cluster or Cluster.ambient()
-    tags = open_tags(inputs, region, cluster, **selection)
-    _require_tagged_latitudes(inputs, tags, rule, cluster, selection)
-    attributes = {"rule": rule, "region": json.dumps(tags.region.to_dict())} | (
-        {SCHEME: " ".join(tags.lineage[SCHEME])} if SCHEME in tags.lineage else {}
-    )
+    tags = open_tags(inputs, region, cluster, rule=rule, **selection).whole()
+    attributes = {"rule": rule, "region": json.dumps(tags.region.to_dict())}
+    attributes |= {trait: " ".join(tags.lineage[trait]) for trait in (SCHEME, MOISTURE) if trait in tags.lineage}
     return xr.DataArray(label_steps(tags, rule, cluster), {"time": tags.timeline.dates()}, "time", "ar", attributes)
 
 
@@ -65,36 +53,12 @@ def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32
     tags.region.require_anchors(*RULES[rule].anchors)
     found = collect(Labeller(*tags.region.masks(tags.grid), rule, tags.grid.periodic), tags, tags.blocks(), cluster)
     if not found["covered"].all():
-        raise UncoveredError(
-            f"{tags.holders(int(found['covered'].argmin()))[0]}: its ar_binary_mask does not cover the anchors of "
-            f"{tags.region.name!r}, where its zeros would pass for no AR; choose a --region that the catalogue covers"
-        )
+        raise uncovered(tags, int(found["covered"].argmin()), f"the anchors of {tags.region.name!r}")
     return found["ar"]
 
 
 def _anchor_cells(source: NDArray[np.bool_], coast: NDArray[np.bool_], rule: str) -> NDArray[np.bool_]:
     return coast | source if "source" in RULES[rule].anchors else coast
-
-
-def _require_tagged_latitudes(inputs: Inputs, tags: Source, rule: str, cluster: Cluster, selection: Any) -> None:
-    """Polar and mid-latitude catalogues often fill a global grid with zeros, and give no coverage."""
-    lat, lon = tags.reference.window.lat, tags.reference.window.lon
-    if tags.holds(COVERAGE) or len(tags) < _LONG_RECORD or not WHOLE_INPUT.box.cut(lat, lon)[2].is_global:
-        return
-    untagged = _anchor_cells(*tags.region.masks(tags.grid), rule).any(axis=1)
-    band = Region("its latitudes", replace(tags.region.box, west=-180, east=180))
-    around = open_tags(inputs, band, cluster, **selection)
-    # Spread over the record, so that the first few blocks see every season.
-    count = -(-len(around) // 16)
-    for rows in (np.arange(first, len(around), count) for first in range(count)):
-        untagged &= ~(around[rows].load()[TAGS.key] > 0).any(axis=(0, 2))
-        if not untagged.any():
-            return
-    raise UncoveredError(
-        f"{tags.reference.path}: in {len(tags):,} steps it tags nothing, anywhere on the globe, at latitudes "
-        f"{tags.grid.lat[untagged].min():g} to {tags.grid.lat[untagged].max():g}, so it does not cover the anchors of "
-        f"{tags.region.name!r}; choose a --region that it covers, or add an ar_binary_mask"
-    )
 
 
 class _OfTags(Stage):
@@ -151,7 +115,7 @@ class TaggedShares(_OfTags):
 def read_footprints(inputs: Inputs, seconds: NDArray[np.int64], region: RegionLike, grid: Grid) -> NDArray[np.uint8]:
     """The tagged share of each cell of the grid at these times."""
     cluster = Cluster.ambient()
-    tags = open_tags(inputs, region, cluster)
+    tags = open_tags(inputs, region, cluster).whole()
     steps, places = np.unique(np.searchsorted(tags.timeline.seconds, seconds), return_inverse=True)
     tags = tags[steps]
     shares = collect(TaggedShares(tags.grid, grid), tags, tags.blocks(), cluster)["share"]

@@ -13,15 +13,17 @@ from ardask.core.region import WHOLE_INPUT, RegionLike
 from ardask.core.timeline import Timeline, format_duration
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
+from ardask.engine.covering import UncoveredError
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
+from ardask.reading.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.layout import AbsentError
+from ardask.reading.lineage import notes_on_making
+from ardask.reading.naming import names_in, var_text, with_roles
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, WATER_VAPOUR, Quantity
+from ardask.reading.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, SURFACE_PRESSURE, WATER_VAPOUR, Quantity
+from ardask.reading.recipes import leading
 from ardask.reading.source import PROBLEM, Source
-from ardask.train.tags import UncoveredError, make_labels
-
-_NOTHING_KNOWN = ": none of its variables"
+from ardask.train.tags import make_labels
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,18 @@ def check_archive(
     cluster, everywhere = cluster or Cluster.ambient(), region or WHOLE_INPUT
     found: dict[Quantity, Findings] = {}
     failures: dict[Quantity, NothingFoundError] = {}
+    passed_over: list[dict[str, str]] = []
+
+    roles = names_in(with_roles(var_text(selection.get("var"))), IVT).keys() - {SURFACE_PRESSURE}
 
     def attempt(quantities: tuple[Quantity, ...], area: RegionLike | None) -> None:
-        if quantities[0] in found or (found and selection.get("var")):
+        is_unnamed = roles and not roles & set(leading(quantities))
+        if quantities[0] in found or is_unnamed or (found and selection.get("var") and not roles):
             return
         try:
             source = open_source(inputs, area, cluster.map, quantities, **selection)
             found[quantities[0]] = findings = _check(source, cluster)
+            passed_over.append(source.passed_over)
             if quantities == CATALOGUE and source.region.coast:
                 findings.faults.extend(_uncovered(inputs, source, cluster, selection))
             failures.pop(quantities[0], None)
@@ -76,12 +83,17 @@ def check_archive(
     for quantities, area in ((WATER_VAPOUR, region), ((IVT,), everywhere), (CATALOGUE, region)):
         attempt(quantities, area)
     if not found:
-        return Findings({}, [], failures[WATER_VAPOUR[0]].problems)
+        # The failure that says more than that its variable is not there.
+        plainest = min(
+            failures.values(), key=lambda one: (not one.faults, all("none of its" in why for why in one.problems))
+        )
+        return Findings({}, [], plainest.problems)
     # What lies beside sound transport need not cover a region that nobody asked for.
     for quantities in (WATER_VAPOUR, CATALOGUE) if IVT in found and not region else ():
         if quantities[0] in failures and failures[quantities[0]].faults:
             attempt(quantities, everywhere)
-    return _together(found, [fault for one in failures.values() for fault in one.faults])
+    unused = [why for path, why in passed_over[0].items() if all(path in other for other in passed_over)]
+    return _together(found, [fault for one in failures.values() for fault in one.faults], unused)
 
 
 def _uncovered(inputs: Inputs, tags: Source, cluster: Cluster, selection: Mapping[str, Any]) -> list[str]:
@@ -93,15 +105,13 @@ def _uncovered(inputs: Inputs, tags: Source, cluster: Cluster, selection: Mappin
     return []
 
 
-def _together(found: dict[Quantity, Findings], refusals: list[str]) -> Findings:
+def _together(found: dict[Quantity, Findings], refusals: list[str], unused: list[str]) -> Findings:
     """The first quantity's findings, and whatever the others add to them."""
     first, *others = found.values()
     facts = first.facts | ({"also": "; ".join(one.facts["variable"] for one in others)} if others else {})
-    # A file that holds nothing known says so in other words for each quantity.
-    unknown = {fault.partition(_NOTHING_KNOWN)[0] for fault in first.faults if _NOTHING_KNOWN in fault}
-    more = [*(fault for one in others for fault in one.faults), *refusals]
-    faults = [*first.faults, *(fault for fault in more if fault.partition(_NOTHING_KNOWN)[0] not in unknown)]
+    faults = [*(fault for one in found.values() for fault in one.faults), *refusals]
     notes = [note for one in found.values() for note in one.notes]
+    notes += [f"passed over: {why}" for why in unused]
     return Findings(facts, list(dict.fromkeys(notes)), list(dict.fromkeys(faults)))
 
 
@@ -119,7 +129,7 @@ def _check(source: Source, cluster: Cluster) -> Findings:
         "steps": f"{len(timeline):,}",
         "cadence": format_duration(timeline.cadence) if timeline.cadence else "none: one step",
     }
-    notes = _duplicates(source)
+    notes = [*_duplicates(source), *notes_on_making(source.lineage)]
     if source.superseded:
         notes.append(f"a reprocessed MERRA-2 stream supersedes {counted(source.superseded, 'step')}")
     return Findings(facts, notes, unreadable + _gaps(timeline) + _holes(source, found["missing"] * ~failed))

@@ -52,7 +52,7 @@ def compare_methods(
         raise ArdaskError(f"no methods to compare; choose from {', '.join((AUTO, *METHODS))}")
     if output is not None and Path(output).is_file():
         raise ArdaskError(f"{output} is a file, and a comparison needs a folder; choose another name")
-    files = [ResultFile(Path(output, name), "part of a comparison") for name in FILES if output]
+    files = [ResultFile.claimed(Path(output, name), "part of a comparison") for name in FILES if output]
     examples = load_examples(features, labels, rule=rule, every=every)
     protocols = make_protocols(protocol, blocked_folds(examples.timeline, examples.y, gap), examples.y)
     auto = None

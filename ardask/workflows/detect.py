@@ -9,11 +9,12 @@ import xarray as xr
 
 from ardask.catalogue.building import NO_FOOTPRINT, Options, build_catalogue, record_of
 from ardask.catalogue.folder import Catalogue, require_ours
+from ardask.catalogue.memory import remembered, remembered_region
 from ardask.catalogue.tags import Painter
 from ardask.core.choices import BARD, PERSISTENCE, SCHEMES
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
-from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
+from ardask.core.region import WHOLE_INPUT, RegionLike
 from ardask.detectors.interface import Detector
 from ardask.detectors.learned import LearnedDetector
 from ardask.detectors.model import Model
@@ -22,8 +23,10 @@ from ardask.detectors.schemes import KEPT_MEMBERS, SCHEME_CLASSES
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe
 from ardask.engine.stage import apply
+from ardask.reading.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.layout import AbsentError
+from ardask.reading.lineage import LEVELS
+from ardask.reading.naming import var_text, with_roles
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import COVERAGE, IVT, TAGS
 from ardask.reading.source import Source, block_length, in_blocks
@@ -53,8 +56,8 @@ def tag_rivers(
         **selection: `var`, `start`, `end` and `every`.
 
     Returns:
-        On the input's own grid: `ar_binary_tag`, which is 1 inside an AR, 0 outside and NaN where that is unknown; and
-            `ar_binary_mask`, which is 1 where the detector looks.
+        On the input's own grid: `ar_binary_tag`, which is 1 inside an AR, 0 outside and NaN where that is unknown or
+            not covered; and `ar_binary_mask`, which is 1 where the detector looks.
     """
     detector, source = _Choice(scheme, model, settings or {}, parameters).open(data, Cluster.ambient(), selection)
     source = detector.admit(source).whole()
@@ -104,7 +107,7 @@ def detect_rivers(
         settings: The scheme's thresholds, such as `{"ivt": 300}` for reid.
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
         probabilities: Also write each cell's probability; or with the scheme persistence, its persistence.
-        region: The coast of steps.csv, events.csv and landfalls.csv.
+        region: The coast of steps.csv, events.csv and region_landfalls.csv. It is remembered, until `"none"`.
         ids: Also write each cell's track number.
         name: The start of the masks' names.
         block: Steps to a block in a new output.
@@ -115,9 +118,10 @@ def detect_rivers(
     """
     if output is None:
         raise ArdaskError("a catalogue needs a folder; give output=, or use tag_rivers for masks in memory")
-    folder, cluster, coast = Path(output), cluster or Cluster.ambient(), load_region(region) if region else None
-    options = Options(every, probabilities, ids, name, block, forget_lost)
+    folder, cluster = Path(output), cluster or Cluster.ambient()
+    options = Options(remembered(folder, "every", every), probabilities, ids, name, block, forget_lost)
     require_ours(folder)
+    coast, selection["var"] = remembered_region(folder, region), remembered(folder, "var", selection.get("var"))
     choice = _Choice(scheme, model, settings or {}, parameters).in_keeping_with(folder)
     detector, source = choice.open(inputs, cluster, selection | {"exclude": folder / CATALOGUE_STORE})
     if detector.region.coast:
@@ -181,11 +185,14 @@ def _open_transport(inputs: Inputs, cluster: Cluster, selection: Mapping[str, An
     try:
         return open_source(inputs, WHOLE_INPUT, cluster.map, (IVT,), **selection)
     except (NothingFoundError, AbsentError) as error:
+        if getattr(error, "faults", None) or with_roles(var_text(selection.get("var"))):
+            raise
         try:
             vapour = open_source(inputs, WHOLE_INPUT, cluster.map, exclude=selection.get("exclude"))
         except ArdaskError:
             raise error from None
-        if vapour.reference.variable == selection.get("var") or selection.get("var") is None:
+        # Humidity on levels gives water vapour too, but what it lacks has been said better.
+        if LEVELS not in vapour.lineage and var_text(selection.get("var")) in (None, vapour.reference.variable):
             raise ArdaskError(
                 f"{vapour.reference.path}: has water vapour ({vapour.reference.variable}) but not its transport, IVT, "
                 "which the schemes need. Give IVT too, or its components, or winds on levels; or give a --model. "

@@ -15,10 +15,12 @@ from ardask.engine.identity import describe
 from ardask.engine.runner import Plan, Summary, update_store
 from ardask.engine.stage import Arrays, apply
 from ardask.kernels.flood import level_count
-from ardask.reading.arrays import INHERITED, REGION, Data, NoTimeError, region_of, wrap_array
+from ardask.reading.arrays import INHERITED, REGION, Data, region_of, wrap_array
+from ardask.reading.naming import Var
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import IWV, WATER_VAPOUR
 from ardask.reading.source import Source
+from ardask.reading.stamps import NoTimeError
 from ardask.reading.stores import FEATURES
 
 
@@ -48,7 +50,7 @@ def extract_features(
     *,
     step: float = DEFAULT_LEVEL_STEP,
     resolution: float | None = None,
-    var: str | None = None,
+    var: Var | None = None,
 ) -> xr.Dataset:
     """The features of any water vapour, lazily, as a Dataset with the variables of a feature store.
 

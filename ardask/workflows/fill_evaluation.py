@@ -70,8 +70,8 @@ class Evaluation:
 
 def score_methods(hiding: Hiding, methods: Sequence[str], output: Path) -> Evaluation:
     """The report and the scores go beside ``output``."""
-    report = ResultFile(output.with_suffix(".evaluation.html"), "a report on gap filling")
-    table = ResultFile(output.with_suffix(".scores.csv"), "a table of gap filling's scores")
+    report = ResultFile.claimed(output.with_suffix(".evaluation.html"), "a report on gap filling")
+    table = ResultFile.claimed(output.with_suffix(".scores.csv"), "a table of gap filling's scores")
     if not 0 < hiding.hidden.sum() < np.isfinite(hiding.truth).sum():
         raise ArdaskError(f"{hiding.source}: has too few observed values to hide any; leave out --evaluate")
     by_method = {method: sensor_scores(hiding.truth, hiding.fill(method), hiding.hidden) for method in methods}

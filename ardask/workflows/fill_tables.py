@@ -152,4 +152,4 @@ def _result_files(output: Path, inputs: Collection[Table | None]) -> list[Result
     for path in filter(Path.exists, (output, flags)):
         if any(isinstance(one, str | os.PathLike) and path.samefile(one) for one in inputs):
             raise ArdaskError(f"{path}: is an input, and would be overwritten; choose another output")
-    return [ResultFile(output, "a filled table"), ResultFile(flags, f"the flags of {output.name}")]
+    return [ResultFile.claimed(output, "a filled table"), ResultFile.claimed(flags, f"the flags of {output.name}")]

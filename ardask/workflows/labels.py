@@ -25,7 +25,7 @@ def write_labels(
     **selection: Any,
 ) -> str:
     """Write the columns ``time`` and ``ar``, and return a summary."""
-    result = ResultFile(Path(output), "a file of labels")
+    result = ResultFile.claimed(Path(output), "a file of labels")
     labels = make_labels(inputs, region, rule, cluster=cluster, **selection)
     timeline, values = Timeline.from_dates(labels["time"]), pd.array(labels.to_numpy(), "Int8")
     with result.writing(labels.attrs) as scratch:

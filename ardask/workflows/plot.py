@@ -26,8 +26,9 @@ from ardask.figures.pictures import GIF, STILLS, picture_file, save_still
 from ardask.figures.rivers import Colours, Frame, RiverMap, Subject
 from ardask.figures.views import View, box_of
 from ardask.reading.arrays import Data
+from ardask.reading.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.layout import AbsentError
+from ardask.reading.naming import Var, names_in, var_text
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.paths import find_paths, named_for
 from ardask.reading.quantities import CATALOGUE, EAST_IVT, IVT, IWV, NORTH_IVT
@@ -53,7 +54,7 @@ def plot_rivers(
     region: RegionLike | None = None,
     projection: str | None = None,
     field: str | None = None,
-    var: str | None = None,
+    var: Var | None = None,
     vmin: float | None = None,
     vmax: float | None = None,
     cmap: str = Colours.cmap,
@@ -94,7 +95,7 @@ def plot_rivers(
     viewer, area = viewer_of(catalogue), load_region(region) if region else None
     life = chosen_life(viewer, time, event, track)
     period = (start or time, end or time) if not life else (life.start, life.end) if moves else (life.peak, life.peak)
-    showing = open_showing(inputs, viewer, life, Wanted(field, var, *period), area or viewer.region)
+    showing = open_showing(inputs, viewer, life, Wanted(field, var_text(var), *period), area or viewer.region)
     showing = showing[showing.timeline.select(start, end, every)[: None if moves else 1]]
     if not 0 < (count := len(showing.timeline)) <= MOST_FRAMES:
         raise ArdaskError(
@@ -164,7 +165,8 @@ class Wanted:
         if self.field:
             require_choice("field", self.field.lower(), FIELDS)
             return [self.field.lower()]
-        return [*FIELDS[:: -1 if self.var and self.var.lower() not in IVT.names else 1]]
+        named = names_in(self.var, IWV).get(IWV)
+        return [*FIELDS[::-1]] if named and named.variable.lower() not in IVT.names else [*FIELDS]
 
     def of(self, source: Source, what: str) -> Source:
         if not len(rows := source.timeline.select(self.start, self.end)):

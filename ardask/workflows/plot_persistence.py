@@ -17,6 +17,7 @@ from ardask.figures.bars import persistence_figure
 from ardask.figures.rivers import Subject
 from ardask.figures.views import View
 from ardask.kernels import merging
+from ardask.reading.naming import Var, var_text
 from ardask.reading.opening import Inputs
 from ardask.reading.quantities import IVT
 from ardask.workflows.plot import Wanted, chosen_life, open_showing, viewer_of
@@ -26,7 +27,7 @@ def explain_step(
     inputs: Inputs,
     catalogue: Catalogue | PathLike,
     region: RegionLike | None,
-    var: str | None,
+    var: Var | None,
     time: Any,
     event: int | None,
     track: int | None,
@@ -41,7 +42,7 @@ def explain_step(
     scheme = Persistence({name: viewer.parameters[name] for name in Persistence.known})
     life = chosen_life(viewer, time, event, track)
     when = life.peak if life else time
-    wanted = Wanted("ivt", var or viewer.parameters["var"], when, when)
+    wanted = Wanted("ivt", var_text(var) or viewer.parameters["var"], when, when)
     frame = next(open_showing(inputs, viewer, life, wanted, None)[:1].frames())
     assert frame.grid
     assert frame.rivers

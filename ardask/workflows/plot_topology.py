@@ -19,6 +19,7 @@ from ardask.figures.pictures import picture_file, save_still
 from ardask.figures.views import View, box_of
 from ardask.kernels.flood import TOP, region_filter
 from ardask.kernels.persistence import PIXEL_WIDTHS, Diagram, diagrams, images
+from ardask.reading.naming import Var
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.quantities import IWV
 from ardask.reading.source import Source
@@ -37,7 +38,7 @@ def plot_step(
     time: Any = None,
     event: int | None = None,
     track: int | None = None,
-    var: str | None = None,
+    var: Var | None = None,
     step: float = DEFAULT_LEVEL_STEP,
     dpi: float = 110,
 ) -> Figure:
@@ -73,7 +74,7 @@ def plot_step(
     return figure
 
 
-def _of_water_vapour(inputs: Inputs, region: RegionLike | None, time: Any, var: str | None, step: float) -> Figure:
+def _of_water_vapour(inputs: Inputs, region: RegionLike | None, time: Any, var: Var | None, step: float) -> Figure:
     source = open_source(inputs, region, Cluster.ambient().map, var=var)
     candidates = source.timeline.select(time, time)[:_MOST_SEARCHED]
     if not len(candidates):

@@ -18,11 +18,13 @@ from ardask.core.rules import require_rule
 from ardask.core.timeline import common_steps
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
+from ardask.engine.covering import open_tags
 from ardask.engine.stage import apply, consume
+from ardask.reading.naming import Var
 from ardask.reading.opening import Inputs
 from ardask.reading.source import block_length, in_blocks
 from ardask.reading.tables import write_csv
-from ardask.train.tags import label_steps, open_tags
+from ardask.train.tags import label_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def score_catalogue(
     *,
     region: RegionLike | None = None,
     rule: str | None = None,
-    var: str | None = None,
+    var: Var | None = None,
     cluster: Cluster | None = None,
     **period: Any,
 ) -> Scores:
@@ -71,8 +73,11 @@ def score_catalogue(
     if rule and not area.coast:
         raise ArdaskError("--rule needs a --region with a coast")
     require_rule(rule := rule or "landfall")
-    files = [ResultFile(Path(output, name), "part of a scoring") for name in ("scores.csv", "report.html") if output]
-    ours, theirs = open_tags(catalogue, area, cluster, **period), open_tags(against, area, cluster, var=var)
+    files = [
+        ResultFile.claimed(Path(output, name), "part of a scoring") for name in ("scores.csv", "report.html") if output
+    ]
+    ours = open_tags(catalogue, area, cluster, rule=rule, **period).whole()
+    theirs = open_tags(against, area, cluster, rule=rule, var=var).whole()
     places = common_steps(ours.timeline, theirs.timeline)
     if (places < 0).all():
         raise ArdaskError(
@@ -100,6 +105,7 @@ def score_catalogue(
         f"{counted(int(is_known.sum()), 'common step')}, {pair.timeline[is_known].period}, of {len(ours):,} and "
         f"{len(theirs):,}; on {common.grid}, of which {(cells[2] > 0).mean():.0%} are covered by both.",
     ]
+    notes += [f"{one.inputs[0]}: {note}" for one in (ours, theirs) for note in one.notes]
     if area.coast:
         labels = np.column_stack([label_steps(one, rule, cluster) for one in pair.sources])
         is_open = np.isnan(labels.sum(axis=1))

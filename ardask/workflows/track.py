@@ -1,21 +1,25 @@
 """Objects, tracks and landfalls from anyone's masks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ardask.catalogue.building import Options, build_catalogue
 from ardask.catalogue.folder import Catalogue, require_ours
+from ardask.catalogue.memory import remembered, remembered_region
 from ardask.core.files import PathLike
-from ardask.core.region import WHOLE_INPUT, Region, RegionLike, box_around, load_region
-from ardask.detectors.given import GivenTags
+from ardask.core.region import WHOLE_INPUT, Region, RegionLike, box_around
+from ardask.detectors.given import GivenTags, earlier_coverage
 from ardask.engine.cluster import Cluster
+from ardask.engine.covering import ever_tagged, open_tags
+from ardask.reading.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.joining import join
-from ardask.reading.layout import AbsentError
+from ardask.reading.naming import names_in, var_text, with_roles, without_roles
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import CATALOGUE, IVT, IWV
+from ardask.reading.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE
 from ardask.reading.source import Source
-from ardask.reading.stores import CATALOGUE_STORE
+from ardask.reading.stores import CATALOGUE_STORE, read_attributes
 
 
 def track_rivers(
@@ -38,27 +42,41 @@ def track_rivers(
         tags: Files or xarray of masks, or a catalogue's folder.
         output: The catalogue's folder.
         data: IVT, or else IWV, for strengths and the AR scale.
-        region: The coast of steps.csv, events.csv and landfalls.csv.
+        region: The coast of steps.csv, events.csv and region_landfalls.csv. It is remembered, until `"none"`.
         ids: Also write each cell's track number.
         name: The start of the masks' names.
         block: Steps to a block in a new output.
         forget_lost: Go on without damaged steps whose files are gone.
         every: Keep the first step of each such interval, such as 6h.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start` and `end`.
+        **selection: `var`, `start` and `end`. A name with a role is one of the data's.
     """
-    folder, cluster, coast = Path(output), cluster or Cluster.ambient(), load_region(region) if region else None
-    options = Options(every, False, ids, name, block, forget_lost)
+    folder, cluster = Path(output), cluster or Cluster.ambient()
     require_ours(folder)
-    source = open_source(tags, WHOLE_INPUT, cluster.map, CATALOGUE, exclude=folder / CATALOGUE_STORE, **selection)
-    detector = GivenTags.of(source)
-    source = join(source, None if data is None else _open_strengths(data, source, cluster), (IVT, IWV))
-    return build_catalogue(source, detector, coast, folder, options, cluster)
+    coast, made = remembered_region(folder, region), read_attributes(folder / CATALOGUE_STORE)
+    options = Options(remembered(folder, "every", every), False, ids, name, block, forget_lost)
+    var = var_text(selection.pop("var", None))
+    selection |= {"var": remembered(folder, "var", without_roles(var)), "exclude": folder / CATALOGUE_STORE}
+    source = open_tags(tags, WHOLE_INPUT, cluster, coast=coast, **selection)
+    if (
+        not source.holds(COVERAGE)
+        and (earlier := earlier_coverage(made, source.grid)) is not None
+        and not earlier.all()
+    ):
+        # A piece that is too short to show its coverage has that of the rest, and wherever it has a tag.
+        source = replace(source, coverage=earlier | ever_tagged(source, cluster), is_coverage_inferred=True)
+    detector = GivenTags.of(source, made)
+    strengths = None if data is None else _open_strengths(data, source, cluster, with_roles(var))
+    return build_catalogue(join(source, strengths, (IVT, IWV)), detector, coast, folder, options, cluster)
 
 
-def _open_strengths(data: Inputs, tags: Source, cluster: Cluster) -> Source:
-    box = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon))
-    try:
-        return open_source(data, box, cluster.map, (IVT,))
-    except (NothingFoundError, AbsentError):
-        return open_source(data, box, cluster.map, (IWV,))
+def _open_strengths(data: Inputs, tags: Source, cluster: Cluster, var: str | None) -> Source:
+    """Water vapour stands in only for transport that is not there, never for transport that is broken."""
+    box, named = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon)), names_in(var, IVT)
+    if named.keys() != {IWV}:
+        try:
+            return open_source(data, box, cluster.map, (IVT,), var=var)
+        except (NothingFoundError, AbsentError) as error:
+            if getattr(error, "faults", None) or named.keys() - {IWV, HUMIDITY, SURFACE_PRESSURE}:
+                raise
+    return open_source(data, box, cluster.map, (IWV,), var=var)

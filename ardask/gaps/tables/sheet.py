@@ -154,7 +154,7 @@ def _clock_column(cells: Texts, steps: NDArray[np.intp], time_column: int) -> in
         return None
     heading, clocks = cells[max(steps[0] - 1, 0), time_column + 1], cells[steps, time_column + 1]
     is_named = re.match(r"(end |start )?(time|hour)(\W|$)", heading, re.IGNORECASE)
-    pattern = r"\d\d?([:.h]?\d\d){0,2}( ?[ap]m)?" if is_named else r"\d\d?(:\d\d){1,2}( ?[ap]m)?"
+    pattern = r"\d\d?([:.h]?\d\d){0,2}( ?[ap]m)?" if is_named else r"\d\d?((:\d\d){1,2}|(\.\d\d){2})( ?[ap]m)?"
     return time_column + 1 if all(re.fullmatch(pattern, one, re.IGNORECASE) for one in clocks) else None
 
 

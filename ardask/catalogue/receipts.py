@@ -1,0 +1,79 @@
+"""Which files in a catalogue's folder are ours to replace."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+import h5py
+
+from ardask.core.errors import ArdaskError
+from ardask.core.files import ResultFile
+from ardask.reading.containers import library_lock
+from ardask.reading.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
+
+OUTDATED = "steps.outdated.csv"
+_RECEIPTS, _DOUBTFUL = ".receipts", ".replaced"
+
+
+def our_file(folder: Path, name: str) -> ResultFile:
+    """steps.csv has one receipt under either of its names."""
+    receipt = folder / CATALOGUE_STORE / _RECEIPTS / (STEPS_TABLE if name == OUTDATED else name)
+    return ResultFile(folder / name, "part of this catalogue", receipt)
+
+
+def require_unedited(folder: Path, names: Iterable[str]) -> None:
+    """A file that was cut short is no work of the user's, and will be written anew."""
+    for file in (our_file(folder, name) for name in names):
+        if file.is_anothers and file.has_receipt and _is_cut_short(file.path):
+            _set_aside(file.path)
+        elif file.is_anothers:
+            what = "has been changed since ardask wrote it" if file.has_receipt else "is not part of this catalogue"
+            raise ArdaskError(f"{file.path}: {what}, and would be replaced; rename or delete it, and run again")
+
+
+def _is_cut_short(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if path.suffix in (".csv", ".html"):
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - 64, 0))
+            end = file.read()
+        return b"</html>" not in end if path.suffix == ".html" else not end.endswith(b"\n")
+    with path.open("rb") as file:
+        if file.read(3) == b"CDF":
+            return False
+    try:
+        with library_lock(), h5py.File(path, locking=False):
+            return False
+    except OSError:
+        return True
+
+
+def _set_aside(path: Path) -> None:
+    (aside := path.parent / CATALOGUE_STORE / _DOUBTFUL).mkdir(exist_ok=True)
+    path.replace(aside / path.name)
+
+
+def adopt_earlier_files(folder: Path, names: Iterable[str]) -> None:
+    """Give receipts to what formats 1 and 2 wrote. What has no digest from them gets a spare copy."""
+    store = folder / CATALOGUE_STORE
+    if read_attributes(store).get("format_version", 3) > 2:
+        return
+    listed = store / ".catalogue.receipt"
+    signatures = json.loads(listed.read_bytes())["files"] if listed.exists() else {}
+    for file in (our_file(folder, name) for name in names):
+        is_listed = signatures.get(OUTDATED if file.path.name == STEPS_TABLE else file.path.name) != 0
+        if not (file.path.is_file() and is_listed) or file.has_receipt:
+            continue
+        old = store / f".{file.path.name}.receipt"
+        if digest := re.search(" ([0-9a-f]{64})$", old.read_text() if old.exists() else ""):
+            with file.path.open("rb") as content:
+                if hashlib.file_digest(content, "sha256").hexdigest() != digest[1] and not _is_cut_short(file.path):
+                    continue
+        else:
+            (store / _DOUBTFUL).mkdir(exist_ok=True)
+            shutil.copyfile(file.path, store / _DOUBTFUL / file.path.name)
+        file.adopt()

@@ -1,0 +1,34 @@
+"""One run at a time on an output."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from ardask.core.errors import ArdaskError
+
+LOCK = ".lock"
+_kept: ContextVar[tuple[Path, ExitStack] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """The system drops this lock when its holder dies, so none is ever stale."""
+    from filelock import FileLock, Timeout
+
+    try:
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise ArdaskError(f"{folder}: another run is writing to it; wait for it, or choose another output") from None
+    with ExitStack() as own:
+        kept = _kept.get()
+        (kept[1] if kept and kept[0] == folder else own).enter_context(lock)
+        yield
+
+
+@contextmanager
+def keeping_lock(folder: Path) -> Iterator[None]:
+    """If the folder is locked inside this block, it stays so until the block ends."""
+    with ExitStack() as stack:
+        stack.callback(_kept.reset, _kept.set((folder, stack)))
+        yield

@@ -1,0 +1,143 @@
+"""What each file of an archive holds, and when. No map is read."""
+
+import os
+import re
+import zlib
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
+from ardask.core.provenance import public_name
+from ardask.core.timeline import Timeline
+from ardask.core.words import counted
+from ardask.reading.archive import BY_NAME, COPY
+from ardask.reading.containers import AbsentError
+from ardask.reading.contents import Request
+from ardask.reading.field import Field
+from ardask.reading.formats import open_container
+from ardask.reading.lineage import LINEAGE, Lineage
+from ardask.reading.paths import signature
+from ardask.reading.quantities import COVERAGE, EAST_IVT, KNOWN, NORTH_IVT, Quantity
+from ardask.reading.recipes import Levels
+from ardask.reading.source import NO_STREAM
+from ardask.reading.stores import FILLED, kind_of, read_attributes, require_finished
+
+MOST_STEPS = 20_000_000
+_IN_NAMED_FILES = {*KNOWN, EAST_IVT, NORTH_IVT}
+_MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
+
+
+@dataclass(frozen=True)
+class Held:
+    """Of one quantity in one file, that in which the files of an archive must agree."""
+
+    calendar: str
+    grid: Grid
+    lineage: Lineage
+    levels: Levels
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file that could be opened."""
+
+    held: dict[Quantity, Held] = field(default_factory=dict)
+    errors: dict[Quantity, ArdaskError] = field(default_factory=dict)  # mere absence only if it holds nothing
+    coverage: int | None = 0  # a checksum of its ar_binary_mask; None if that changes from step to step
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Of a run of files."""
+
+    copies: NDArray[np.void]
+    entries: dict[int, Entry]
+    problems: list[str]  # of those that could not be opened
+
+
+def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) -> Scan:
+    """The task has the first file's number, the paths, and the times of those that are dated by their names."""
+    first, paths, named = task
+    by_name = np.flatnonzero(~np.isnat(named))
+    parts = [
+        _copies(named[by_name].astype(np.int64), by_name, BY_NAME, request.mask(_IN_NAMED_FILES & request.bits.keys()))
+    ]
+    streams = np.full(len(paths), NO_STREAM)
+    entries, problems = {}, []
+    for file in np.flatnonzero(np.isnat(named)).tolist():
+        try:
+            entries[first + file], steps = _look_into(paths[file], request)
+        except ArdaskError as error:
+            problems.append(str(error))
+            continue
+        if stream := _MERRA2_STREAM.search(paths[file]):
+            streams[file] = int(stream[1])
+        parts += [_copies(times.seconds, file, np.arange(len(times)), request.mask(own)) for times, own in steps]
+    copies = np.concatenate(parts)
+    copies["signature"] = np.array([signature(path) for path in paths], np.uint64)[copies["file"]]
+    copies["stream"] = streams[copies["file"]]
+    copies["file"] += first
+    return Scan(copies, entries, problems)
+
+
+def _copies(seconds: NDArray[np.int64], files: object, positions: object, holds: int) -> NDArray[np.void]:
+    copies = np.zeros(len(seconds), COPY)
+    copies["time"], copies["file"], copies["position"], copies["holds"] = seconds, files, positions, holds
+    return copies
+
+
+def _look_into(path: str, request: Request) -> tuple[Entry, list[tuple[Timeline, list[Quantity]]]]:
+    """With each timeline that it has, and the quantities that share that."""
+    if _is_filled_store(path):
+        require_finished(Path(path))
+    entry, steps = Entry(), dict[Hashable, tuple[Timeline, list[Quantity]]]()
+    with open_container(path) as container:
+        contents = request.contents(container)
+        errors = dict(contents.errors)
+        for quantity, one in contents.fields.items():
+            try:
+                if not quantity.is_flag:
+                    timeline, sharing = steps.get(one.time_key) or (_timeline(one, path), [])
+                    entry.held[quantity] = Held(
+                        timeline.calendar, one.window.grid, traits_of(one, path, timeline), one.levels
+                    )
+                    steps[one.time_key] = timeline, [*sharing, quantity]
+            except ArdaskError as error:
+                errors[quantity] = error
+        if mask := contents.fields.get(COVERAGE):
+            entry = replace(
+                entry, coverage=zlib.crc32(mask.read(np.zeros(1, np.intp)).data) if mask.is_timeless else None
+            )
+    groups: list[tuple[Timeline, list[Quantity]]] = []
+    for timeline, own in steps.values():
+        if same := next((group for group in groups if np.array_equal(group[0].seconds, timeline.seconds)), None):
+            same[1].extend(own)
+        else:
+            groups.append((timeline, own))
+    if groups:
+        groups[0][1].extend(one for one in contents.fields if one.is_flag)
+    for quantity, why in errors.items():
+        if type(why) is not AbsentError or not (entry.held or entry.errors):
+            entry.errors[quantity] = type(why)(f"{public_name(path)}: {why}")
+    return entry, groups
+
+
+def _timeline(one: Field, path: str) -> Timeline:
+    if not 0 < one.count <= MOST_STEPS:
+        raise ArdaskError(f"holds {one.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
+    if len(timeline := one.timeline(path)) != one.count:
+        raise ArdaskError(f"has {counted(len(timeline), 'time')} for {counted(one.count, 'step')}; download it again")
+    return timeline
+
+
+def traits_of(one: Field, path: str, timeline: Timeline) -> Lineage:
+    return dict(read_attributes(Path(path)).get(LINEAGE, {})) if _is_filled_store(path) else one.traits(path, timeline)
+
+
+def _is_filled_store(path: str) -> bool:
+    return os.path.isdir(path) and kind_of(Path(path)) == FILLED
