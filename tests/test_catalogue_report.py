@@ -51,7 +51,7 @@ def test_the_strongest_come_first_and_their_command_runs(read, demo, cli, name, 
 
 
 def test_one_step_with_no_river_in_a_folder_with_a_hostile_name(read, tmp_path):
-    path = save(transport(1) / 100, tmp_path / "<img src=x> $(a) 'b'/a.nc")
+    path = save(transport(1) / 10, tmp_path / "<img src=x> $(a) 'b'/a.nc")
     text = read(ardask.detect_rivers(path, output=tmp_path / "out", scheme="reid").folder).inner_text("body")
     assert all(one in text for one in ("No AR in 1 step,", "no landfall", str(path)))
 

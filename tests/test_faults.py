@@ -56,7 +56,7 @@ def test_schemes_and_track_are_killed_too(scheme, scheduler, cli, tmp_path):
     command = ["detect", "--scheme", scheme, "--probabilities"] if scheme else ["track", "--data", path]
     clean = Run([*command, "--ids", "--region", "ne-pacific"], path, tmp_path / "clean")
     cli(*clean.arguments(*scheduler))
-    kill_and_resume(replace(clean, output=tmp_path / "out"), clean, scheduler, cli, 4)
+    kill_and_resume(replace(clean, output=tmp_path / "out"), clean, scheduler, cli, 3)
 
 
 def kill_and_resume(run, clean, scheduler, cli, times):

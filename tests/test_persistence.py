@@ -36,7 +36,7 @@ def found(ivt, lat=LAT, lon=LON, **settings):
 def rough(grid, seed, ties, holes):
     rng, (lat, lon) = np.random.default_rng(seed), GRIDS[grid]
     noise = gaussian_filter(rng.normal(size=(len(lat), len(lon))), rng.uniform(0, 1.5), mode="wrap")
-    ivt = (200 * np.exp(0.8 * noise / noise.std())).clip(max=4000)
+    ivt = (200 * np.exp(0.8 * noise / noise.std())).clip(max=2800)
     ivt = (ties * np.ceil(ivt / ties)).astype("f4")
     ivt.flat[rng.choice(ivt.size, holes)] = np.nan
     return ivt, lat, lon

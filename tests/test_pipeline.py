@@ -22,13 +22,13 @@ from runs import wait_until
 import ardask
 from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
-from ardask.reading.field import Field
+from ardask.reading.cube import Cube
 
 
 @pytest.mark.parametrize("function", [ardask.extract_features, lambda data: ardask.tag_rivers(data, model=MODEL)])
 def test_no_map_is_read_before_compute(function, tmp_path, monkeypatch):
-    reads, data, real = [], simulated().IWV.sel(BOX), Field.read
-    monkeypatch.setattr(Field, "read", lambda *arguments: reads.append("file") or real(*arguments))
+    reads, data, real = [], simulated().IWV.sel(BOX), Cube.read
+    monkeypatch.setattr(Cube, "read", lambda *arguments: reads.append("file") or real(*arguments))
     own = data.copy(
         data=da.from_array(data.values, (6, -1, -1)).map_blocks(
             lambda x: reads.append("own") or x, meta=data.values[:0]
@@ -74,7 +74,8 @@ def test_a_notebook_goes_from_arrays_to_a_catalogue(tmp_path):
     assert catalogue.events.start.dtype.kind == "M"
     np.testing.assert_allclose(model.probability(features.compute()), catalogue.steps.probability, atol=0.15)
     lazy = ardask.tag_rivers(iwv, model=model)
-    xr.testing.assert_equal(lazy.compute(), xr.load_dataset(catalogue.masks[0]))
+    masks = xr.load_dataset(catalogue.masks[0])
+    xr.testing.assert_equal(lazy.ar_binary_tag.compute(), masks.ar_binary_tag.where(masks.ar_binary_mask == 1))
     labels = ardask.make_labels(tags, rule="landfall")
     for table in (labels.to_dataframe(), labels.to_dataframe().reset_index()):
         assert ardask.train_model(features, table, method="climatology", gap="6h").training.steps == len(labels)

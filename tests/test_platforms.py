@@ -1,6 +1,7 @@
 """Other programs, platforms and sizes."""
 
 import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
@@ -91,7 +92,8 @@ def test_every_netcdf_file_follows_cf(netcdf_files):
     checker = Path(sys.executable).with_name("compliance-checker")
     # The masks end in .nc4, as ARTMIP's must.
     options = ["--test", "cf:1.8", "--criteria", "lenient", "--skip-checks", "check_filename"]
-    result = subprocess.run([checker, *options, *netcdf_files], capture_output=True, text=True)
+    environment = os.environ | {"PYTHONSAFEPATH": ""}  # which other tests' clusters leave set
+    result = subprocess.run([checker, *options, *netcdf_files], capture_output=True, text=True, env=environment)
     assert result.returncode == 0, result.stdout
 
 

@@ -20,18 +20,23 @@ _RECEIPTS, _DOUBTFUL = ".receipts", ".replaced"
 
 def our_file(folder: Path, name: str) -> ResultFile:
     """steps.csv has one receipt under either of its names."""
-    receipt = folder / CATALOGUE_STORE / _RECEIPTS / (STEPS_TABLE if name == OUTDATED else name)
+    receipt = folder / CATALOGUE_STORE / _RECEIPTS / f".{STEPS_TABLE if name == OUTDATED else name}"
     return ResultFile(folder / name, "part of this catalogue", receipt)
 
 
 def require_unedited(folder: Path, names: Iterable[str]) -> None:
-    """A file that was cut short is no work of the user's, and will be written anew."""
+    """A damaged file is no work of the user's, and will be written anew."""
     for file in (our_file(folder, name) for name in names):
-        if file.is_anothers and file.has_receipt and _is_cut_short(file.path):
+        if file.is_anothers and file.has_receipt and (_is_cut_short(file.path) or _has_rotted(file)):
             _set_aside(file.path)
         elif file.is_anothers:
             what = "has been changed since ardask wrote it" if file.has_receipt else "is not part of this catalogue"
             raise ArdaskError(f"{file.path}: {what}, and would be replaced; rename or delete it, and run again")
+
+
+def _has_rotted(file: ResultFile) -> bool:
+    """A program that edits deflated maps hardly ever leaves their size as it was."""
+    return file.path.suffix in (".nc", ".nc4") and file.path.stat().st_size == file.written_size
 
 
 def _is_cut_short(path: Path) -> bool:

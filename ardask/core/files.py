@@ -71,6 +71,10 @@ class ResultFile:
         return bool(self._read_receipt())
 
     @property
+    def written_size(self) -> int | None:
+        return self._read_receipt().get("size")
+
+    @property
     def notes(self) -> dict[str, Any]:
         """What ardask noted when it last wrote this file."""
         return dict(self._read_receipt().get("notes", {}))
@@ -110,8 +114,9 @@ class ResultFile:
             self._receipt_path.unlink(missing_ok=True)
 
     def _sign(self, paths: list[Path], notes: Mapping[str, Any] | None) -> None:
+        lines = [*map(self._line, paths)]
         with replacing(self._receipt_path) as receipt:
-            receipt.write_text(json.dumps({"lines": [*map(self._line, paths)], "notes": notes or {}}))
+            receipt.write_text(json.dumps({"lines": lines, "size": paths[-1].stat().st_size, "notes": notes or {}}))
 
     def _line(self, path: Path) -> str:
         with path.open("rb") as file:

@@ -98,9 +98,6 @@ class _Tagging(_FromTransport):
         cells = np.empty(block.fields[IVT.key].shape, self.footprint.dtype)
         for own, ivt in zip(cells, block.fields[IVT.key], strict=True):
             own[:] = self.tag(np.ascontiguousarray(ivt))
-            # Where a scheme never looks it says "no AR" unseen, which must not pass for a finding.
-            if np.isnan(ivt.max()):
-                own[np.isnan(ivt)] = self.footprint.unknown
         return self.results(cells)
 
 

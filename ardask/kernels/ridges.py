@@ -86,6 +86,9 @@ def ridges(
         if doubts or value == 1:
             runs, count = components(mask, False, geometry.periodic)
             paint(runs, (component_areas(runs, count, geometry) >= least_area) * value, tags)
+    # Where it never looks it says "no AR" unseen, which must not pass for a finding.
+    for row in range(rows if doubts else 0):
+        tags[row][np.isnan(ivt[row])] = MISSING
     return tags
 
 

@@ -57,8 +57,8 @@ class Checks:
             return True
         typical, is_possible = np.median(jumps), quantity.limits[0] <= value <= quantity.limits[1]
         if not is_possible or abs(value) > min(quantity.extreme, 998):
-            # One impossible cell could be anything, and is refused.
-            return bool(typical > abs(value) / 2 and (is_possible or cells > 1))
+            # One impossible cell could be anything, and is refused. One possible cell is a mark if it is all nines.
+            return bool(typical > abs(value) / 2 and (cells > 1 or (is_possible and f"{abs(value):.1f}"[:3] == "999")))
         has_cliff = typical > quantity.cliff / 4 or (jumps > quantity.cliff).sum() > max(2, 0.02 * len(jumps))
         # Coarsely rounded values also tie, but scattered.
         if not (has_cliff and flat > 0.6 * cells):

@@ -18,7 +18,7 @@ from ardask.engine.stage import Arrays, Block, Output, Stage, collect
 from ardask.kernels.rules import apply_rule
 from ardask.kernels.shares import pack
 from ardask.reading.coverage import covered_tags
-from ardask.reading.lineage import MOISTURE, SCHEME
+from ardask.reading.lineage import MOISTURE, SCHEME, moisture_of
 from ardask.reading.opening import Inputs
 from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import Source
@@ -46,6 +46,8 @@ def make_labels(
     tags = open_tags(inputs, region, cluster, rule=rule, **selection).whole()
     attributes = {"rule": rule, "region": json.dumps(tags.region.to_dict())}
     attributes |= {trait: " ".join(tags.lineage[trait]) for trait in (SCHEME, MOISTURE) if trait in tags.lineage}
+    if attributes.get(MOISTURE) == moisture_of(attributes.get(SCHEME, "")):
+        attributes.pop(MOISTURE, None)
     return xr.DataArray(label_steps(tags, rule, cluster), {"time": tags.timeline.dates()}, "time", "ar", attributes)
 
 
