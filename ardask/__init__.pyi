@@ -1,9 +1,9 @@
 from .commands.tour import run_demo as run_demo
 from .core.errors import ArdaskError as ArdaskError
 from .core.region import load_region as load_region
-from .detectors.model_file import load_model as load_model
 from .engine.cluster import Cluster as Cluster
 from .engine.jobqueue import Jobs as Jobs
+from .models.model_file import load_model as load_model
 from .train.feature_store import open_features as open_features
 from .train.tags import make_labels as make_labels
 from .workflows.check import check_archive as check_archive

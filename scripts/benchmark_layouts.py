@@ -19,11 +19,11 @@ from measuring import header, row
 
 import ardask
 from ardask.core.choices import DEFAULT_LEVEL_STEP
-from ardask.detectors.extractor import Extractor
 from ardask.engine.stage import Block
+from ardask.fields.quantities import IWV, TAGS
 from ardask.kernels.rules import apply_rule
+from ardask.models.extractor import Extractor
 from ardask.reading.opening import open_source
-from ardask.reading.quantities import IWV, TAGS
 
 MERRA = np.arange(-90, 90.1, 0.5), np.arange(-180, 180, 0.625)
 ERA5 = np.arange(90, -90.1, -0.25), np.arange(0, 360, 0.25)

@@ -20,8 +20,8 @@ from ardask.core.region import WHOLE_INPUT
 from ardask.core.timeline import Timeline
 from ardask.detectors.schemes import SCHEME_CLASSES, Bard
 from ardask.engine.stage import Block, Stage
+from ardask.fields.quantities import IVT
 from ardask.reading.opening import open_source
-from ardask.reading.quantities import IVT
 
 
 def tagged(tagger: Stage, timeline: Timeline, maps: np.ndarray) -> object:

@@ -13,9 +13,9 @@ import ardask
 from ardask.core.choices import PERSISTENCE, SCHEMES
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Box
+from ardask.fields.quantities import IVT
 from ardask.kernels.runs import number_objects
 from ardask.reading.opening import open_source
-from ardask.reading.quantities import IVT
 
 BOXES = [ardask.load_region(name).box for name in ("ne-pacific", "western-europe", "chile", "new-zealand")]
 CAPS = [Box(50, 90, -180, 180), Box(-90, -50, -180, 180)]

@@ -17,8 +17,8 @@ from measuring import header, row
 import ardask
 from ardask.core.grid import Grid
 from ardask.core.land import land_share
-from ardask.detectors.scene import GROUPS
-from ardask.reading.quantities import TAGS
+from ardask.fields.quantities import TAGS
+from ardask.models.scene import GROUPS
 from ardask.train.tags import open_tags
 
 

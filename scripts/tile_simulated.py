@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
-from ardask.reading.tables import write_csv
+from ardask.tabular.tables import write_csv
 from ardask.train.examples import Examples, load_examples
 
 ARTMIP_STEPS = 109_568

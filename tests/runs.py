@@ -12,7 +12,7 @@ import xarray as xr
 from numcodecs import blosc
 
 from ardask.engine.ledger import ENTRY, State
-from ardask.reading.stores import read_attributes, read_intact
+from ardask.formats.stores import read_attributes, read_intact
 
 
 def wait_until(condition, seconds=100):

@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter
 
 import ardask
 from ardask.core.region import WHOLE_INPUT
+from ardask.fields.quantities import IVT, IWV
 from ardask.reading.opening import open_source
-from ardask.reading.quantities import IVT, IWV
 
 GRAVITY = 9.80665
 LAT, LON = np.arange(-90, 91, 3.0), np.arange(-180, 180, 3.0)

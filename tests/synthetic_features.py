@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from zarr.codecs import Crc32cCodec
 
 from ardask.core.timeline import Timeline
-from ardask.reading.stores import FEATURES, KIND
+from ardask.formats.stores import FEATURES, KIND
 
 PARAMETERS = {"region": {"name": "test"}, "step": 0.25, "every": None, "resolution": 1.0}
 

@@ -17,7 +17,7 @@ from ardask.catalogue.shore import Shore
 from ardask.commands.tour import SAMPLE
 from ardask.core.grid import Grid
 from ardask.core.land import land_share
-from ardask.detectors.scene import ABSENT, IN_TURNS, LAGS, Context
+from ardask.models.scene import ABSENT, IN_TURNS, LAGS, Context
 
 HOUR = 3600
 

@@ -20,7 +20,7 @@ import ardask
 from ardask import ArdaskError
 from ardask.core.timeline import Timeline
 from ardask.engine import cluster
-from ardask.reading.packing import declared, unpacker
+from ardask.formats.packing import declared, unpacker
 from ardask.train.label_table import read_label_table
 from ardask.workflows.labels import write_labels
 

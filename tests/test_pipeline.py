@@ -22,7 +22,7 @@ from runs import wait_until
 import ardask
 from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
-from ardask.reading.cube import Cube
+from ardask.fields.cube import Cube
 
 
 @pytest.mark.parametrize("function", [ardask.extract_features, lambda data: ardask.tag_rivers(data, model=MODEL)])

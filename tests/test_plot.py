@@ -16,9 +16,9 @@ from PIL import Image
 
 import ardask
 from ardask import ArdaskError
-from ardask.catalogue.lookup import rows_between
 from ardask.figures.maps import coastline
-from ardask.reading.paths import named_for
+from ardask.formats.paths import named_for
+from ardask.showing.lookup import rows_between
 
 STEPS = 6
 

@@ -14,8 +14,8 @@ from jobs import JOBS, MODEL, contents, simulated
 import ardask
 from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
-from ardask.reading import cube
-from ardask.reading.stores import read_attributes
+from ardask.fields import cube
+from ardask.formats.stores import read_attributes
 
 FEATURES, DETECT, FILL, _ = JOBS
 EVERY_JOB = pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ardask.core.errors import ArdaskError
-from ardask.reading import tables
-from ardask.reading.dates import parse_times
-from ardask.reading.tables import read_rows, write_csv, write_rows
+from ardask.tabular import tables
+from ardask.tabular.dates import parse_times
+from ardask.tabular.tables import read_rows, write_csv, write_rows
 
 ROWS = [
     ["time", "Medellín", "Itagüí"],

@@ -10,8 +10,8 @@ import pytest
 from synthetic_features import PARAMETERS, synthetic, timeline_of, write_inputs
 
 from ardask.core.errors import ArdaskError
-from ardask.detectors.model_file import load_model, save_model
-from ardask.detectors.summary import summarise_model
+from ardask.models.model_file import load_model, save_model
+from ardask.models.summary import summarise_model
 from ardask.train.options import METHODS
 from ardask.workflows.train import train_model
 

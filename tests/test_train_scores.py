@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from ardask.core.timeline import DAY, HOUR, Timeline
-from ardask.detectors.calibration import best_threshold, fit_calibration
+from ardask.models.calibration import best_threshold, fit_calibration
 from ardask.train.scores import Predictions, interval_scores, point_scores
 
 outcomes = st.lists(st.tuples(st.booleans(), st.integers(0, 8)), min_size=2, max_size=40).filter(

@@ -1,1 +1,1 @@
-"""From detections to events, masks and a report."""
+"""A catalogue's objects, tracks, events and files."""

@@ -13,11 +13,11 @@ from ardask.catalogue.tables import REGION_LANDFALLS, TABLES
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
 from ardask.core.words import counted
-from ardask.detectors.model_file import KEPT_MODEL
 from ardask.detectors.schemes import KEPT_MEMBERS
 from ardask.engine.runner import Summary
-from ardask.reading.dates import parse_times
-from ardask.reading.stores import CATALOGUE_STORE, STEPS_TABLE, TRANSPORT_STORE, read_attributes
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, TRANSPORT_STORE, read_attributes
+from ardask.models.model_file import KEPT_MODEL
+from ardask.tabular.dates import parse_times
 
 EVENTS, REPORT = "events.csv", "report.html"
 

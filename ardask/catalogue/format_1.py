@@ -12,9 +12,9 @@ from ardask.catalogue.folder import EVENTS
 from ardask.core.files import replacing
 from ardask.engine.chunks import ChunkedArray, read_lone_chunk
 from ardask.engine.stage import Arrays
-from ardask.reading.quantities import IWV
+from ardask.fields.quantities import IWV
+from ardask.formats.stores import read_attributes
 from ardask.reading.source import Source
-from ardask.reading.stores import read_attributes
 
 _LANDFALLS, _EVENTS = ".format-1.npz", ".format-1.csv"
 _MEASURES = 5  # the first two are the shore cell's number and its IWV

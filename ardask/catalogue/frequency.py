@@ -16,8 +16,8 @@ from ardask.core.files import ResultFile, naming_write_errors, replacing
 from ardask.core.timeline import SEASONS, UNITS, Timeline, season_of
 from ardask.core.types import Mask
 from ardask.core.words import counted
+from ardask.formats.containers import library_lock
 from ardask.kernels.shares import count_tags
-from ardask.reading.containers import library_lock
 
 FREQUENCY = "frequency.nc"
 WHOLE_YEAR = 0.95  # of its steps

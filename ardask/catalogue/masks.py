@@ -25,12 +25,12 @@ from ardask.core.timeline import UNITS, Timeline
 from ardask.detectors.interface import FOOTPRINT
 from ardask.engine.ledger import digests
 from ardask.engine.store import Store
+from ardask.fields.quantities import COVERAGE, TAGS
+from ardask.fields.window import Window
+from ardask.formats.containers import library_lock
 from ardask.kernels.runs import components, paint
 from ardask.kernels.shares import MISSING
-from ardask.reading.containers import library_lock
-from ardask.reading.quantities import COVERAGE, TAGS
 from ardask.reading.source import Rows, Source
-from ardask.reading.window import Window
 
 VERSION = "1"
 TAG_FILES, TRACK_FILES = "ar_tag", "ar_track"  # The files of the cells' values are named for their quantity.

@@ -10,7 +10,7 @@ from ardask.catalogue.folder import EVENTS, REPORT
 from ardask.core.choices import preset_names
 from ardask.core.errors import ArdaskError
 from ardask.core.region import Region, RegionLike, load_region
-from ardask.reading.stores import CATALOGUE_STORE, read_attributes
+from ardask.formats.stores import CATALOGUE_STORE, read_attributes
 
 COAST = "coast"  # the attribute of its store that holds its region
 NO_REGION = "none"

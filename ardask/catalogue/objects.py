@@ -14,11 +14,11 @@ from ardask.core.timeline import Timeline
 from ardask.core.types import Mask
 from ardask.detectors.interface import FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Footprint
 from ardask.engine.stage import Arrays, Block, Output, Stage, ragged
+from ardask.fields.quantities import IVT, IWV
 from ardask.kernels import axes
 from ardask.kernels.landfall import NO_LANDFALL, are_at_edge, strongest_places
 from ardask.kernels.runs import Geometry, Runs, beside, component_strengths, components, geometry_of, numbered, overlaps
 from ardask.kernels.shares import MISSING
-from ardask.reading.quantities import IVT, IWV
 from ardask.reading.source import Rows
 
 Records = NDArray[np.void]

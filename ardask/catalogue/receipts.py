@@ -11,8 +11,8 @@ import h5py
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import ResultFile
-from ardask.reading.containers import library_lock
-from ardask.reading.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
+from ardask.formats.containers import library_lock
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
 
 OUTDATED = "steps.outdated.csv"
 _RECEIPTS, _DOUBTFUL = ".receipts", ".replaced"

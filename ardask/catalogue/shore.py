@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ardask.core.grid import Grid
 from ardask.core.land import shore_points
 from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.fields.quantities import DOMAIN, IVT, IWV, Quantity
 from ardask.kernels.scale import IVT_A_RANK
-from ardask.reading.quantities import DOMAIN, IVT, IWV, Quantity
 
 SHORE_IVT, SHORE_IWV, SHORE_EXCESS = "shoreline_ivt", "shoreline_iwv", "shoreline_excess"
 

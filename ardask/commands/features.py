@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     settings = options.given(args, "step", "resolution") | options.store(args) | options.selection(args)
 
     def work() -> Outcome:
-        with options.cluster(args, "ardask.detectors.extractor", "gudhi.sklearn") as cluster:
+        with options.cluster(args, "ardask.models.extractor", "gudhi.sklearn") as cluster:
             from ardask.workflows.features import write_features
 
             return write_features(args.inputs, args.output, args.region, cluster=cluster, **settings)

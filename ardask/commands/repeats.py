@@ -16,8 +16,8 @@ from ardask.core.files import replacing
 from ardask.core.locks import LOCK, keeping_lock
 from ardask.core.provenance import ardask_version
 from ardask.core.revisions import REVISIONS
-from ardask.reading.paths import coverage_beside, find_paths, signature
-from ardask.reading.stores import CATALOGUE_STORE, LAST_RUN, TRANSPORT_STORE
+from ardask.formats.paths import coverage_beside, find_paths, signature
+from ardask.formats.stores import CATALOGUE_STORE, LAST_RUN, TRANSPORT_STORE
 
 _MAPS, _SINGLE_FILES = ("inputs", "data"), ("model", "region", "parameters")  # among the arguments
 _log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from pathlib import Path
 from ardask.catalogue.folder import Catalogue
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, replacing
-from ardask.detectors.model_file import load_model
-from ardask.detectors.summary import summarise_model
 from ardask.engine.cluster import Cluster
+from ardask.models.model_file import load_model
+from ardask.models.summary import summarise_model
 from ardask.train.tags import make_labels
 from ardask.workflows.detect import detect_rivers
 from ardask.workflows.features import write_features

@@ -53,7 +53,7 @@ def training_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ardask.detectors.summary import summarise_model
+    from ardask.models.summary import summarise_model
     from ardask.workflows.train import train_model
 
     choices = {"method": args.method, "homology": args.homology, "daily_means": args.daily_means}

@@ -1,1 +1,1 @@
-"""From maps to probabilities and masks, and the model file."""
+"""What a catalogue asks of a detector, and those that there are."""

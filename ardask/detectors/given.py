@@ -14,8 +14,8 @@ from ardask.core.grid import Grid
 from ardask.core.types import Mask
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.engine.stage import Arrays, Block
+from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
 from ardask.kernels.shares import MISSING
-from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
 from ardask.reading.source import Source
 
 _COVERAGE = "coverage"

@@ -25,10 +25,10 @@ from ardask.detectors.cadence import (
     refuse_monthly,
 )
 from ardask.engine.stage import Output, Stage
+from ardask.fields.lineage import SAMPLING
+from ardask.fields.quantities import CELL_PROBABILITY, Quantity
+from ardask.fields.sampling import LONG_MEANS
 from ardask.kernels.shares import FULL, MISSING, UNKNOWN, at_least
-from ardask.reading.lineage import SAMPLING
-from ardask.reading.quantities import CELL_PROBABILITY, Quantity
-from ardask.reading.sampling import LONG_MEANS
 from ardask.reading.source import Source
 
 PROBABILITY, FOOTPRINT = "probability", "footprint"

@@ -16,18 +16,18 @@ from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import DAY, MINUTE, Timeline, format_duration
 from ardask.detectors.cadence import coarser_stretch, every_option, refuse_monthly
-from ardask.detectors.extractor import Extractor
 from ardask.detectors.interface import FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Detector, Footprint
-from ardask.detectors.model import Model
-from ardask.detectors.model_file import KEPT_MODEL, load_model, save_model
-from ardask.detectors.scorers import SEASON
-from ardask.detectors.summary import moisture_note, score_table
 from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.fields.lineage import SAMPLING
+from ardask.fields.quantities import IVT, IWV, WATER_VAPOUR, Quantity
+from ardask.fields.sampling import DAILY_MEANS, SUB_DAILY
 from ardask.kernels.shares import pack
-from ardask.reading.lineage import SAMPLING
+from ardask.models.extractor import Extractor
+from ardask.models.model import Model
+from ardask.models.model_file import KEPT_MODEL, load_model, save_model
+from ardask.models.scorers import SEASON
+from ardask.models.summary import moisture_note, score_table
 from ardask.reading.opening import thinned
-from ardask.reading.quantities import IVT, IWV, WATER_VAPOUR, Quantity
-from ardask.reading.sampling import DAILY_MEANS, SUB_DAILY
 from ardask.reading.source import Rows, Source
 
 _MUCH_COARSER = 1.6  # in space

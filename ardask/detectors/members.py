@@ -6,8 +6,8 @@ import numpy as np
 
 from ardask.core.errors import ArdaskError
 from ardask.core.types import Floats
-from ardask.reading.readings import Readings
-from ardask.reading.tables import Table, name_of, read_rows
+from ardask.tabular.readings import Readings
+from ardask.tabular.tables import Table, name_of, read_rows
 
 COLUMNS = ("percentile", "half_width_deg", "least_area_km2")
 # Ours: means of 128 equal clusters of the 1,024 members that O'Brien et al. (2020) published.

@@ -20,12 +20,12 @@ from ardask.core.words import counted
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
 from ardask.engine.stage import Arrays, Block, Output
+from ardask.fields.quantities import CELL_PERSISTENCE, IVT, Quantity
 from ardask.kernels import bard, ellipses, merging, ridges
 from ardask.kernels.runs import beside, components, geometry_of, paint
 from ardask.kernels.shares import MISSING
-from ardask.reading.quantities import CELL_PERSISTENCE, IVT, Quantity
 from ardask.reading.source import Rows
-from ardask.reading.tables import Table, write_csv
+from ardask.tabular.tables import Table, write_csv
 
 KEPT_MEMBERS = "catalogue.members.csv"  # a catalogue's own copy, in its folder
 _CUT = "cut_and_rejected"

@@ -10,8 +10,8 @@ from numcodecs import blosc
 from numpy.typing import NDArray
 
 from ardask.core.files import replacing
+from ardask.formats.stores import checksum, chunk_path, read_intact
 from ardask.reading.source import Rows, as_index
-from ardask.reading.stores import checksum, chunk_path, read_intact
 
 _COMPRESSOR, _LEVEL = "zstd", 1
 

@@ -13,8 +13,8 @@ from ardask.core.rules import RULES
 from ardask.core.types import Mask
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, consume, with_rows
+from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import PROBLEM, Rows, Source
 
 _LONG_RECORD, _SAMPLE = 200, 32  # steps

@@ -11,8 +11,8 @@ from ardask.engine.chunks import ChunkedArray
 from ardask.engine.ledger import Entries, State, in_states
 from ardask.engine.stage import Arrays
 from ardask.engine.store import Store
+from ardask.formats.stores import DETECTIONS, FILLED, LEDGER
 from ardask.reading.source import Rows, Source, block_length
-from ardask.reading.stores import DETECTIONS, FILLED, LEDGER
 
 # For some steps of a source, and a store's arrays at those steps, two arrays of water vapour that should agree.
 Witness = Callable[[Source, Arrays], tuple[NDArray[Any], NDArray[Any]]]

@@ -15,9 +15,9 @@ from ardask.core.provenance import ardask_version, is_url, public_names
 from ardask.core.revisions import revisions_of
 from ardask.core.timeline import bin_starts, parse_duration
 from ardask.engine.chunks import read_lone_chunk
-from ardask.reading.lineage import LINEAGE, VARIABLE, contradiction, joined
+from ardask.fields.lineage import LINEAGE, VARIABLE, contradiction, joined
+from ardask.formats.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes, require_known_format
 from ardask.reading.source import Source
-from ardask.reading.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes, require_known_format
 
 
 def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[str, Any]:

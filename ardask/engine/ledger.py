@@ -11,8 +11,8 @@ from zlib_ng import zlib_ng
 
 from ardask.core.types import Mask
 from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.fields.quantities import Quantity
 from ardask.kernels.sketch import known_and_peaks
-from ardask.reading.quantities import Quantity
 from ardask.reading.source import NO_PATH, NO_STREAM, STAMP
 
 Entries = NDArray[np.void]

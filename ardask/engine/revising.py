@@ -14,7 +14,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.revisions import FROM_LEVELS, REVISIONS, spoken_revisions
 from ardask.core.timeline import Timeline, bin_starts, parse_duration
 from ardask.core.words import counted
-from ardask.reading.lineage import LEVELS, LINEAGE
+from ardask.fields.lineage import LEVELS, LINEAGE
 
 SUCCESSOR = ".revised"
 

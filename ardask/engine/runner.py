@@ -36,9 +36,9 @@ from ardask.engine.revising import SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Arrays, Stage, alongside, apply, consume, map_stage, open_for
 from ardask.engine.store import Kept, Store, finish_moving
 from ardask.engine.survey import survey
-from ardask.reading.lineage import LEVELS, LINEAGE, without
+from ardask.fields.lineage import LEVELS, LINEAGE, without
+from ardask.formats.stores import read_attributes
 from ardask.reading.source import NO_PATH, PROBLEM, REMARK, Rows, Source, Steps, as_index, block_length
-from ardask.reading.stores import read_attributes
 
 MOST_BLOCK = 16_384
 _log = logging.getLogger(__name__)

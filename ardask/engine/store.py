@@ -27,8 +27,8 @@ from ardask.engine import format_2
 from ardask.engine.chunks import ChunkedArray, RaggedArray
 from ardask.engine.ledger import ENTRY, Entries
 from ardask.engine.stage import Stage
+from ardask.formats.stores import LEDGER
 from ardask.reading.source import Rows, lazy_steps
-from ardask.reading.stores import LEDGER
 
 _OWNER, _DRAFT, _NEXT, _RAGGED = ".owner", ".draft", ".next", ".ragged"
 _LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")

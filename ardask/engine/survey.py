@@ -10,7 +10,7 @@ from ardask.engine import format_1
 from ardask.engine.chunks import read_lone_chunk
 from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
 from ardask.engine.store import Store
-from ardask.reading.stores import KIND, LEDGER
+from ardask.formats.stores import KIND, LEDGER
 
 
 def survey(store: Store, attributes: Mapping[str, Any], later: Sequence[Collection[str]]) -> Entries:

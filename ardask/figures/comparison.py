@@ -5,10 +5,10 @@ import textwrap
 import pandas as pd
 
 from ardask.core.bootstrap import BLOCK_DAYS, RESAMPLES
-from ardask.detectors.summary import SCORE_TITLES, format_interval
 from ardask.figures.curves import precision_curves, reliability_curves
 from ardask.figures.page import Section
 from ardask.figures.ranking import ranking_section
+from ardask.models.summary import SCORE_TITLES, format_interval
 from ardask.train.comparison import RANKED_BY, Comparison, Standings
 
 _THESIS_SCORES = ["accuracy", "precision", "sensitivity", "specificity"]

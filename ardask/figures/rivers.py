@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.types import Floats
+from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.figures.maps import HALO, INK, LONGEST_ARROW, UNKNOWN_GREY, Map, beyond, scale_for
-from ardask.reading.quantities import EAST_IVT, IVT, IWV, NORTH_IVT
 
 _UNITS = {IVT.key: "kg m$^{-1}$ s$^{-1}$", IWV.key: "kg m$^{-2}$"}
 _CHOSEN, _OTHERS = "#e6194b", "#e08a00"

@@ -13,9 +13,9 @@ from ardask.core.timeline import Timeline
 from ardask.core.types import Mask
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Arrays, Block, Output, Stage, consume, with_rows
+from ardask.fields.quantities import DOMAIN, ESTIMATED, IWV
 from ardask.gaps.methods import fill_maps
 from ardask.gaps.sensors import ever
-from ardask.reading.quantities import DOMAIN, ESTIMATED, IWV
 from ardask.reading.source import Rows, Steps, block_length, in_blocks
 
 LEAST_OBSERVED = 0.25  # of the domain, for a step to be filled

@@ -1,1 +1,1 @@
-"""From files to lazy xarray, and CSV."""
+"""From files, URLs and xarray to a source: fields on one grid, joined by time."""

@@ -18,16 +18,16 @@ from ardask.core.errors import ArdaskError
 from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask
-from ardask.reading.containers import AbsentError
-from ardask.reading.contents import Menu, Request
-from ardask.reading.cube import Cube
-from ardask.reading.field import Field
-from ardask.reading.formats import open_container
+from ardask.fields.contents import Menu, Request
+from ardask.fields.cube import Cube
+from ardask.fields.field import Field
+from ardask.fields.quantities import COVERAGE, Quantity
+from ardask.fields.recipes import Levels, Recipe, leading
+from ardask.formats.containers import AbsentError
+from ardask.formats.files import open_container
+from ardask.formats.zarr_input import ZarrGroup
 from ardask.reading.gathering import Gathered
-from ardask.reading.quantities import COVERAGE, Quantity
-from ardask.reading.recipes import Levels, Recipe, leading
 from ardask.reading.source import PROBLEM, REMARK, STAMP, Incomplete, Rows, Source, in_blocks, in_ranges, lazy_steps
-from ardask.reading.zarr_input import ZarrGroup
 
 BY_NAME = -1  # the position of a step that was indexed from its file's name alone
 BY_CHUNK = 0  # the signature of a Zarr store, whose steps each have their own

@@ -16,7 +16,15 @@ from ardask.core.provenance import public_name
 from ardask.core.region import Region, load_region
 from ardask.core.timeline import Timeline
 from ardask.core.words import counted
-from ardask.reading.containers import (
+from ardask.fields.contents import Contents, Menu, Request
+from ardask.fields.cube import ORDER, Cube
+from ardask.fields.decoding import BLANK, Decoder
+from ardask.fields.lineage import LINEAGE, VARIABLE, Lineage
+from ardask.fields.naming import Var, var_text
+from ardask.fields.quantities import COVERAGE, KNOWN, Quantity
+from ardask.fields.recipes import Levels, Recipe, bits_of
+from ardask.fields.stamps import NoTimeError
+from ardask.formats.containers import (
     AbsentError,
     Attributes,
     Sliceable,
@@ -25,13 +33,8 @@ from ardask.reading.containers import (
     most_telling,
     plain_attributes,
 )
-from ardask.reading.contents import Contents, Menu, Request
-from ardask.reading.cube import ORDER, Cube
-from ardask.reading.decoding import BLANK, Decoder
-from ardask.reading.lineage import LINEAGE, VARIABLE, Lineage
-from ardask.reading.naming import Var, var_text
-from ardask.reading.quantities import COVERAGE, KNOWN, Quantity
-from ardask.reading.recipes import Levels, Recipe, bits_of
+from ardask.formats.stores import KIND
+from ardask.formats.zarr_input import FEWEST_IN_A_CHUNK
 from ardask.reading.source import (
     NO_PATH,
     NO_STREAM,
@@ -48,9 +51,6 @@ from ardask.reading.source import (
     pick,
     taken,
 )
-from ardask.reading.stamps import NoTimeError
-from ardask.reading.stores import KIND
-from ardask.reading.zarr_input import FEWEST_IN_A_CHUNK
 
 Data = xr.DataArray | xr.Dataset
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.region import Box
-from ardask.reading.contents import Request
-from ardask.reading.formats import open_container
-from ardask.reading.paths import coverage_beside, is_coverage
-from ardask.reading.quantities import COVERAGE
+from ardask.fields.contents import Request
+from ardask.fields.quantities import COVERAGE
+from ardask.formats.files import open_container
+from ardask.formats.paths import coverage_beside, is_coverage
 from ardask.reading.source import Reference
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
 from ardask.core.types import Maps, Mask
-from ardask.reading.quantities import Quantity
-from ardask.reading.recipes import Levels
+from ardask.fields.quantities import Quantity
+from ardask.fields.recipes import Levels
 from ardask.reading.source import Rows, as_index
 
 

@@ -18,18 +18,18 @@ from ardask.core.region import Region
 from ardask.core.timeline import GREGORIAN, HOUR, Timeline, are_half_an_hour_apart
 from ardask.core.types import Mask
 from ardask.core.words import counted
+from ardask.fields.contents import Menu, Request
+from ardask.fields.lineage import SAMPLING, VARIABLE, Lineage, contradiction, joined, without
+from ardask.fields.quantities import COVERAGE, TAGS, Quantity
+from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
+from ardask.fields.stamps import artmip_stamps
+from ardask.formats.containers import AbsentError, UnsupportedError, most_telling
+from ardask.formats.files import open_container
+from ardask.formats.paths import Paths, find_paths, is_coverage, listed
 from ardask.reading.archive import BY_NAME, Archive
-from ardask.reading.containers import AbsentError, UnsupportedError, most_telling
-from ardask.reading.contents import Menu, Request
 from ardask.reading.coverage import read_coverage
-from ardask.reading.formats import open_container
-from ardask.reading.lineage import SAMPLING, VARIABLE, Lineage, contradiction, joined, without
-from ardask.reading.paths import Paths, find_paths, is_coverage, listed
-from ardask.reading.quantities import COVERAGE, TAGS, Quantity
-from ardask.reading.sampling import DAILY_MEANS, LONG_MEANS
 from ardask.reading.scanning import MOST_STEPS, Entry, Held, scan, traits_of
 from ardask.reading.source import NO_STREAM, Reference
-from ardask.reading.stamps import artmip_stamps
 
 # Calls a function on each item, wherever the work runs, under a label for the progress bar.
 Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.timeline import DAY, Timeline, common_steps
 from ardask.core.words import counted
-from ardask.reading.lineage import SAMPLING, of_companion, without
-from ardask.reading.quantities import Quantity
-from ardask.reading.sampling import DAILY_MEANS, LONG_MEANS
+from ardask.fields.lineage import SAMPLING, of_companion, without
+from ardask.fields.quantities import Quantity
+from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
 from ardask.reading.source import Rows, Source, block_length, in_blocks
 
 _ABSENT = -1

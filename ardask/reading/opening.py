@@ -9,11 +9,11 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
 from ardask.core.timeline import parse_duration
+from ardask.fields.naming import Var, var_text
+from ardask.fields.quantities import WATER_VAPOUR, Quantity
+from ardask.formats.paths import Paths
 from ardask.reading.arrays import Data, region_of, wrap_array
 from ardask.reading.indexing import Spread, index_archive
-from ardask.reading.naming import Var, var_text
-from ardask.reading.paths import Paths
-from ardask.reading.quantities import WATER_VAPOUR, Quantity
 from ardask.reading.source import Source
 
 Inputs: TypeAlias = Paths | Data

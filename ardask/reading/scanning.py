@@ -15,17 +15,17 @@ from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
 from ardask.core.words import counted
+from ardask.fields.contents import Request
+from ardask.fields.field import Field
+from ardask.fields.lineage import LINEAGE, Lineage
+from ardask.fields.quantities import COVERAGE, EAST_IVT, KNOWN, NORTH_IVT, Quantity
+from ardask.fields.recipes import Levels
+from ardask.formats.containers import AbsentError
+from ardask.formats.files import open_container
+from ardask.formats.paths import signature
+from ardask.formats.stores import FILLED, kind_of, read_attributes, require_finished
 from ardask.reading.archive import BY_NAME, COPY
-from ardask.reading.containers import AbsentError
-from ardask.reading.contents import Request
-from ardask.reading.field import Field
-from ardask.reading.formats import open_container
-from ardask.reading.lineage import LINEAGE, Lineage
-from ardask.reading.paths import signature
-from ardask.reading.quantities import COVERAGE, EAST_IVT, KNOWN, NORTH_IVT, Quantity
-from ardask.reading.recipes import Levels
 from ardask.reading.source import NO_STREAM
-from ardask.reading.stores import FILLED, kind_of, read_attributes, require_finished
 
 MOST_STEPS = 20_000_000
 _IN_NAMED_FILES = {*KNOWN, EAST_IVT, NORTH_IVT}

@@ -14,9 +14,9 @@ from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask
-from ardask.reading.lineage import Lineage, notes_on_making
-from ardask.reading.quantities import COVERAGE, Quantity
-from ardask.reading.window import Window
+from ardask.fields.lineage import Lineage, notes_on_making
+from ardask.fields.quantities import COVERAGE, Quantity
+from ardask.fields.window import Window
 
 Rows = NDArray[np.intp]  # positions in a timeline
 

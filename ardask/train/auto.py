@@ -18,14 +18,14 @@ from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
 from ardask.core.types import Array
-from ardask.detectors.calibration import Calibration, fit_calibration, log_odds
-from ardask.detectors.ensemble import Ensemble
-from ardask.detectors.model import Model, NetworkModel, cadence_of
-from ardask.detectors.scene import GROUPS, IN_TURNS, RELATIVE, UNSEEN, Context, Scene
-from ardask.detectors.scorers import NETWORK, Scorer
 from ardask.kernels.layers import Weights
 from ardask.kernels.rules import rule_levels
 from ardask.kernels.shares import FULL, UNKNOWN
+from ardask.models.calibration import Calibration, fit_calibration, log_odds
+from ardask.models.ensemble import Ensemble
+from ardask.models.model import Model, NetworkModel, cadence_of
+from ardask.models.scene import GROUPS, IN_TURNS, RELATIVE, UNSEEN, Context, Scene
+from ardask.models.scorers import NETWORK, Scorer
 from ardask.train.blindfold import Blindfold
 from ardask.train.examples import Examples
 from ardask.train.fitting import BATCH, Fitter, Lessons

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ardask.core.types import Array
-from ardask.detectors.scorers import SEASON_DAYS, Parameters, Scorer, kernel_matrix, rescaled
+from ardask.models.scorers import SEASON_DAYS, Parameters, Scorer, kernel_matrix, rescaled
 
 _FLOATS = (np.float64, np.float32)
 

@@ -10,9 +10,9 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.timeline import DAY, HOUR, Timeline, are_half_an_hour_apart, common_steps
 from ardask.core.types import Array
-from ardask.detectors.scorers import SEASON, input_matrix
-from ardask.reading.lineage import LINEAGE, SAMPLING
-from ardask.reading.sampling import DAILY_MEANS
+from ardask.fields.lineage import LINEAGE, SAMPLING
+from ardask.fields.sampling import DAILY_MEANS
+from ardask.models.scorers import SEASON, input_matrix
 from ardask.train.feature_store import open_features
 from ardask.train.label_sources import Labels, LabelSource, read_labels
 

@@ -6,7 +6,7 @@ import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.reading.stores import FEATURES, KIND, read_attributes, require_finished
+from ardask.formats.stores import FEATURES, KIND, read_attributes, require_finished
 
 
 def open_features(path: PathLike) -> xr.Dataset:

@@ -11,9 +11,9 @@ import optax
 from numpy.typing import NDArray
 
 from ardask.core.types import Array
-from ardask.detectors.scene import ABSENT, LAGS, Context, Scene
 from ardask.kernels.layers import HEAD, Weights, cell_log_odds, initial_weights, step_log_odds
 from ardask.kernels.shares import FULL, UNKNOWN
+from ardask.models.scene import ABSENT, LAGS, Context, Scene
 from ardask.train.blindfold import Blindfold
 
 BATCH = 16

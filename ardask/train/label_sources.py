@@ -16,7 +16,7 @@ from ardask.core.files import PathLike, notes_on
 from ardask.core.rules import require_rule
 from ardask.core.timeline import Timeline
 from ardask.core.types import Array
-from ardask.reading.lineage import MOISTURE, SCHEME, moisture_of
+from ardask.fields.lineage import MOISTURE, SCHEME, moisture_of
 from ardask.train.label_table import read_label_table
 
 LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame

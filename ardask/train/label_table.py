@@ -9,8 +9,8 @@ import pandas as pd
 from ardask.core.errors import ArdaskError
 from ardask.core.timeline import DAY, Timeline
 from ardask.core.types import Array
-from ardask.reading.dates import ZONE, has_named_zone, join_times, looks_like_time, parse_times
-from ardask.reading.tables import Table, name_of, read_rows
+from ardask.tabular.dates import ZONE, has_named_zone, join_times, looks_like_time, parse_times
+from ardask.tabular.tables import Table, name_of, read_rows
 
 _TIME_NAMES = ("date", "time", "datetime", "date_time", "timestamp", "valid_time")
 _LABEL_NAMES = ("ar", "label", "is_ar", "ar_binary_tag")

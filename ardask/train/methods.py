@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.types import Array
-from ardask.detectors.scorers import SEASON, Scorer
+from ardask.models.scorers import SEASON, Scorer
 from ardask.train.estimators import Boosting, Climatology, Foreign, GridClassifier, Logistic, Neighbours, SupportVectors
 from ardask.train.options import HOMOLOGIES, METHODS, SVM_STEPS
 

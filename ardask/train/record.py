@@ -7,8 +7,8 @@ import numpy as np
 
 from ardask.core.provenance import ardask_version
 from ardask.core.timeline import Timeline
-from ardask.detectors.model import TrainingRecord
-from ardask.reading.lineage import LINEAGE, SAMPLING
+from ardask.fields.lineage import LINEAGE, SAMPLING
+from ardask.models.model import TrainingRecord
 from ardask.train.examples import Examples
 from ardask.train.scores import Predictions, interval_scores
 

@@ -15,12 +15,12 @@ from ardask.core.rules import RULES, require_rule
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags, uncovered
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
+from ardask.fields.lineage import MOISTURE, SCHEME, moisture_of
+from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.kernels.rules import apply_rule
 from ardask.kernels.shares import pack
 from ardask.reading.coverage import covered_tags
-from ardask.reading.lineage import MOISTURE, SCHEME, moisture_of
 from ardask.reading.opening import Inputs
-from ardask.reading.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.reading.source import Source
 
 

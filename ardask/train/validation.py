@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from ardask.core.timeline import Timeline
 from ardask.core.types import Array
-from ardask.detectors.calibration import Calibration, fit_calibration
+from ardask.models.calibration import Calibration, fit_calibration
 from ardask.train.folds import Split
 from ardask.train.methods import Method
 from ardask.train.protocols import Protocol, Trial

@@ -15,13 +15,13 @@ from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import UncoveredError
 from ardask.engine.stage import Arrays, Block, Output, Stage, collect
-from ardask.reading.containers import AbsentError
+from ardask.fields.lineage import notes_on_making
+from ardask.fields.naming import names_in, var_text, with_roles
+from ardask.fields.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, SURFACE_PRESSURE, WATER_VAPOUR, Quantity
+from ardask.fields.recipes import leading
+from ardask.formats.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.lineage import notes_on_making
-from ardask.reading.naming import names_in, var_text, with_roles
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, SURFACE_PRESSURE, WATER_VAPOUR, Quantity
-from ardask.reading.recipes import leading
 from ardask.reading.source import PROBLEM, Source
 from ardask.train.tags import make_labels
 

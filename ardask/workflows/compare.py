@@ -8,7 +8,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, ResultFile
 from ardask.figures.comparison import report_sections
 from ardask.figures.page import write_report
-from ardask.reading.tables import write_csv
+from ardask.tabular.tables import write_csv
 from ardask.train.comparison import Comparison, run_comparison
 from ardask.train.examples import FeatureSource, load_examples
 from ardask.train.folds import blocked_folds

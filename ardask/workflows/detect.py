@@ -7,7 +7,6 @@ from typing import Any
 
 import xarray as xr
 
-from ardask.catalogue.building import NO_FOOTPRINT, Options, build_catalogue, record_of
 from ardask.catalogue.folder import Catalogue, require_ours
 from ardask.catalogue.memory import remembered, remembered_region
 from ardask.catalogue.tags import Painter
@@ -17,21 +16,22 @@ from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, RegionLike
 from ardask.detectors.interface import Detector
 from ardask.detectors.learned import LearnedDetector
-from ardask.detectors.model import Model
-from ardask.detectors.model_file import KEPT_MODEL, load_model
 from ardask.detectors.schemes import KEPT_MEMBERS, SCHEME_CLASSES
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe
 from ardask.engine.stage import apply
-from ardask.reading.containers import AbsentError
+from ardask.fields.lineage import LEVELS
+from ardask.fields.naming import var_text, with_roles
+from ardask.fields.quantities import COVERAGE, IVT, TAGS
+from ardask.formats.containers import AbsentError
+from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, read_attributes
+from ardask.models.model import Model
+from ardask.models.model_file import KEPT_MODEL, load_model
+from ardask.publishing.building import NO_FOOTPRINT, Options, build_catalogue, record_of
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.lineage import LEVELS
-from ardask.reading.naming import var_text, with_roles
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import COVERAGE, IVT, TAGS
 from ardask.reading.source import Source, block_length, in_blocks
-from ardask.reading.stores import CATALOGUE_STORE, DETECTIONS, read_attributes
-from ardask.reading.tables import Table
+from ardask.tabular.tables import Table
 
 
 def tag_rivers(

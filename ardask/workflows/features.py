@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 from ardask.core.choices import DEFAULT_LEVEL_STEP
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
-from ardask.detectors.extractor import Extractor, coarsened_grid
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe
 from ardask.engine.runner import Plan, Summary, update_store
 from ardask.engine.stage import Arrays, apply
+from ardask.fields.naming import Var
+from ardask.fields.quantities import IWV, WATER_VAPOUR
+from ardask.fields.stamps import NoTimeError
+from ardask.formats.stores import FEATURES
 from ardask.kernels.flood import level_count
+from ardask.models.extractor import Extractor, coarsened_grid
 from ardask.reading.arrays import INHERITED, REGION, Data, region_of, wrap_array
-from ardask.reading.naming import Var
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import IWV, WATER_VAPOUR
 from ardask.reading.source import Source
-from ardask.reading.stamps import NoTimeError
-from ardask.reading.stores import FEATURES
 
 
 def open_archive(

@@ -15,7 +15,7 @@ from ardask.core.types import Floats, Mask
 from ardask.figures.page import Section, write_report
 from ardask.figures.ranking import ranking_section
 from ardask.gaps.methods import NEED_SITES
-from ardask.reading.tables import write_csv
+from ardask.tabular.tables import write_csv
 
 ERRORS = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE", "explained_variance": "explained variance"}
 MOST_LISTED = 500

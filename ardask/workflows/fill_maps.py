@@ -14,14 +14,14 @@ from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.runner import Plan, Summary, update_store
 from ardask.engine.stage import Arrays, Stage
+from ardask.fields.quantities import ESTIMATED, IWV
+from ardask.formats.stores import FILLED
 from ardask.gaps.hiding import swaths
 from ardask.gaps.methods import fill_maps, require_method
 from ardask.gaps.sensors import ever
 from ardask.gaps.stages import LEAST_OBSERVED, OBSERVED, Filler, Observer, find_domain
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import ESTIMATED, IWV
 from ardask.reading.source import Source, Steps
-from ardask.reading.stores import FILLED
 
 if TYPE_CHECKING:
     from ardask.workflows.fill_evaluation import Evaluation

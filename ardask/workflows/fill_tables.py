@@ -20,7 +20,7 @@ from ardask.gaps.sensors import SensorSeries
 from ardask.gaps.tables.doubts import are_directions
 from ardask.gaps.tables.sheet import Sheet, read_sheet
 from ardask.gaps.tables.sites import read_sites
-from ardask.reading.tables import Table, name_of, write_rows
+from ardask.tabular.tables import Table, name_of, write_rows
 
 if TYPE_CHECKING:
     from ardask.workflows.fill_evaluation import Evaluation

@@ -11,7 +11,7 @@ from ardask.core.timeline import Timeline
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.reading.opening import Inputs
-from ardask.reading.tables import write_csv
+from ardask.tabular.tables import write_csv
 from ardask.train.tags import make_labels
 
 

@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ardask.catalogue.folder import Catalogue
-from ardask.catalogue.viewing import Life, Showing, Viewer, box_for
 from ardask.core.choices import FIELDS
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
@@ -20,20 +19,21 @@ from ardask.core.region import WHOLE_INPUT, Region, RegionLike, load_region
 from ardask.core.timeline import common_steps
 from ardask.core.words import counted, spoken_time
 from ardask.engine.cluster import Cluster
+from ardask.fields.naming import Var, names_in, var_text
+from ardask.fields.quantities import CATALOGUE, EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.figures.animation import write_gif
 from ardask.figures.maps import Map
 from ardask.figures.pictures import GIF, STILLS, picture_file, save_still
 from ardask.figures.rivers import Colours, Frame, RiverMap, Subject
 from ardask.figures.views import View, box_of
+from ardask.formats.containers import AbsentError
+from ardask.formats.paths import find_paths, named_for
+from ardask.formats.stores import STEPS_TABLE
 from ardask.reading.arrays import Data
-from ardask.reading.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.naming import Var, names_in, var_text
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.paths import find_paths, named_for
-from ardask.reading.quantities import CATALOGUE, EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.reading.source import Source
-from ardask.reading.stores import STEPS_TABLE
+from ardask.showing.viewing import Life, Showing, Viewer, box_for
 
 MOST_FRAMES = 1500
 _QUANTITIES = dict(zip(FIELDS, ((IVT, EAST_IVT, NORTH_IVT), (IWV,)), strict=True))

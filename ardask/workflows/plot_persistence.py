@@ -6,20 +6,20 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ardask.catalogue.folder import Catalogue
-from ardask.catalogue.viewing import box_for
 from ardask.core.choices import PERSISTENCE
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
 from ardask.core.words import spoken_time
 from ardask.detectors.schemes import Persistence
+from ardask.fields.naming import Var, var_text
+from ardask.fields.quantities import IVT
 from ardask.figures.bars import persistence_figure
 from ardask.figures.rivers import Subject
 from ardask.figures.views import View
 from ardask.kernels import merging
-from ardask.reading.naming import Var, var_text
 from ardask.reading.opening import Inputs
-from ardask.reading.quantities import IVT
+from ardask.showing.viewing import box_for
 from ardask.workflows.plot import Wanted, chosen_life, open_showing, viewer_of
 
 

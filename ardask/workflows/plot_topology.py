@@ -12,16 +12,16 @@ from ardask.core.choices import DEFAULT_LEVEL_STEP
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike
-from ardask.detectors.extractor import Extractor, valid_steps
 from ardask.engine.cluster import Cluster
+from ardask.fields.naming import Var
+from ardask.fields.quantities import IWV
 from ardask.figures.maps import Map
 from ardask.figures.pictures import picture_file, save_still
 from ardask.figures.views import View, box_of
 from ardask.kernels.flood import TOP, region_filter
 from ardask.kernels.persistence import PIXEL_WIDTHS, Diagram, diagrams, images
-from ardask.reading.naming import Var
+from ardask.models.extractor import Extractor, valid_steps
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import IWV
 from ardask.reading.source import Source
 from ardask.workflows.plot_persistence import explain_step
 

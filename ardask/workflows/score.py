@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ardask.catalogue.agreement import SIDES, SUMS, Agreement, CommonGrid, Pair, reduce_block
 from ardask.catalogue.shore import Shore
-from ardask.catalogue.skill import agreement_scores
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, ResultFile
 from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
@@ -20,10 +18,12 @@ from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags
 from ardask.engine.stage import apply, consume
-from ardask.reading.naming import Var
+from ardask.fields.naming import Var
 from ardask.reading.opening import Inputs
 from ardask.reading.source import block_length, in_blocks
-from ardask.reading.tables import write_csv
+from ardask.scoring.agreement import SIDES, SUMS, Agreement, CommonGrid, Pair, reduce_block
+from ardask.scoring.skill import agreement_scores
+from ardask.tabular.tables import write_csv
 from ardask.train.tags import label_steps
 
 
@@ -119,7 +119,7 @@ def score_catalogue(
     )
     result = Scores(agreement_scores(sums[is_known], pair.timeline[is_known]), frequency, notes)
     if files:
-        from ardask.catalogue.skill_report import write_scores
+        from ardask.scoring.skill_report import write_scores
 
         with files[0].writing() as table, files[1].writing() as page:
             write_csv(result.scores.round(5), table)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ardask.catalogue.building import Options, build_catalogue
 from ardask.catalogue.folder import Catalogue, require_ours
 from ardask.catalogue.memory import remembered, remembered_region
 from ardask.core.files import PathLike
@@ -12,14 +11,15 @@ from ardask.core.region import WHOLE_INPUT, Region, RegionLike, box_around
 from ardask.detectors.given import GivenTags, earlier_coverage
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import ever_tagged, open_tags
-from ardask.reading.containers import AbsentError
+from ardask.fields.naming import names_in, var_text, with_roles, without_roles
+from ardask.fields.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE
+from ardask.formats.containers import AbsentError
+from ardask.formats.stores import CATALOGUE_STORE, read_attributes
+from ardask.publishing.building import Options, build_catalogue
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.joining import join
-from ardask.reading.naming import names_in, var_text, with_roles, without_roles
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE
 from ardask.reading.source import Source
-from ardask.reading.stores import CATALOGUE_STORE, read_attributes
 
 
 def track_rivers(

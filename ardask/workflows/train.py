@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
-from ardask.detectors.model import Model
-from ardask.detectors.model_file import KEPT_MODEL, check_destination, save_model
+from ardask.models.model import Model
+from ardask.models.model_file import KEPT_MODEL, check_destination, save_model
 from ardask.train.examples import Examples, FeatureSource, load_examples
 from ardask.train.folds import blocked_folds
 from ardask.train.label_sources import LabelSource

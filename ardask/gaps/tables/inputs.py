@@ -55,7 +55,7 @@ def _tables(given: str, output: Path, sites: str | None) -> list[Path]:
 
 
 def _holds_maps(folder: Path) -> bool:
-    from ardask.reading.paths import find_paths
+    from ardask.formats.paths import find_paths
 
     try:
         return bool(find_paths(folder))

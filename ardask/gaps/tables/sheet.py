@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.types import Floats, Mask
 from ardask.gaps.tables.doubts import NO_MARKER, refuse_long_form, refuse_markers
-from ardask.reading.dates import TIME_HEADING, join_times, looks_like_time, parse_times
-from ardask.reading.readings import Readings
-from ardask.reading.tables import Table, name_of, read_rows
+from ardask.tabular.dates import TIME_HEADING, join_times, looks_like_time, parse_times
+from ardask.tabular.readings import Readings
+from ardask.tabular.tables import Table, name_of, read_rows
 
 MAX_READINGS = 20_000_000
 _MARGIN = 40  # lines or columns from the table's edge within which the times are sought

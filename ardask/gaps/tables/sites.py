@@ -6,8 +6,8 @@ import numpy as np
 
 from ardask.core.errors import ArdaskError
 from ardask.core.types import Floats
-from ardask.reading.readings import Readings
-from ardask.reading.tables import Table, name_of, read_rows
+from ardask.tabular.readings import Readings
+from ardask.tabular.tables import Table, name_of, read_rows
 
 _AXES = (re.compile(r"(.*[\W_])?lat", re.IGNORECASE), re.compile(r"(.*[\W_])?(lon|lng)", re.IGNORECASE))
 

@@ -1,0 +1,142 @@
+"""What a file or an array holds of the quantities that are asked for, and how each will be made."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ardask.core.errors import ArdaskError
+from ardask.core.region import Box
+from ardask.fields.cube import Cube
+from ardask.fields.field import Field
+from ardask.fields.grib import Messages
+from ardask.fields.lineage import Lineage, of_companion
+from ardask.fields.naming import Name, names_in
+from ardask.fields.quantities import HUMIDITY, Quantity
+from ardask.fields.recipes import RECIPES, Levels, Recipe, bits_of, shared_levels
+from ardask.formats.containers import AbsentError, Container, UnsupportedError
+from ardask.formats.messages import GribFile
+
+# For each quantity that an input has, the recipes for its steps that no file gives whole.
+Menu = dict[Quantity, tuple[Recipe, ...]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    fields: dict[Quantity, Field]
+    errors: dict[Quantity, ArdaskError]  # why each other that was sought is not among them
+
+
+@dataclass(frozen=True)
+class Request:
+    quantities: tuple[Quantity, ...]
+    var: str | None  # the names that the user gave, as ``var_text`` spells them
+    box: Box
+
+    @cached_property
+    def names(self) -> dict[Quantity, Name]:
+        return {one: name for one, name in names_in(self.var, self.quantities[0]).items() if one in self.bits}
+
+    @property
+    def bits(self) -> dict[Quantity, int]:
+        return bits_of(self.quantities)
+
+    def mask(self, quantities: Collection[Quantity]) -> int:
+        return sum(self.bits[one] for one in set(quantities))
+
+    @cached_property
+    def ways(self) -> dict[Quantity, tuple[Recipe | None, ...]]:
+        """For each quantity, best first; None is to read it whole. To name a variable is to choose its way."""
+        ways: dict[Quantity, tuple[Recipe | None, ...]] = {}
+        for one in self.quantities:
+            recipes = RECIPES.get(one, ())
+            named = [recipe for recipe in recipes if set(recipe.needs) & self.names.keys()]
+            ways[one] = (None,) if one in self.names else (named[0],) if named else (None, *recipes)
+        return ways
+
+    def field(self, file: Container | GribFile, quantity: Quantity) -> Field:
+        if isinstance(file, GribFile):
+            return Messages(file, quantity, self.names.get(quantity), self.box)
+        return Cube(file, quantity, self.names.get(quantity), self.box)
+
+    def contents(self, file: Container | GribFile) -> Contents:
+        """Ingredients are sought only for what is not there whole."""
+        found = Contents({}, {})
+        for quantity, ways in self.ways.items():
+            for way in ways:
+                for part in way.reads if way else (quantity,):
+                    try:
+                        if part not in found.fields and part not in found.errors:
+                            found.fields[part] = self.field(file, part)
+                    except ArdaskError as error:
+                        found.errors[part] = error
+                if set(way.needs if way else (quantity,)) <= found.fields.keys():
+                    break
+        return found
+
+    def menu(self, held: Mapping[Quantity, Levels]) -> Menu:
+        """From all that an input holds, on any levels. It lacks the first quantity only if nothing leads to that."""
+        menu: Menu = {}
+        for quantity, ways in self.ways.items():
+            recipes = [way for way in ways if way and set(way.needs) <= held.keys()]
+            plain = tuple(recipe for recipe in recipes if not recipe.on_levels)
+            if plain or (None in ways and quantity in held):
+                menu[quantity] = plain
+            elif recipes:
+                try:
+                    menu[quantity] = (self.fitted(recipes[0], held),)
+                except ArdaskError:
+                    if quantity == self.quantities[0]:
+                        raise
+        if self.quantities[0] in menu:
+            for quantity in self.names.keys() - held.keys():
+                raise ArdaskError(f"no input has a usable {self.names[quantity].variable!r}, which --var names")
+        else:
+            self._refuse_part_of_a_recipe(held)
+        return menu
+
+    @staticmethod
+    def fitted(recipe: Recipe, held: Mapping[Quantity, Levels]) -> Recipe:
+        levels = shared_levels({one: held[one] for one in recipe.needs})
+        return replace(recipe, levels=levels, optional=tuple(one for one in recipe.optional if one in held))
+
+    def _refuse_part_of_a_recipe(self, held: Collection[Quantity]) -> None:
+        for recipe in filter(None, self.ways[self.quantities[0]]):
+            has, lacks = ([one for one in recipe.needs if (one in held) == is_held] for is_held in (True, False))
+            if has:
+                # Humidity alone is water vapour, and may lie there for that.
+                error = ArdaskError if not recipe.on_levels else AbsentError if has == [HUMIDITY] else UnsupportedError
+                hint = " (relative humidity does not serve)" if lacks[0] == HUMIDITY else ""
+                raise error(
+                    f"no input has the {lacks[0].title}{hint} that goes with its {has[0].title}; download that too, "
+                    f"or name it with --var {lacks[0].role}=NAME"
+                )
+
+    def stepping(self, menu: Menu) -> tuple[Quantity, ...]:
+        """The first quantity and what it is made from. A time at which any of them is given is a step."""
+        first = self.quantities[0]
+        return first, *(part for recipe in menu[first] for part in recipe.needs)
+
+    def essential(self, menu: Menu) -> set[Quantity]:
+        """Those whose faults are the input's. Any other is a companion, such as IVT beside IWV, or is not needed."""
+        first = self.quantities[0]
+        return self._sought(first, menu) | {one for one in self.quantities if one.is_flag}
+
+    def sought_beside(self, menu: Menu) -> set[Quantity]:
+        return {part for one in self.quantities[1:] for part in self._sought(one, menu)}
+
+    def _sought(self, quantity: Quantity, menu: Menu) -> set[Quantity]:
+        """Levels count only if nothing better was found."""
+        needs_levels = quantity not in menu or any(recipe.on_levels for recipe in menu[quantity])
+        recipes = (way for way in self.ways[quantity] if way and (needs_levels or not way.on_levels))
+        return {quantity, *(part for recipe in recipes for part in recipe.reads)}
+
+    def used(self, menu: Menu) -> set[Quantity]:
+        whole = {quantity for quantity in menu if None in self.ways[quantity]}
+        return whole | {part for recipes in menu.values() for recipe in recipes for part in recipe.reads}
+
+    def traits(self, menu: Menu) -> Lineage:
+        traits: Lineage = {}
+        for quantity, recipes in menu.items():
+            for recipe in recipes:
+                traits |= recipe.traits if quantity == self.quantities[0] else of_companion(recipe.traits)
+        return traits

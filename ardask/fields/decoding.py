@@ -1,0 +1,107 @@
+"""How a file's raw numbers become a quantity."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
+from ardask.fields.plausible import Checks, ImplausibleError, is_wrapped
+from ardask.fields.quantities import TAGS, Quantity
+from ardask.formats.containers import Attributes
+from ardask.formats.packing import ANY_FILL, NUMBERS, declared, unpacker
+
+BLANK = "unwritten_value"  # an attribute of our own, for an array that xarray has already unpacked
+PACKING = frozenset(("units", "long_name", "_Unsigned", BLANK, *NUMBERS))
+_OBJECT_NUMBERS = re.compile(r"shape|track|object|blob|(\b|_)ids?\b", re.IGNORECASE)
+_TESTS = {"==": np.equal, ">=": np.greater_equal, ">": np.greater}
+
+
+@lru_cache(maxsize=256)
+def spelling(units: str) -> str:
+    text = units.lower().translate(str.maketrans("⁻¹²\N{MINUS SIGN}", "-12-", " *^.·(){}[]"))
+    text = re.sub(r"(milli|centi|)met(?:er|re)s?", lambda match: match[1][:1] + "m", text)
+    return re.sub(r"/([a-z]+)(\d?)", lambda match: f"{match[1]}-{match[2] or 1}", text)
+
+
+class Decoder:
+    """Unpacks one variable of one file, with NaN for what is missing, and refuses what cannot be true."""
+
+    def __init__(self, quantity: Quantity, name: str, attributes: Attributes, grid: Grid, test: str = "") -> None:
+        """``test`` says which values are tags, such as ``==2``."""
+        self._name, self._test = name, test
+        self._are_numbers = bool(_OBJECT_NUMBERS.search(f"{name} {attributes.get('long_name', '')}"))
+        # Guan and Waliser number their ARs, and leave every other cell empty.
+        self._empty_is_zero = name.lower() == "shapemap"
+        self._quantity = quantity
+        self.units = str(attributes.get("units", ""))
+        self._factor = quantity.factors.get(spelling(self.units), 0) if self.units and quantity.is_physical else 1
+        if not self._factor:
+            raise ArdaskError(
+                f"the units {self.units!r} of {name} are not those of {quantity.title}; "
+                f"convert it to {quantity.units}, or name the right variable with --var {quantity.role}=NAME"
+            )
+        if not quantity.is_physical:
+            # In a map of tags, flags are the values, and so is a fill of 0.
+            zeros = [one for one in ("_FillValue", "missing_value") if np.array_equal(attributes.get(one, ()), [0])]
+            attributes = {name: one for name, one in attributes.items() if name not in ("flag_values", *zeros)}
+        self._declared = declared(attributes)
+        self._is_scaled = "scale_factor" in attributes or "add_offset" in attributes
+        self._is_unsigned = str(attributes.get("_Unsigned")).lower() == "true"
+        numbers = {name: float(np.frombuffer(content, kind)[0]) for name, kind, content in self._declared}
+        self._span = 2**16 * abs(numbers.get("scale_factor", 1)) * self._factor  # of all that 16 bits can hold
+        blank = np.float32(numbers.get("add_offset", attributes.get(BLANK, [0])[0])) * np.float32(self._factor)
+        self._checks = Checks(quantity, grid, float(blank), bool(self.units))
+
+    def merged(self, raw: NDArray[Any]) -> NDArray[np.float32]:
+        """Decode (..., lat, lon, expver): ERA5's final and preliminary halves complement each other."""
+        maps = raw.reshape(-1, *raw.shape[-3:])
+        values = self(maps[..., 0])
+        for version in range(1, raw.shape[-1]):
+            np.copyto(values, self(maps[..., version]), where=np.isnan(values))
+        return values.reshape(raw.shape[:-1])
+
+    def __call__(self, raw: NDArray[Any]) -> NDArray[np.float32]:
+        """Decode (time, lat, lon). ``raw`` may be overwritten."""
+        values = np.ascontiguousarray(unpacker(raw.dtype, self._is_unsigned, self._declared)(np.asarray(raw)))
+        if np.ma.is_masked(raw):
+            values[np.ma.getmaskarray(raw)] = np.nan
+        if not self._quantity.is_physical:
+            # Whole numbers from 0 to 1, as nearly all catalogues have, need no further look.
+            is_plain = raw.dtype.kind in "iub" and not self._test and values.min() >= 0 and values.max() <= 1
+            return values if is_plain and not self._is_scaled else self._as_tags(values)
+        if self._factor != 1:
+            values *= np.float32(self._factor)
+        try:
+            self._checks.clean(values)
+        except ImplausibleError as error:
+            units = f"in units of {self.units!r}" if self.units else f"with no units, taken as {self._quantity.units!r}"
+            raise error.said_of(self._quantity, f"{units}, in {self._name}", self._factor) from None
+        if raw.dtype.itemsize == 2 and raw.dtype.kind in "iu" and is_wrapped(values, self._span):
+            raise ArdaskError(
+                "neighbouring cells differ by almost all that its packing can hold, so values too large for that have "
+                "wrapped round; merge its sources again without packing, or with one that fits them all"
+            )
+        return values
+
+    def _as_tags(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        np.copyto(values, np.nan, where=(values < 0) | (values >= ANY_FILL))
+        if self._empty_is_zero:
+            np.nan_to_num(values, copy=False)
+        if match := re.fullmatch(r"(==|>=|>)(.+)", self._test):
+            return np.where(np.isnan(values), values, _TESTS[match[1]](values, np.float32(match[2])))
+        if (
+            self._quantity == TAGS
+            and (
+                others := (values != np.rint(values) if self._are_numbers else (values != 0) & (values != 1))
+                & ~np.isnan(values)
+            ).any()
+        ):
+            raise ArdaskError(
+                f"{self._name} holds {values[others][0]:g}, where tags are 0 or 1; say which values are an AR, as with "
+                f"--var '{self._name}==2' or --var '{self._name}>=0.5', or declare its missing_value"
+            )
+        return values

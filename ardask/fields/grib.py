@@ -1,0 +1,124 @@
+"""A field that is the messages of a GRIB file."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.errors import ArdaskError
+from ardask.core.region import Box
+from ardask.core.timeline import DAY, Timeline
+from ardask.core.types import Maps, Mask
+from ardask.fields.decoding import Decoder
+from ardask.fields.field import Field
+from ardask.fields.lineage import MEMBER, Lineage, lineage_of
+from ardask.fields.naming import Name, chosen_name, require_magnitude
+from ardask.fields.quantities import IVT, SURFACE_PRESSURE, Quantity
+from ardask.fields.recipes import Levels
+from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS, SUB_DAILY
+from ardask.fields.unsupported import refuse_grid, refuse_levels, refuse_members, refuse_spread
+from ardask.fields.window import Window, window_in
+from ardask.formats.containers import AbsentError
+from ardask.formats.messages import SPREAD, GribFile, Message, values_of
+
+_PRESSURE_LEVELS = "isobaricInhPa"
+_WHOLE_COLUMN = ("entireAtmosphere", "atmosphere", "atmosphereSingleLayer", "surface", "unknown", "nominalTop")
+_GRIDS = {"rotated": "a rotated grid", "reduced": "a reduced Gaussian grid", "healpix": "a HEALPix grid"}
+_GRIDS |= {"unstructured": "an unstructured mesh", "sh": "spherical harmonics"}
+
+
+class Messages(Field):
+    def __init__(self, file: GribFile, quantity: Quantity, given: Name | None, box: Box) -> None:
+        self.quantity, self._path, self._box = quantity, file.path, box
+        self.name, self._messages = _chosen(file, quantity, given)
+        first, members = self._messages[0], sorted({one.member for one in self._messages if one.member})
+        if SPREAD in members or any(
+            one.statistic != "instant" and "avg" not in one.statistic for one in self._messages
+        ):
+            refuse_spread(self.name)
+        if len(members) > 1:
+            refuse_members(f"{self.name} has the numbers {', '.join(members[:8])}", "as with grib_copy -w number=1")
+        self.units, self.window, self._members = first.units, self._window(first), members
+        for message in {id(one.geometry): one for one in self._messages}.values():
+            if not self._window(message).grid.matches(self.window.grid):
+                raise ArdaskError(
+                    f"its grid changes from ({self.window.grid}) to ({self._window(message).grid}); "
+                    "split it by grid, as with grib_copy, and run each on its own"
+                )
+        self._decode = Decoder(
+            quantity, self.name, {"units": self.units}, self.window.grid, given.test if given else ""
+        )
+        self._maps: dict[tuple[int, float], list[Message]] = defaultdict(list)
+        for message in self._messages:
+            self._maps[message.seconds, message.level if quantity.on_levels else 0].append(message)
+        self._seconds = np.unique([one.seconds for one in self._messages])
+        self.count = len(self._seconds)
+        self.levels = tuple(sorted({level for _, level in self._maps})) if quantity.on_levels else ()
+
+    def _window(self, message: Message) -> Window:
+        geometry = message.geometry
+        if geometry.lat is None or geometry.lon is None:
+            refuse_grid(_GRIDS.get(geometry.kind.partition("_")[0], f"a projected grid ({geometry.kind})"))
+        return window_in(self._box, geometry.lat, geometry.lon)
+
+    def timeline(self, path: str) -> Timeline:
+        return Timeline(self._seconds)
+
+    def stated_seconds(self, positions: NDArray[np.intp]) -> NDArray[np.int64]:
+        return self._seconds[positions]
+
+    def traits(self, path: str, timeline: Timeline) -> Lineage:
+        span = max(one.span for one in self._messages)
+        within_a_day = SUB_DAILY if span or (timeline.cadence or DAY) < DAY else None
+        sampling = LONG_MEANS if span > 2 * DAY else DAILY_MEANS if span >= DAY else within_a_day
+        return lineage_of(path, self.quantity, self.name, sampling, {MEMBER: self._members} if self._members else {})
+
+    def has(self, positions: NDArray[np.intp], levels: Levels) -> Mask:
+        return np.array(
+            [[(time, level) in self._maps for level in levels] for time in self._seconds[positions].tolist()]
+        )
+
+    def read(self, positions: NDArray[np.intp], levels: Levels = ()) -> Maps:
+        values = np.empty((len(positions), len(levels) or 1, *self.window.grid.shape), np.float32)
+        with open(self._path, "rb") as file:
+            for own, time in zip(values, self._seconds[positions].tolist(), strict=True):
+                for field, level in zip(own, levels or (0,), strict=True):
+                    if not (messages := self._maps.get((time, level))):
+                        field[:] = np.nan
+                        continue
+                    self._window(messages[0]).cut(values_of(file, messages[0]), field)
+                    for other in messages[1:]:
+                        self._window(other).cut(values_of(file, other), again := np.empty_like(field))
+                        if (np.abs(again - field) > self.quantity.tolerance).any():
+                            raise _conflict(messages[0], other)
+        values = self._decode.merged(values[..., None])
+        return values if levels else values[:, 0]
+
+
+def _chosen(file: GribFile, quantity: Quantity, given: Name | None) -> tuple[str, Sequence[Message]]:
+    """Of a parameter's messages, those on the kind of level that the quantity has."""
+    kinds = (
+        (_PRESSURE_LEVELS,) if quantity.on_levels else ("surface",) if quantity == SURFACE_PRESSURE else _WHOLE_COLUMN
+    )
+    known = [name for name, own in file.by_name.items() if {name.lower(), own[0].short_name} & set(quantity.names)]
+    usable = [name for name in known if any(one.level_type in kinds for one in file.by_name[name])]
+    name = chosen_name(file.by_name.keys(), (usable or known)[:1], quantity, given)
+    if given and quantity == IVT:
+        require_magnitude(file.by_name.keys(), given, "")
+    if messages := [one for one in file.by_name[name] if one.level_type in kinds]:
+        return name, messages
+    found = sorted({one.level_type for one in file.by_name[name]})
+    if quantity.on_levels and any(kind.startswith(("hybrid", "generalVertical")) for kind in found):
+        refuse_levels(name, "hybrid model levels")
+    raise AbsentError(f"has {name} only on levels of the kind {' and '.join(found)}, and not as {quantity.title}")
+
+
+def _conflict(one: Message, other: Message) -> ArdaskError:
+    valid, *issues = Timeline(np.array([one.seconds, one.issued, other.issued])).iso()
+    if one.issued == other.issued:
+        return ArdaskError(f"has two messages for one map, at {valid}, and they differ; keep one, as with grib_copy")
+    return ArdaskError(
+        f"has forecasts issued at {' and '.join(issues)} that are both valid at {valid}, and two are never mixed; "
+        "keep one issue or one lead, as with grib_copy -w dataDate=... or -w step=..."
+    )

@@ -1,0 +1,103 @@
+"""Which dataset a file belongs to, as far as its names and attributes tell."""
+
+import os
+import re
+
+import numpy as np
+
+from ardask.fields.quantities import EAST_IVT, HUMIDITY, KNOWN, TAGS, Quantity
+from ardask.fields.unsupported import MEMBER_AXIS, refuse_members, refuse_spread
+from ardask.formats.containers import Container
+
+Lineage = dict[str, list[str]]  # the values met of each trait; a trait that is absent contradicts nothing
+
+LINEAGE = "dataset"  # the attribute of our stores and arrays that holds one
+VARIABLE, SAMPLING, LEVELS, GROUND, MEMBER = "variable", "sampling", "levels", "ground", "ensemble member"
+SCHEME, MOISTURE = "scheme", "moisture"  # of tags
+_COMPANION = "strengths' "
+_ATTRIBUTES = ("source_id", "model_id", "experiment_id", "variant_label")
+_NAMING = (*KNOWN, EAST_IVT, HUMIDITY)  # of several ingredients, one stands for all
+_VARIANT_IN_NAME = re.compile(r"(?<![a-z\d])r\d+i\d+p\d+(f\d+)?(?![a-z\d])")
+_MEMBER_IN_NAME = re.compile(r"(?<![a-z])(?:ge[pc]|\d{10}_[pc]|(?:member|mem|ens)[_-]?)(\d{1,3})(?![a-z\d])")
+_SPREAD = re.compile(r"spread|standard[ _]deviation|\bstd(dev)?\b|variance|^gespr\.|\bes$", re.IGNORECASE)
+# ARTMIP's files are MERRA-2 under other names for the variables.
+_ARTMIP_MERRA2 = {"iwv": ["iwv", "tqv"]}
+# Their thresholds follow the climate. Any other scheme has some that are fixed.
+_RELATIVE_SCHEMES = re.compile(
+    "bard|teca|guan|waliser|target|mundhenk|wille|lavers|ramos|brands|payne|shields|viale|gorodetskaya|walton|relative"
+)
+
+
+def declared_traits(container: Container, name: str, quantity: Quantity, path: str) -> Lineage:
+    """From the attributes and coordinates of netCDF, Zarr or xarray."""
+    file_name, of_file = os.path.basename(path), container.attributes((*_ATTRIBUTES, MOISTURE))
+    own = container[name].attributes((SCHEME, "long_name", "cell_methods", "statistic", "GRIB_dataType"))
+    traits = {trait: [str(of_file[trait])] for trait in _ATTRIBUTES if trait in of_file}
+    if quantity == TAGS:
+        if schemes := [*filter(None, [own.get(SCHEME)]), *re.findall(r"\.ar_tag\.([^.]+)", file_name)]:
+            traits[SCHEME] = sorted({str(one).lower() for one in schemes})
+        if moisture := of_file.get(MOISTURE) or moisture_of(" ".join(traits.get(SCHEME, ()))):
+            traits[MOISTURE] = [moisture]
+    elif any(_SPREAD.search(str(one)) for one in (*own.values(), file_name.partition(".")[0][:6] + ".")):
+        refuse_spread(name)
+    for axis in (one for one in container.names if MEMBER_AXIS.fullmatch(one) and len(container[one].shape) < 2):
+        if container[axis].dtype.kind in "iuf" and set(container[axis].dims) <= set(container[name].dims):
+            if len(members := np.unique(container[axis].read())) > 1:
+                refuse_members(f"{name} has {len(members)} values of {axis!r}", "by that variable")
+            traits[MEMBER] = [f"{members[0]:g}"]
+    return traits
+
+
+def moisture_of(scheme: str) -> str | None:
+    """Whether a scheme of this name tags more where all the air is moister, "absolute", or not, "relative"."""
+    if not scheme.replace("ardask_tracked", "").replace("_v1", "").strip():
+        return None
+    return "relative" if _RELATIVE_SCHEMES.search(scheme.lower()) else "absolute"
+
+
+def lineage_of(path: str, quantity: Quantity, variable: str, sampling: str | None, declared: Lineage) -> Lineage:
+    name, traits = os.path.basename(path), dict(declared)
+    if variant := _VARIANT_IN_NAME.search(name):
+        traits.setdefault("variant_label", [variant[0]])
+    if member := _MEMBER_IN_NAME.search(name):
+        traits.setdefault(MEMBER, [str(int(member[1]))])
+    # Every scenario carries on from the historical run.
+    if traits.get("experiment_id") == ["historical"]:
+        del traits["experiment_id"]
+    if sampling:
+        traits[SAMPLING] = [sampling]
+    variable, aliases = variable.lower(), _ARTMIP_MERRA2 if name.startswith("ARTMIP_MERRA") else {}
+    return traits | ({VARIABLE: aliases.get(variable, [variable])} if quantity in _NAMING else {})
+
+
+def contradiction(known: Lineage, other: Lineage) -> str | None:
+    for trait in sorted(known.keys() & other.keys()):
+        if not set(known[trait]) & set(other[trait]):
+            return f"{trait} {' or '.join(other[trait])}, not {' or '.join(known[trait])}"
+    return None
+
+
+def without(lineage: Lineage, *traits: str) -> Lineage:
+    return {trait: values for trait, values in lineage.items() if trait not in traits}
+
+
+def of_companion(lineage: Lineage) -> Lineage:
+    """Its traits, named apart from those of the first quantity."""
+    return {_COMPANION + trait: values for trait, values in lineage.items()}
+
+
+def joined(first: Lineage, second: Lineage) -> Lineage:
+    return {trait: sorted({*first.get(trait, ()), *second.get(trait, ())}) for trait in sorted(first | second)}
+
+
+def making(lineage: Lineage) -> dict[str, str]:
+    """What results record of an integral over levels."""
+    owner = next((one for one in ("", _COMPANION) if one + LEVELS in lineage), "")
+    return {trait: lineage[owner + trait][0] for trait in (LEVELS, GROUND) if owner + trait in lineage}
+
+
+def notes_on_making(lineage: Lineage) -> list[str]:
+    if not (made := making(lineage)):
+        return []
+    ground = f" The ground is {made[GROUND]}." if GROUND in made else ""
+    return [f"Integrated over the levels {made[LEVELS]} hPa, up to 300 at most.{ground}"]

@@ -1,0 +1,178 @@
+"""netCDF-4 through h5py's low-level calls, which take half the time of its File and Dataset."""
+
+import os
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5f, h5o, h5p, h5s, h5z
+from numpy.typing import NDArray
+from zlib_ng import zlib_ng
+
+from ardask.core.errors import ArdaskError
+from ardask.formats.containers import Attributes, Sliceable, Slices, Variable, on_bytes, plain
+
+_ACCESS = h5p.create(h5p.FILE_ACCESS)
+# Locks fail on some Lustre and NFS mounts. HDF5 will not open one file with and without them, as a user's own
+# h5py might have it, unless the drivers differ.
+_ACCESS.set_file_locking(False, True)
+_ACCESS.set_fapl_stdio()
+_DEFLATED = ((h5z.FILTER_DEFLATE,), (h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE))
+
+
+_NOTHING = Sliceable((), np.zeros(()), {})
+_DTYPES: dict[bytes, np.dtype[Any]] = {}
+
+
+def _dtype(kind: Any) -> np.dtype[Any]:
+    """h5py works it out anew each time, in a dozen calls."""
+    if (code := kind.encode()) not in _DTYPES:
+        _DTYPES[code] = kind.dtype
+    return _DTYPES[code]
+
+
+class _Object:
+    _id: Any
+
+    @cached_property
+    def _attribute_names(self) -> list[bytes]:
+        names: list[bytes] = []
+        h5a.iterate(self._id, names.append)
+        return names
+
+    @on_bytes
+    def attributes(self, wanted: Collection[str]) -> Attributes:
+        found = {}
+        for name in self._attribute_names:
+            if name.decode() in wanted and (shape := (attribute := h5a.open(self._id, name)).shape) is not None:
+                dtype = _dtype(kind := attribute.get_type())
+                attribute.read(value := np.empty(shape, dtype), None if dtype.hasobject else kind)
+                found[name.decode()] = plain(value)
+        return found
+
+
+class Hdf5File(_Object):
+    @on_bytes
+    def __init__(self, path: str) -> None:
+        self._id = h5f.open(os.fsencode(path), h5f.ACC_RDONLY, _ACCESS)
+        self._path = path
+        self._variables: dict[str, Variable] = {}
+        links: list[bytes] = []
+        self._id.links.iterate(links.append)
+        self.names = tuple(link.decode() for link in links)
+
+    def close(self) -> None:
+        """HDF5 closes a file with its last handle. h5py's own close() searches every handle of the process."""
+        for variable in self._variables.values():
+            if variable is not _NOTHING:
+                vars(variable).clear()
+        del self._id
+
+    @on_bytes
+    def __getitem__(self, name: str) -> Variable:
+        if name not in self._variables:
+            try:
+                variable = _Variable(self._id, self._path, name)
+                self._variables[name] = _NOTHING if variable.is_bare_dimension else variable
+            except KeyError:
+                if h5o.get_info(self._id, name.encode()).type == h5o.TYPE_DATASET:
+                    raise
+                return _NOTHING  # a group or a named type
+        return self._variables[name]
+
+
+class _Variable(_Object):
+    def __init__(self, file: Any, path: str, name: str) -> None:
+        self._id = h5d.open(file, name.encode())
+        self._path, self._name = path, name
+        self._space = self._id.get_space()
+        self.shape: tuple[int, ...] = self._space.shape or ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _dtype(self._id.get_type())
+
+    @property
+    def is_bare_dimension(self) -> bool:
+        """netCDF stores a dimension that has no variable as one of zeros."""
+        is_empty = len(self.shape) == 1 and not self._id.get_storage_size()
+        return is_empty and "not a netCDF variable" in self.attributes(["NAME"]).get("NAME", "")
+
+    @property
+    @on_bytes
+    def dims(self) -> tuple[str, ...]:
+        dataset = h5py.Dataset(self._id)
+        if dataset.is_scale:
+            return (self._name,)[: len(self.shape)]
+        return tuple(
+            Path(scales[0].name).name if len(scales) else f"unnamed_{size}"
+            for scales, size in zip(dataset.dims, self.shape, strict=True)
+        )
+
+    @on_bytes
+    def read(self, where: Slices | None = None) -> NDArray[Any]:
+        # Reading in the file's own type spares h5py making one, and HDF5 converting.
+        kind = self._id.get_type()
+        dtype = _dtype(kind)
+        if dtype.kind not in "iufb" or dtype.itemsize != kind.get_size():
+            raise ArdaskError(f"holds values of type {dtype} where numbers belong; convert them")
+        if self._id.get_offset() is None and not all(map(h5z.filter_avail, self._filters)):
+            # h5py lacks netCDF's zstd, bzip2 and blosc.
+            import netCDF4
+
+            with netCDF4.Dataset(self._path) as file:
+                file.set_auto_maskandscale(False)
+                return np.asarray(file[self._name][where or ...])
+        if where is None:
+            self._id.read(h5s.ALL, h5s.ALL, values := np.empty(self.shape, dtype), kind)
+            return values
+        ranges = [range(part.start, part.stop, part.step or 1) for part in where]
+        values = np.empty(tuple(map(len, ranges)), dtype)
+        if self._id.get_offset() is not None or not self._inflate(ranges, values):
+            starts, strides = tuple(one.start for one in ranges), tuple(one.step for one in ranges)
+            self._space.select_hyperslab(starts, values.shape, strides)
+            self._id.read(h5s.create_simple(values.shape), self._space, values, kind)
+        return values
+
+    @cached_property
+    def _filters(self) -> tuple[int, ...]:
+        storage = self._id.get_create_plist()
+        return tuple(storage.get_filter(number)[0] for number in range(storage.get_nfilters()))
+
+    def _inflate(self, ranges: list[range], values: NDArray[Any]) -> bool:
+        """Read deflated chunks with zlib-ng, twice as fast as HDF5 does. False leaves the reading to HDF5."""
+        if (filters := self._filters) not in _DEFLATED:
+            return False
+        chunk = self._id.get_create_plist().get_chunk()
+        size = values.itemsize * int(np.prod(chunk))
+        # Shuffling stores the first byte of every value, then the second, and so on. Only the box is unshuffled.
+        shuffled = len(filters) == 2
+        planes = np.empty((values.itemsize, *values.shape), np.uint8) if shuffled else values[None]
+        for pieces in product(*map(_pieces, ranges, chunk)):
+            corner, inside, place = zip(*pieces, strict=True)
+            try:
+                skipped, packed = self._id.read_direct_chunk(corner)
+            except RuntimeError:  # A chunk that was never written.
+                return False
+            if skipped:
+                return False
+            cells = np.frombuffer(zlib_ng.decompress(packed, bufsize=size), planes.dtype).reshape(len(planes), *chunk)
+            planes[:, *place] = cells[:, *inside]
+        for number, plane in enumerate(planes if shuffled else ()):
+            values.reshape(-1).view(np.uint8)[number :: values.itemsize] = plane.reshape(-1)
+        return True
+
+
+def _pieces(wanted: range, chunk: int) -> Iterator[tuple[int, slice, slice]]:
+    """For each chunk along one axis: where it starts, what is wanted of it, and where that goes."""
+    done = 0
+    while done < len(wanted):
+        start = wanted[done] // chunk * chunk
+        count = len(range(wanted[done], min(start + chunk, wanted.stop), wanted.step))
+        first = wanted[done] - start
+        yield start, slice(first, first + (count - 1) * wanted.step + 1, wanted.step), slice(done, done + count)
+        done += count

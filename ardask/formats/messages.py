@@ -1,0 +1,195 @@
+"""The messages of a GRIB file, through eccodes. Each says for itself what, where and when it is."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.timeline import DAY
+from ardask.formats.containers import on_bytes
+from ardask.formats.paths import signature
+
+MEAN, SPREAD = "mean", "spread"  # in place of a member's number
+MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm", "msmm", "mmsa")  # ECMWF's
+_SEPARABLE = ("regular_ll", "regular_gg")
+_MEANS_OF_MEMBERS = (0, 1, 6)  # of GRIB 2's derived forecasts
+_FILL = 1e20
+_lock = threading.RLock()  # Not every build of eccodes is safe in threads.
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    kind: str  # eccodes' name
+    lat: NDArray[np.float64] | None = None  # None unless it is latitude by longitude
+    lon: NDArray[np.float64] | None = None
+    by_columns: bool = False
+    zigzags: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    offset: int
+    size: int
+    part: int  # among the fields of one GRIB 2 message
+    name: str
+    short_name: str
+    units: str
+    level_type: str
+    level: float
+    issued: int
+    seconds: int  # when it is valid; for a mean, its middle
+    statistic: str  # over time, such as instant or avg
+    span: int  # of that statistic, in seconds
+    member: str | None
+    geometry: Geometry
+
+
+class GribFile:
+    def __init__(self, path: str) -> None:
+        self.path, self.messages = path, messages_in(path, signature(path))
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Message]]:
+        """ecCodes names a mean over time apart, as avg_q."""
+        groups = defaultdict(list)
+        for message in self.messages:
+            groups[message.name.removeprefix("avg_")].append(message)
+        return dict(groups)
+
+
+@lru_cache(maxsize=16)
+@on_bytes
+def messages_in(path: str, version: int) -> list[Message]:
+    """GRIB has no table of contents, so a process goes through each file once, and leaves no index beside it."""
+    import eccodes
+
+    with _lock:
+        # Asked for GRIB alone, it fails whenever anything in the process has switched on fields that share a message.
+        places = list(eccodes.codes_extract_offsets_sizes(path, eccodes.CODES_PRODUCT_ANY))
+    found = []
+    with open(path, "rb") as file:
+        for offset, size in places:
+            for part, content in enumerate(_fields_in(file, offset, size)):
+                with _handle(content) as handle:
+                    found.append(_described(handle, offset, size, part))
+    return found
+
+
+@on_bytes
+def values_of(file: BinaryIO, message: Message) -> NDArray[np.float32]:
+    """As (lat, lon) of its own geometry, with a fill that is beyond any real value."""
+    import eccodes
+
+    with _handle(_fields_in(file, message.offset, message.size)[message.part]) as handle:
+        eccodes.codes_set(handle, "missingValue", _FILL)
+        values = eccodes.codes_get_values(handle)
+    geometry = message.geometry
+    assert geometry.lat is not None
+    assert geometry.lon is not None
+    lines = values.reshape(len(geometry.lon if geometry.by_columns else geometry.lat), -1)
+    if geometry.zigzags:
+        lines[1::2] = lines[1::2, ::-1].copy()
+    return lines.T if geometry.by_columns else lines
+
+
+@contextmanager
+def _handle(content: bytes) -> Iterator[Any]:
+    import eccodes
+
+    with _lock:
+        handle = eccodes.codes_new_from_message(content)
+        try:
+            yield handle
+        finally:
+            eccodes.codes_release(handle)
+
+
+def _fields_in(file: BinaryIO, offset: int, size: int) -> list[bytes]:
+    """Each as a message of its own.
+
+    NCEP puts u and v in one, by repeating its sections from the fourth. eccodes reads those only through a switch and a
+    cursor that the whole process shares, which threads and the user's own cfgrib upset.
+    """
+    file.seek(offset)
+    content = file.read(size)
+    if content[7] != 2:
+        return [content]
+    sections: dict[int, memoryview] = {}
+    fields, start = [], 16
+    while start < size - 4:
+        length, number = int.from_bytes(content[start : start + 4]), content[start + 4]
+        if length < 5 or start + length > size - 4:
+            raise ValueError("a message's sections do not add up")
+        # A bitmap's code of 254 stands for the last one.
+        if not (number == 6 and content[start + 5] == 254):
+            sections[number] = memoryview(content)[start : start + length]
+        start += length
+        if number == 7:
+            fields.append([sections[one] for one in sorted(sections)])
+    if len(fields) == 1:
+        return [content]
+    return [b"".join([content[:8], (20 + sum(map(len, one))).to_bytes(8), *one, b"7777"]) for one in fields]
+
+
+def _described(handle: Any, offset: int, size: int, part: int) -> Message:
+    import eccodes
+
+    def get(key: str, kind: type | None = None) -> Any:
+        return eccodes.codes_get(handle, key, kind) if eccodes.codes_is_defined(handle, key) else None
+
+    def seconds(date: int, time: int) -> int:
+        return int(datetime.strptime(f"{date:08}{time:04}", "%Y%m%d%H%M").replace(tzinfo=UTC).timestamp())
+
+    name, short_name, statistic = get("cfVarName"), get("shortName"), get("stepType")
+    if name in ("unknown", "~"):
+        codes = ("discipline", "parameterCategory", "parameterNumber", "table2Version", "indicatorOfParameter")
+        name = short_name = "var" + "_".join(str(code) for key in codes if (code := get(key, int)) is not None)
+    issued, valid = seconds(get("dataDate"), get("dataTime")), seconds(get("validityDate"), get("validityTime"))
+    span = 0
+    if get("stream") in MONTHLY_STREAMS:
+        statistic, span = "avg", 30 * DAY
+    elif statistic != "instant":
+        start, end = get("startStep", int), get("endStep", int)
+        span = (valid - issued) * (end - start) // end if end else 0
+        # A mean of analyses, as of a month's, has no range of steps.
+        span, valid = (span, valid - span // 2) if span else (30 * DAY if statistic.startswith("avg") else 0, valid)
+    derived, number = get("derivedForecast", int), get("number", int)
+    member = None if number is None else str(number)
+    if derived is not None or get("dataType") in ("em", "es"):
+        member = MEAN if derived in _MEANS_OF_MEMBERS or (derived is None and get("dataType") == "em") else SPREAD
+    elif get("percentileValue") is not None or get("probabilityType") is not None:
+        member = SPREAD
+    level = get("typeOfLevel"), get("level", float)
+    units = "" if (units := get("units")) in ("unknown", "~") else units
+    geometry = _geometry(handle, get("md5GridSection"))
+    return Message(
+        offset, size, part, name, short_name, units, *level, issued, valid, statistic, span, member, geometry
+    )
+
+
+_geometries: dict[str, Geometry] = {}
+
+
+def _geometry(handle: Any, digest: str) -> Geometry:
+    """The axes are those of eccodes' point iterator, which follows every order of scanning."""
+    import eccodes
+
+    if digest not in _geometries:
+        kind = eccodes.codes_get(handle, "gridType")
+        if kind not in _SEPARABLE:
+            return Geometry(kind)
+        columns, rows, by_columns = (eccodes.codes_get(handle, key) for key in ("Ni", "Nj", "jPointsAreConsecutive"))
+        lat, lon = (
+            eccodes.codes_get_array(handle, key).reshape((rows, columns), order="F" if by_columns else "C")
+            for key in ("latitudes", "longitudes")
+        )
+        zigzags = eccodes.codes_is_defined(handle, key := "alternativeRowScanning") and eccodes.codes_get(handle, key)
+        _geometries[digest] = Geometry(kind, lat[:, 0].copy(), lon[0].copy(), bool(by_columns), bool(zigzags))
+    return _geometries[digest]

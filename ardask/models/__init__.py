@@ -1,0 +1,1 @@
+"""Features, and the learned models that read them."""

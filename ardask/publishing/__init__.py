@@ -1,0 +1,1 @@
+"""From a source and a detector to a finished catalogue."""

@@ -1,0 +1,1 @@
+"""Reading a catalogue back, for its report and for maps."""

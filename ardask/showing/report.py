@@ -1,0 +1,298 @@
+"""The catalogue's report: a section for each of a researcher's first questions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import netCDF4
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ardask.catalogue.folder import EVENTS, REPORT, Catalogue
+from ardask.catalogue.frequency import FREQUENCY, WHOLE_YEAR
+from ardask.catalogue.receipts import our_file
+from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
+from ardask.core.grid import Grid
+from ardask.core.region import WHOLE_INPUT, Region
+from ardask.core.timeline import DAY, HOUR, SEASONS, Timeline, format_duration
+from ardask.core.words import counted
+from ardask.detectors.interface import Detector
+from ardask.fields.quantities import IWV
+from ardask.figures import charts
+from ardask.figures.maps import field_figure
+from ardask.figures.page import Exhibit, Section, write_report
+from ardask.figures.views import View, box_of
+from ardask.formats.containers import library_lock
+from ardask.reading.source import Source
+from ardask.showing.digest import Digest, object_sizes
+from ardask.showing.strongest import Gallery
+
+_SHARE = "% of steps inside an AR"
+_RANKED_BY = {"peak_ivt": "IVT", "peak_iwv": "IWV", "duration_hours": "duration, since no IVT or IWV was given"}
+_MOST_GAPS = 8
+_FEWEST_CHARTED = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    catalogue: Catalogue
+    detector: Detector
+    source: Source  # this run's
+    region: Region | None
+    record: Mapping[str, Any]
+    inputs: list[str]  # of every run
+    part_years: str  # a sentence, if it has any
+
+    def write(self) -> None:
+        sections = [
+            self._what_was_run(),
+            self._what_is_missing(),
+            self._where(),
+            self._landfalls(),
+            self._years(),
+            self._sizes(),
+            self._strongest(),
+            Section("The detector", *self.detector.credentials),
+        ]
+        title = f"Atmospheric rivers: {self.region.name}" if self.region else "Atmospheric rivers"
+        with our_file(self.catalogue.folder, REPORT).writing() as scratch:
+            write_report(scratch, title, sections)
+
+    @property
+    def _timeline(self) -> Timeline:
+        return self.catalogue.summary.timeline
+
+    @cached_property
+    def _cadence(self) -> int:
+        return self.detector.cadence(self._timeline)
+
+    @cached_property
+    def _step_months(self) -> pd.DataFrame:
+        return _months(self._timeline)
+
+    @cached_property
+    def _known(self) -> pd.DataFrame:
+        """The year and month of each step that counts."""
+        is_known = self.catalogue.steps["ar"].notna() if self.region else self._is_valid
+        return self._step_months[is_known]
+
+    @cached_property
+    def _is_valid(self) -> NDArray[np.bool_]:
+        return self.catalogue.summary.store.arrays["valid"][np.arange(len(self._timeline))]
+
+    @property
+    def _what(self) -> str:
+        return "events" if self.region else "landfalls"
+
+    def _digest_of(self, name: str) -> Digest:
+        first_choice = "peak_iwv" if self.source.quantities[0] == IWV else "peak_ivt"
+        return Digest.of(self.catalogue.folder / name, first_choice)
+
+    @cached_property
+    def _arrivals(self) -> Digest:
+        return self._digest_of(EVENTS if self.region else LANDFALLS)
+
+    @cached_property
+    def _tracks(self) -> Digest | None:
+        return self._digest_of(TRACKS) if self.catalogue.counts.get("track") else None
+
+    @cached_property
+    def _maps(self) -> tuple[Grid, dict[str, NDArray[Any]]]:
+        """Those of frequency.nc, in ascending order."""
+        if not self.catalogue.masks:
+            return self.source.grid, {}
+        with library_lock(), netCDF4.Dataset(self.catalogue.folder / FREQUENCY) as file:
+            file.set_auto_mask(False)
+            rows, columns, grid = self.source.region.box.cut(file["lat"][:], file["lon"][:])
+            names = ("frequency", "seasonal_frequency", "known_steps")
+            return grid, {name: file[name][:][..., rows[:, None], columns] for name in names}
+
+    @cached_property
+    def _view(self) -> View:
+        grid, maps = self._maps
+        judged = maps["known_steps"] > 0 if maps and grid.periodic else None
+        return View.of(self.region.box if self.region else box_of(grid, judged))
+
+    def _what_was_run(self) -> Section:
+        timeline, counts = self._timeline, self.catalogue.counts
+        found = ", ".join(counted(number, name) for name, number in counts.items() if number) or "No AR"
+        period = timeline.period if len(timeline) > 1 else timeline.iso()[0]
+        words = (
+            "An object is one AR at one step, a track is one AR through its life, and a landfall is a spell in which "
+            "a track covers the shore. "
+            * bool(self.catalogue.masks)
+            + "An AR step has an AR on the region's coast, and an event is an unbroken run of those."
+            * bool(self.region)
+        )
+        facts = {
+            "input": "\n".join(self.inputs),
+            "read": f"{self.source.quantities[0].title}, from {self.source.reference.variable}",
+            "period": f"{period} ({timeline.calendar})",
+            "step": format_duration(self._cadence),
+            "grid": str(self.source.grid),
+            "region": f"{self.region.name} ({self.region.box})" if self.region else WHOLE_INPUT.name,
+        }
+        facts |= {name.replace("_", " "): one for name, one in self.record.items() if name not in facts}
+        notes = [*self.catalogue.summary.notes, *self.catalogue.notes]
+        text = [f"{found} in {counted(len(timeline), 'step')}, {period}.", words, *notes]
+        return Section("What was run", "\n\n".join(text), [{name: _text(one) for name, one in facts.items()}])
+
+    def _what_is_missing(self) -> Section:
+        timeline, steps, known = self._timeline, self.catalogue.steps, self._maps[1].get("known_steps")
+        missing, invalid = timeline.missing_between(self._cadence), np.flatnonzero(~self._is_valid)
+        undecided = int(steps["ar"].isna().sum()) - len(invalid)
+        areas = self._maps[0].areas()
+        never = 0 if known is None else np.average(known == 0, weights=areas)
+        sometimes = 0 if known is None else np.average((known > 0) & (known < known.max()), weights=areas)
+        periods = timeline.periods(invalid)
+        findings = {
+            f"The input lacks {counted(missing.sum(), 'step')}, in {counted(np.count_nonzero(missing), 'gap')}. "
+            "No track is followed across one.": missing.any(),
+            f"Invalid for missing cells, and left out of every share: {counted(len(invalid), 'step')} "
+            f"({', '.join(periods[:_MOST_GAPS])}{' and more' * bool(periods[_MOST_GAPS:])}).": len(invalid),
+            f"Missing cells leave it open whether there is an AR at {counted(undecided, 'further step')}.": undecided
+            > 0,
+            f"{never:.1%} of the area is never judged, and is grey in the maps.": never,
+            f"{sometimes:.1%} of the area is missing at some steps. A cell's share is of its known ones.": sometimes,
+            f"{steps['filled_share'].mean():.1%} of the values are estimates from gap filling.": steps[
+                "filled_share"
+            ].any(),
+        }
+        text = "\n\n".join(one for one, holds in findings.items() if holds)
+        exhibits: list[Exhibit] = []
+        if len(longest := np.sort(np.argsort(-missing, kind="stable")[: min(np.count_nonzero(missing), _MOST_GAPS)])):
+            gaps = {"after": timeline[longest].iso(), "before": timeline[longest + 1].iso(), "steps": missing[longest]}
+            exhibits.append(table := pd.DataFrame(gaps))
+            table.attrs["caption"] = "The gaps" if len(longest) == np.count_nonzero(missing) else "The longest gaps"
+        if (missing.any() or len(invalid)) and np.ptp(timeline.seconds) > 90 * DAY:
+            exhibits.append(charts.record_calendar(self._monthly_shares()))
+        return Section(
+            "What is missing", text or "Nothing: every step from the first to the last is there, whole.", exhibits
+        )
+
+    def _monthly_shares(self) -> pd.DataFrame:
+        first, last = self._timeline.seconds[[0, -1]]
+        stride = max(self._cadence, HOUR)
+        expected = _months(Timeline(np.arange(first, last + 1, stride), self._timeline.calendar)).value_counts()
+        there = self._step_months[self._is_valid].value_counts().reindex(expected.index, fill_value=0)
+        return (
+            (there * self._cadence / (expected * stride))
+            .clip(upper=1)
+            .unstack("year")
+            .reindex(range(1, 13))
+            .sort_index(axis=1)
+        )
+
+    def _where(self) -> Section:
+        grid, maps = self._maps
+        if not maps:
+            return Section("Where ARs are", "This model judges whole steps, and gives no masks to map.")
+        if not self.catalogue.counts["object"]:
+            return Section("Where ARs are", "There is no AR at any known cell of any step.")
+        seasons = {
+            name: 100 * one
+            for name, one in zip(SEASONS, maps["seasonal_frequency"], strict=True)
+            if np.isfinite(one).any()
+        }
+        figures = [field_figure(100 * maps["frequency"], grid, self._view, "The whole record", _SHARE).figure]
+        figures += [charts.seasonal_maps(seasons, grid, self._view, _SHARE)] if len(seasons) > 1 else []
+        absent = [name for name in SEASONS if name not in seasons]
+        text = f"{FREQUENCY} holds these maps, and one for each year. {self.part_years}".strip()
+        return Section(
+            "Where ARs are", text + f" The record has no step in {', '.join(absent)}." * bool(absent), figures
+        )
+
+    def _landfalls(self) -> Section:
+        rows, heading = self._arrivals.rows, "Where and when they land"
+        landed = rows.dropna(subset="lat")
+        where = f"the coast of {self.region.name}" if self.region else "any shore"
+        if not len(landed):
+            return Section(heading, f"There is no landfall on {where} at any step that is known.")
+        text = (
+            f"Each is placed where it peaked on {where}, and in the month that it began in. Grey months have no data."
+        )
+        if inland := len(rows) - len(landed):
+            text += f" With no landfall, for lying only inland or offshore: {counted(inland, 'event')}."
+        days = np.bincount(self._known["month"], minlength=13)[1:] * self._cadence / DAY
+        lat, lon, month = (landed[name].to_numpy() for name in ("lat", "lon", "month"))
+        figures = [
+            charts.landfall_map(lat, lon, self._view, self._what),
+            charts.by_latitude_and_month(lat, month, days, self._what),
+        ]
+        return Section(heading, text, figures)
+
+    def _years(self) -> Section:
+        rows, heading = self._arrivals.rows, "Counts by year"
+        if not len(rows):
+            return Section(heading, "There is no landfall to count.")
+        is_southern = self._view.box.north <= 0
+        first_month, span = (4, "April to March") if is_southern else (10, "October to September")
+        years = {}
+        for title, start in (("Calendar years", 13), (f"Water years, {span}", first_month)):
+            steps, found = ((one["year"] + (one["month"] >= start)).value_counts() for one in (self._known, rows))
+            table = pd.DataFrame(
+                {"count": found, "is_whole": steps * self._cadence >= WHOLE_YEAR * 365 * DAY}, steps.index
+            )
+            years[title] = table.fillna(0).sort_index()
+        text = (
+            "Each counts in the year that it begins in. A water year keeps a wet season whole, and is named for the "
+            "year that it ends in. Pale bars are years with under 95 % of their steps."
+        )
+        if all(len(one) == 1 for one in years.values()):
+            year, water_year = (one.index[0] for one in years.values())
+            found = counted(len(rows), self._what[:-1])
+            return Section(
+                heading, f"The record lies within {year}, and the water year {water_year} ({span}): {found}."
+            )
+        return Section(heading, text, [charts.yearly_bars(years, self._what)])
+
+    def _sizes(self) -> Section:
+        heading, rows = "How long, wide and lasting", self._arrivals.rows
+        sizes, lives = {}, {}
+        if self._tracks:
+            objects = object_sizes(self.catalogue.folder / OBJECTS_TABLE)
+            sizes = {(name, "km"): _sample("objects", objects, f"{name}_km") for name in ("length", "width")}
+            lives["life", "h"] = _sample("tracks", self._tracks.rows, "duration_hours")
+        if len(rows):
+            lives["time on the coast", "h"] = _sample(self._what, rows, "duration_hours")
+        if not lives:
+            return Section(heading, "There is no AR to measure.")
+        medians = (
+            f"{name} {values.median():,.0f} {unit} ({counted(len(values), what[:-1])})"
+            for (name, unit), (what, values, _) in (sizes | lives).items()
+        )
+        text = f"The medians are: {'; '.join(medians)}."
+        text += " Objects and tracks are counted wherever the masks have them." * bool(self.region and sizes)
+        plenty = [
+            {f"{name} ({unit})": one for (name, unit), one in part.items() if len(one[1]) >= _FEWEST_CHARTED}
+            for part in (sizes, lives)
+        ]
+        if figures := [charts.histograms(part) for part in plenty if part]:
+            text += (
+                "\n\nThe pale part is cut short by a gap, an end of the record or the edge of the map, so its true "
+                "size is larger. Each last bar also holds all that lies beyond it."
+            )
+        return Section(heading, text, figures)
+
+    def _strongest(self) -> Section:
+        what, digest = (self._what, self._arrivals) if len(self._arrivals.rows) else ("tracks", self._tracks)
+        if not digest:
+            return Section("The strongest", "There is no landfall, and so none to show.")
+        gallery = Gallery(self.catalogue.folder, self.source, self.inputs, self.region if what == "events" else None)
+        text = f"The strongest {what}, by {_RANKED_BY[digest.strength]}. The command under each animates its life."
+        text = "There is no landfall to show. " * (what == "tracks") + text
+        return Section("The strongest", text, [[gallery.card(row) for _, row in digest.strongest.iterrows()]])
+
+
+def _months(timeline: Timeline) -> pd.DataFrame:
+    return pd.DataFrame({name: timeline.field(name) for name in ("year", "month")})
+
+
+def _sample(what: str, table: pd.DataFrame, column: str) -> tuple[str, pd.Series, pd.Series]:
+    return what, table[column], table["cut_short"] > 0
+
+
+def _text(value: Any) -> str:
+    return f"{value:,.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,208 @@
+"""A catalogue's own files, or anyone's tags, as what a map shows of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from ardask.catalogue.folder import EVENTS
+from ardask.catalogue.masks import TAG_FILES, mask_files
+from ardask.catalogue.shore import Shore
+from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
+from ardask.core.errors import ArdaskError
+from ardask.core.grid import unit_vectors
+from ardask.core.region import WHOLE_INPUT, Box, Region
+from ardask.core.timeline import Timeline
+from ardask.core.types import Floats
+from ardask.engine.cluster import Cluster
+from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
+from ardask.figures.rivers import Frame, Rivers, Subject
+from ardask.figures.views import box_holding, box_of
+from ardask.formats.stores import CATALOGUE_STORE, read_attributes
+from ardask.kernels import axes
+from ardask.kernels.runs import components, numbered
+from ardask.reading.coverage import covered_tags
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.source import Source, in_blocks
+from ardask.showing.lookup import altered, rows_between
+
+_SAME_PLACE = np.radians(0.1)
+_STEPS_AT_ONCE = 8
+_POINTS_A_SLICE = 8  # of an axis, so that it follows the sphere
+
+
+@dataclass(frozen=True, eq=False)
+class Life:
+    """Of a track or an event."""
+
+    subject: Subject
+    start: str
+    end: str
+    peak: str
+    landfall: Floats = field(default_factory=lambda: np.empty((2, 0)))  # an event's, as in a Frame
+
+
+@dataclass(frozen=True)
+class Viewer:
+    folder: Path | None  # with our tables
+    tags: Inputs | None = None  # in place of the folder's masks
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """What it was made with."""
+        return read_attributes(self.folder / CATALOGUE_STORE).get("parameters", {}) if self.folder else {}
+
+    @property
+    def region(self) -> Region | None:
+        """That of the model which made it."""
+        return Region.from_dict(self.parameters["region"]) if "model" in self.parameters else None
+
+    def _table(self, name: str, option: str) -> Path:
+        if not (self.folder and (self.folder / name).exists()):
+            remedy = "run `ardask detect` with a --region" if name == EVENTS else "`ardask track` makes one from masks"
+            raise ArdaskError(f"{option} needs a --catalogue with {name}; {remedy}")
+        return self.folder / name
+
+    def track(self, number: int) -> Life:
+        """Its peak is the step of its strongest object, or with no strengths of its largest."""
+        path = self._table(TRACKS, "--track")
+        if not len(rows := rows_between(path, "track", number, number)):
+            raise ArdaskError(f"{path}: has no track {number}")
+        start, end = rows.iloc[0][["start", "end"]]
+        objects = rows_between(path.with_name(OBJECTS_TABLE), "time", start, end)
+        if not len(objects := objects[objects["track"] == number]):
+            raise altered(path.with_name(OBJECTS_TABLE), f"track {number} is not in it")
+        order = [name for name in ("peak_ivt", "peak_iwv", "area_km2") if name in objects]
+        peak = objects.sort_values(order, ascending=False, kind="stable")["time"].iloc[0]
+        return Life(Subject(f"track {number}", [number], objects[["lon", "lat"]].to_numpy().T), start, end, peak)
+
+    def event(self, number: int) -> Life:
+        events = pd.read_csv(path := self._table(EVENTS, "--event"), dtype={"tracks": str})
+        # Until a catalogue of format 1 is extended, its events have no numbers.
+        events.index = events["event"] if "event" in events else events.index + 1
+        if number not in events.index:
+            raise ArdaskError(f"{path}: has no event {number}; it has {len(events):,}, numbered from 1")
+        event = events.loc[number].dropna()
+        subject = Subject(f"event {number}", [int(one) for one in event.get("tracks", "").split()])
+        landfall = event.filter(["landfall_lon", "landfall_lat"]).to_numpy(float).reshape(2, -1)
+        return Life(subject, event["start"], event["end"], event["peak_time"], landfall)
+
+    def masks(self, start: Any, end: Any) -> Source | None:
+        """At least those of this period; None if there are none at all."""
+        tags = self.tags
+        if self.folder:
+            if not (files := mask_files(self.folder, TAG_FILES)):
+                return None
+            first, last = str(start or "0000")[:4], str(end or "9999")[:4]
+            tags = [one for one in files if first <= one.stem[-4:] <= last] or files
+        return None if tags is None else open_source(tags, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE).whole()
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A field and masks with the same steps. It has at least one of the two."""
+
+    field: Source | None
+    masks: Source | None
+    viewer: Viewer
+    life: Life | None
+    has_axes: bool = True
+
+    @property
+    def timeline(self) -> Timeline:
+        return next(one.timeline for one in (self.masks, self.field) if one is not None)
+
+    @cached_property
+    def _shore(self) -> NDArray[np.intp]:
+        assert self.masks
+        return Shore.of(self.masks.grid).cells
+
+    def __getitem__(self, rows: Any) -> "Showing":
+        return replace(self, field=self.field and self.field[rows], masks=self.masks and self.masks[rows])
+
+    def frames(self) -> Iterator[Frame]:
+        for rows in in_blocks(len(self.timeline), _STEPS_AT_ONCE):
+            part = self[rows]
+            fields = part.field.load() if part.field else {}
+            each = _rivers(part.masks, self.has_axes) if part.masks else None
+            for step, time in enumerate(part.timeline.iso().tolist()):
+                frame = Frame(
+                    time, part.field.grid if part.field else None, {key: one[step] for key, one in fields.items()}
+                )
+                yield self._with_rivers(frame, *(next(each) if each else (None, None)))
+
+    def _with_rivers(self, frame: Frame, rivers: Rivers | None, centroids: Any) -> Frame:
+        folder = self.viewer.folder
+        if not (rivers and folder and (folder / OBJECTS_TABLE).exists()):
+            return replace(frame, rivers=rivers, landfalls=self.life.landfall if self.life else frame.landfalls)
+        tracks = _track_numbers(folder / OBJECTS_TABLE, frame.time, centroids)
+        rows = rows_between(folder / LANDFALLS, "track", int(min(tracks, default=0)), int(max(tracks, default=0)))
+        rows = rows[(rows["start"] <= frame.time) & (rows["end"] >= frame.time) & rows["track"].isin(tracks)]
+        rivers = replace(rivers, tracks=tracks)
+        return replace(frame, rivers=rivers, landfalls=_ashore(rivers, self._shore, rows))
+
+
+def _ashore(rivers: Rivers, shore: NDArray[np.intp], landfalls: pd.DataFrame) -> Floats:
+    """The table has a landfall's place at its peak. At another step, the nearest shore that the track covers."""
+    assert rivers.tracks is not None
+    grid, places = rivers.grid, np.array(landfalls[["lon", "lat"]], float).T
+    tracks, owners = landfalls["track"].to_numpy(), np.append(0, rivers.tracks)[rivers.numbers.ravel()]
+    for row in np.flatnonzero(owners[grid.cells_at(*places[::-1])] != tracks):
+        cells = shore[owners[shore] == tracks[row]]
+        lats, lons = grid.centres(cells if len(cells) else np.flatnonzero(owners == tracks[row]))
+        nearest = (unit_vectors(lats, lons) @ unit_vectors(*places[::-1, [row]])[0]).argmax()
+        places[:, row] = lons[nearest], lats[nearest]
+    return places
+
+
+def _rivers(masks: Source, has_axes: bool) -> Iterator[tuple[Rivers, Floats]]:
+    """Each step's, with their centroids' latitudes and longitudes."""
+    grid, fields = masks.grid, masks.load()
+    for tags in covered_tags(fields[TAGS.key], fields.get(COVERAGE.key)):
+        runs, count = components(tags == 1, True, bool(grid.periodic))
+        measures, points = axes.measure(runs, count, axes.sphere_of(grid))
+        bounds = np.searchsorted(points[:, 0], np.arange(count + 1 if has_axes else 0))
+        lines = [_along_sphere(points[start:end, 1:]) for start, end in pairwise(bounds)]
+        yield Rivers(grid, numbered(runs, count, grid.shape), np.isnan(tags), lines, None), measures[:, :2]
+
+
+def _along_sphere(vectors: Floats) -> Floats:
+    places = np.linspace(0, len(vectors) - 1, _POINTS_A_SLICE * len(vectors))
+    x, y, z = (np.interp(places, np.arange(len(vectors)), one) for one in vectors.T)
+    return np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+
+
+def _track_numbers(path: Path, time: str, centroids: Floats) -> NDArray[np.int64]:
+    """Each object is known in the table by where it lies."""
+    objects = rows_between(path, "time", time, time)
+    distances, nearest = KDTree(unit_vectors(*objects[["lat", "lon"]].to_numpy(float).T)).query(
+        unit_vectors(*centroids.T)
+    )
+    if len(objects) != len(centroids) or (distances > _SAME_PLACE).any():
+        raise altered(path, f"its objects at {time} are not those of the masks")
+    return objects["track"].to_numpy(np.int64)[nearest]
+
+
+def box_for(frames: Sequence[Frame], subject: Subject) -> Box:
+    """A regional catalogue's own area; else that of the subject; else all that there is."""
+    grid = frames[0].grids[-1]
+    judged = [~one.rivers.unjudged for one in frames if one.rivers]
+    whole = box_of(grid, np.logical_or.reduce(judged) if judged and grid.periodic else None)
+    if whole.east - whole.west < 150:
+        return whole
+    places = [subject.path]
+    for frame in frames:
+        if not frame.rivers:
+            places.append(frame.landfalls)
+        elif subject.tracks:
+            rows, columns = frame.rivers.cells_of(subject.tracks).nonzero()
+            places.append(np.array([grid.lon[columns], grid.lat[rows]]))
+    lon, lat = np.hstack(places)
+    return box_holding(lat, lon) if len(lat) else whole

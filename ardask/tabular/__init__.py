@@ -1,0 +1,1 @@
+"""CSV files and the dates in them, as users save them."""
