@@ -4,7 +4,6 @@ ARCHIVE is a folder of global MERRA-2 files: time-less ARTMIP ones with IWV, or 
 """
 
 import argparse
-import multiprocessing
 import shutil
 import tempfile
 import time
@@ -28,7 +27,7 @@ from ardask.kernels.persistence import PIXEL_WIDTHS, diagrams, images
 
 SOURCE, COAST = ardask.load_region("ne-pacific").masks(Grid(np.arange(19, 56.1, 0.5), -178.75 + 0.625 * np.arange(112)))
 ANCHORS = SOURCE | COAST
-library_kernels, library_pipeline = partial(libraries.kernels, ANCHORS), partial(libraries.pipeline, ANCHORS)
+library_kernels = partial(libraries.kernels, ANCHORS)
 
 
 def thesis_loop(field: np.ndarray) -> list[np.ndarray]:
@@ -52,6 +51,10 @@ def bare_read(path: Path) -> int:
         return file["IWV" if "IWV" in file else "TQV"][BOX].size // ANCHORS.size
 
 
+def bare_reads(paths: list[Path]) -> int:
+    return sum(map(bare_read, paths))
+
+
 def ms_a_step(function: Callable[[np.ndarray], object], fields: np.ndarray, repeats: int) -> float:
     function(fields[:1])
     best = np.inf
@@ -64,14 +67,14 @@ def ms_a_step(function: Callable[[np.ndarray], object], fields: np.ndarray, repe
 
 def compare_kernels(paths: list[Path]) -> None:
     fields = np.concatenate([libraries.read(path) for path in paths[:32]])[:32]
-    for other in (thesis_loop, library_kernels):
-        for ours, theirs in zip(our_kernels(fields[:1]), other(fields[0]), strict=True):
+    for other in (thesis_loop(fields[0]), library_kernels(fields[:1])[0]):
+        for ours, theirs in zip(our_kernels(fields[:1]), other, strict=True):
             np.testing.assert_allclose(ours[0], theirs, atol=1e-4)
     ours = ms_a_step(our_kernels, fields, 20)
     header("filter, persistence and images, one core", "ms a step", "times ardask's")
     for name, ms in {
         "the thesis's loop over levels": ms_a_step(lambda some: [*map(thesis_loop, some)], fields[:8], 1),
-        "scikit-image, gudhi.sklearn and persim": ms_a_step(lambda some: [*map(library_kernels, some)], fields, 3),
+        "scikit-image, gudhi.sklearn and persim": ms_a_step(library_kernels, fields, 3),
         "ardask": ours,
         "its filter alone": ms_a_step(lambda some: region_filter(some, ANCHORS, STEP), fields, 20),
         "its filter alone, step 0.001": ms_a_step(lambda some: region_filter(some, ANCHORS, 0.001), fields, 20),
@@ -97,12 +100,16 @@ def compare_commands(archive: Path, paths: list[Path], sample: int) -> None:
     header(f"{steps:,} steps, {WORKERS} processes", "s", "times ardask's")
     row("ardask features", f"{cost.seconds:.1f}", 1)
     row("the same again, with nothing to do", f"{again.seconds:.1f}", "")
-    with multiprocessing.get_context("fork").Pool(WORKERS) as pool:
-        for name, function in (("library pipeline", library_pipeline), ("bare read", bare_read)):
-            start = time.perf_counter()
-            done = sum(pool.imap_unordered(function, chosen, chunksize=max(1, 32 // steps_a_file)))
-            seconds = (time.perf_counter() - start) * steps / done
-            row(f"{name}, scaled from {done:,} steps", f"{seconds:.1f}", f"{seconds / cost.seconds:.3g}")
+    others = {
+        "library pipeline": libraries.timed_apart(archive, ANCHORS, len(chosen)),
+        "bare read": libraries.seconds_a_step(bare_reads, chosen),
+    }
+    for name, seconds in ((name, steps * each) for name, each in others.items()):
+        row(
+            f"{name}, scaled from {len(chosen) * steps_a_file:,} steps",
+            f"{seconds:.1f}",
+            f"{seconds / cost.seconds:.3g}",
+        )
     print(f"\ndriver {cost.driver_gb:.2f} GB, worker {cost.worker_gb:.2f} GB, {files:,} files in the store")
 
 
@@ -117,7 +124,7 @@ def compare_small_jobs(paths: list[Path], steps: int = 248, repeats: int = 5) ->
         runs = [
             (
                 measure(*features_command("month", f"{run}.zarr"), cwd=folder).seconds,
-                measure(libraries.__file__, "month", "anchors.npy", cwd=folder).seconds,
+                measure(libraries.__file__, "month", "--anchors", "anchors.npy", cwd=folder).seconds,
             )
             for run in range(repeats)
         ]
@@ -131,11 +138,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path)
     parser.add_argument("--sample", type=int, default=2928, help="steps on which the other pipelines are timed")
+    parser.add_argument("--whole-only", action="store_true", help="leave out the kernels and the small jobs")
     args = parser.parse_args()
     paths = sorted(args.archive.rglob("*.nc*"))
     with threadpool_limits(1):
-        compare_kernels(paths)
-        compare_small_jobs(paths)
+        if not args.whole_only:
+            compare_kernels(paths)
+            compare_small_jobs(paths)
         compare_commands(args.archive, paths, args.sample)
 
 

@@ -27,8 +27,8 @@ from ardask.fields.cube import Cube
 
 @pytest.mark.parametrize("function", [ardask.extract_features, lambda data: ardask.tag_rivers(data, model=MODEL)])
 def test_no_map_is_read_before_compute(function, tmp_path, monkeypatch):
-    reads, data, real = [], simulated().IWV.sel(BOX), Cube.read
-    monkeypatch.setattr(Cube, "read", lambda *arguments: reads.append("file") or real(*arguments))
+    reads, data, real = [], simulated().IWV.sel(BOX), Cube.fetch
+    monkeypatch.setattr(Cube, "fetch", lambda *arguments: reads.append("file") or real(*arguments))
     own = data.copy(
         data=da.from_array(data.values, (6, -1, -1)).map_blocks(
             lambda x: reads.append("own") or x, meta=data.values[:0]

@@ -13,6 +13,7 @@ from jobs import Job, simulated
 import ardask
 from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
+from ardask.engine.chunks import ChunkedArray
 
 RELEASES = pytest.mark.parametrize(
     "release", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda one: one.name
@@ -104,3 +105,23 @@ def test_catalogues_of_format_2_extend_without_their_files(name, tmp_path):
     assert run(slice(12, None), out).summary.kept == 12
     run(slice(None), tmp_path / "clean", scheme="tempest", probabilities=True)
     Job("scheme").assert_same(out, tmp_path / "clean")
+
+
+@RELEASES
+@pytest.mark.parametrize("writes", [0, 1, 3, 4])
+def test_an_upgrade_may_be_killed(release, writes, tmp_path, monkeypatch):
+    job, later, write, done = Job("detect"), simulated().isel(time=[6, 7]), ChunkedArray._write, []
+    for name in ("out", "clean"):
+        shutil.unpack_archive(release / "catalogue.zip", tmp_path / name)
+
+    def dying(*arguments):
+        if len(done) == writes:
+            raise KeyboardInterrupt
+        done.append(write(*arguments))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ChunkedArray, "_write", dying)
+        with pytest.raises(KeyboardInterrupt):
+            job(later, tmp_path / "out")
+    assert job(later, tmp_path / "out").kept == job(later, tmp_path / "clean").kept == 6
+    job.assert_same(tmp_path / "out", tmp_path / "clean")

@@ -8,14 +8,14 @@ import pandas as pd
 
 from ardask.catalogue.frequency import FREQUENCY
 from ardask.catalogue.masks import mask_files
-from ardask.catalogue.receipts import OUTDATED, adopt_earlier_files, our_file, require_unedited
+from ardask.catalogue.receipts import OUTDATED, our_file, require_unedited
 from ardask.catalogue.tables import REGION_LANDFALLS, TABLES
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
 from ardask.core.words import counted
 from ardask.detectors.schemes import KEPT_MEMBERS
 from ardask.engine.runner import Summary
-from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, TRANSPORT_STORE, read_attributes
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, TRANSPORT_STORE
 from ardask.models.model_file import KEPT_MODEL
 from ardask.tabular.dates import parse_times
 
@@ -88,24 +88,18 @@ class Catalogue:
 def require_ours(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise ArdaskError(f"{folder}: exists and is not a folder; choose another output")
-    since_format_2 = [folder / name for name in (*TABLES, FREQUENCY, KEPT_MEMBERS, TRANSPORT_STORE)]
     if not (folder / CATALOGUE_STORE).exists():
-        theirs = [
-            *(folder / name for name in (STEPS_TABLE, EVENTS, REPORT, KEPT_MODEL)),
-            *mask_files(folder),
-            *since_format_2,
-        ]
-    else:
-        theirs = since_format_2 * (read_attributes(folder / CATALOGUE_STORE).get("format_version") == 1)
-    for path in filter(Path.exists, theirs):
-        raise ArdaskError(f"{path}: exists without a {CATALOGUE_STORE} that it was made from; choose another output")
+        names = (STEPS_TABLE, EVENTS, REPORT, KEPT_MODEL, *TABLES, FREQUENCY, KEPT_MEMBERS, TRANSPORT_STORE)
+        for path in filter(Path.exists, [*(folder / name for name in names), *mask_files(folder)]):
+            raise ArdaskError(
+                f"{path}: exists without a {CATALOGUE_STORE} that it was made from; choose another output"
+            )
 
 
 def require_replaceable(folder: Path, has_region: bool) -> None:
     """Of the files that a run may write. Any other file is left alone."""
     masks = [path.name for path in mask_files(folder)]
     always, regional = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES], [EVENTS, REGION_LANDFALLS]
-    adopt_earlier_files(folder, [*always, EVENTS, *masks])
     require_unedited(folder, [*always, *(regional if has_region else ())])
     require_unedited(folder, [name for name in masks if our_file(folder, name).has_receipt])
 

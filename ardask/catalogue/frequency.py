@@ -1,14 +1,14 @@
 """frequency.nc: each cell's share of steps inside an AR, among those at which it is known."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import cftime
 import netCDF4
 import numpy as np
 import pandas as pd
+from numcodecs import blosc
 from numpy.typing import NDArray
 
 from ardask.catalogue.tags import Painter
@@ -17,26 +17,20 @@ from ardask.core.timeline import SEASONS, UNITS, Timeline, season_of
 from ardask.core.types import Mask
 from ardask.core.words import counted
 from ardask.formats.containers import library_lock
-from ardask.kernels.shares import count_tags
+from ardask.kernels.spans import Spans, count_spans
 
 FREQUENCY = "frequency.nc"
 WHOLE_YEAR = 0.95  # of its steps
 
 
-@dataclass(frozen=True)
-class Counts:
-    cells: NDArray[np.uint32]  # (tagged and known, season, lat, lon)
-
-    @classmethod
-    def empty(cls, shape: tuple[int, int]) -> Self:
-        return cls(np.zeros((2, len(SEASONS), *shape), np.uint32))
-
-    def add(self, tags: NDArray[np.int8], month: int) -> None:
-        count_tags(tags, *self.cells[:, season_of(month)])
-
-    def save(self, path: Path) -> None:
-        with replacing(path) as scratch:
-            np.savez_compressed(scratch, cells=self.cells)
+def save_counts(path: Path, masks: Iterable[Spans], months: NDArray[np.int64], shape: tuple[int, int]) -> None:
+    """Of the steps at which each cell is tagged, and known, in each season."""
+    cells, seasons = np.zeros((2, len(SEASONS), shape[0] * shape[1]), np.uint32), season_of(months)
+    for spans, season in zip(masks, seasons, strict=True):
+        count_spans(spans, *cells[:, season])
+    cells[1] = np.bincount(seasons, minlength=len(SEASONS))[:, None] - cells[1]
+    with replacing(path) as scratch:
+        scratch.write_bytes(blosc.compress(cells, b"lz4", 1))
 
 
 def write_axes(file: Any, axes: Iterable[tuple[str, NDArray[Any], Mapping[str, str]]]) -> None:
@@ -68,7 +62,11 @@ def write_frequency(
     file: ResultFile, years: pd.DataFrame, saved: Sequence[Path], painter: Painter, record: Mapping[str, Any]
 ) -> None:
     """From each year's saved counts, and its ``year_shares``."""
-    window, total, is_whole = painter.window, Counts.empty(painter.box.shape).cells, years["share"] >= WHOLE_YEAR
+    window, total, is_whole = (
+        painter.window,
+        np.zeros((2, len(SEASONS), *painter.box.shape), np.uint32),
+        years["share"] >= WHOLE_YEAR,
+    )
     with (
         naming_write_errors(file.path),
         file.writing() as scratch,
@@ -114,8 +112,7 @@ def write_frequency(
         if not is_whole.all():
             out["frequency"].comment = out["yearly_frequency"].comment = part_years(years)
         for place, path in enumerate(saved):
-            with np.load(path) as counts:
-                total += (cells := counts["cells"])
+            total += (cells := np.frombuffer(blosc.decompress(path.read_bytes()), np.uint32).reshape(total.shape))
             fill("yearly_", place, *cells.sum(axis=1))
         for place, cells in enumerate(total.swapaxes(0, 1)):
             fill("seasonal_", place, *cells)

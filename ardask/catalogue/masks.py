@@ -3,8 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -15,29 +15,28 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
-from ardask.catalogue.frequency import Counts, describe_file, write_axes
+from ardask.catalogue.frequency import describe_file, save_counts, write_axes
+from ardask.catalogue.objects import MASK
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.files import ResultFile, naming_write_errors
 from ardask.core.region import Box
 from ardask.core.timeline import UNITS, Timeline
+from ardask.core.types import Rows
 from ardask.detectors.interface import FOOTPRINT
 from ardask.engine.ledger import digests
 from ardask.engine.store import Store
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.fields.window import Window
 from ardask.formats.containers import library_lock
-from ardask.kernels.runs import components, paint
 from ardask.kernels.shares import MISSING
-from ardask.reading.source import Rows, Source
+from ardask.kernels.spans import painted
+from ardask.reading.source import Source
 
 VERSION = "1"
 TAG_FILES, TRACK_FILES = "ar_tag", "ar_track"  # The files of the cells' values are named for their quantity.
-_DEFLATE: Final = 4
-
-# From a step's row, packed footprint and tags in the box to a map.
-Painting = Callable[[int, NDArray[Any], NDArray[np.int8]], NDArray[Any]]
+_DEFLATE: Final = 2
 
 
 def mask_files(folder: Path, kind: str = "ar_*") -> list[Path]:
@@ -95,10 +94,10 @@ class MaskWriter:
     record: Mapping[str, Any]  # global attributes
 
     def __call__(self, year: Year) -> list[Path]:
-        """In one pass, write whichever of a year's files no receipt shows to be whole and up to date."""
+        """Write whichever of a year's files no receipt shows to be whole and up to date."""
         ledger, window = self.store.ledger(year.rows), self.painter.window
         parts = (
-            ledger["time"],
+            ledger["key"],
             digests(ledger),
             ledger["context"][:, 0],
             window.lat,
@@ -115,13 +114,13 @@ class MaskWriter:
         name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.number:04}.nc4"
         files = {kind: our_file(self._folder, name.format(kind)) for kind in bases}
         counted = ResultFile(path := counts_path(self.store, year.number), "counts")
-        stale = {kind: file for kind, file in files.items() if not _is_current(file, bases[kind])}
-        if stale or not _is_current(counted, basis):
-            with naming_write_errors(files[TAG_FILES].path), ExitStack() as stack:
-                scratch = {
-                    kind: stack.enter_context(file.writing({"basis": bases[kind]})) for kind, file in stale.items()
-                }
-                self._write(scratch, year).save(path)
+        with naming_write_errors(files[TAG_FILES].path):
+            for kind, file in files.items():
+                if not _is_current(file, bases[kind]):
+                    with file.writing({"basis": bases[kind]}) as scratch:
+                        self._write(kind, scratch, year)
+        if not _is_current(counted, basis):
+            save_counts(path, self._steps(MASK, year), year.timeline.field("month"), self.painter.box.shape)
             counted.adopt({"basis": basis})
         return [file.path for file in files.values()]
 
@@ -142,43 +141,46 @@ class MaskWriter:
         mask.setncatts(ATTRIBUTES[COVERAGE.key])
         mask[:] = self.painter.coverage()
 
-    def _write(self, paths: Mapping[str, Path], year: Year) -> Counts:
-        painter = self.painter
-        counts, months = Counts.empty(painter.box.shape), year.timeline.field("month")
-        steps = (packed for part in self.store.arrays[FOOTPRINT].parts(year.rows) for packed in part)
-        with library_lock(), ExitStack() as stack:
-            layers = [stack.enter_context(self._layer(kind, path, year)) for kind, path in paths.items()]
-            for step, packed in enumerate(steps):
-                tags = painter.footprint.tags(packed, painter.box)
-                counts.add(tags, months[step])
-                for variable, painting in layers:
-                    # zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast.
-                    variable.write_direct_chunk(
-                        (step, 0, 0), zlib_ng.compress(painting(step, packed, tags).data, _DEFLATE)
-                    )
-        return counts
+    def _steps(self, name: str, year: Year) -> Iterator[NDArray[Any]]:
+        return (one for part in self.store.arrays[name].parts(year.rows) for one in part)
+
+    def _write(self, kind: str, path: Path, year: Year) -> None:
+        with library_lock(), self._layer(kind, path, year) as (variable, maps):
+            for step, one in enumerate(maps):
+                # zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast.
+                variable.write_direct_chunk((step, 0, 0), zlib_ng.compress(one.data, _DEFLATE))
+
+    def _tags(self, year: Year) -> Iterator[NDArray[np.int8]]:
+        for spans in self._steps(MASK, year):
+            yield self.painter.placed(painted(spans, np.sign(spans[:, 2]).astype(np.int8), self.painter.box.shape))
+
+    def _tracks(self, year: Year) -> Iterator[NDArray[np.int32]]:
+        assert year.numbers
+        for step, spans in enumerate(self._steps(MASK, year)):
+            tracks = np.concatenate([[0], year.numbers.of(step, step + 1), [MISSING]], dtype=np.int32)
+            yield self.painter.window.placed(
+                self.painter.within_coverage(painted(spans, tracks[spans[:, 2]], self.painter.box.shape))
+            )
+
+    def _values(self, year: Year, is_whole: bool) -> Iterator[NDArray[np.float32]]:
+        footprint = self.painter.footprint
+        for one in self._steps(FOOTPRINT if footprint.unit > 1 else MASK, year):
+            if footprint.unit == 1:
+                one = painted(one, np.sign(one[:, 2]).astype(footprint.dtype), footprint.grid.shape)
+            yield self.painter.window.placed(self.painter.values(one), np.nan) if is_whole else self.painter.values(one)
 
     @contextmanager
-    def _layer(self, kind: str, path: Path, year: Year) -> Iterator[tuple[Any, Painting]]:
+    def _layer(self, kind: str, path: Path, year: Year) -> Iterator[tuple[Any, Iterator[NDArray[Any]]]]:
         painter, window, of_values = self.painter, self.painter.window, self.painter.footprint.quantity.key
         # A model's probabilities, in a box that is a small part of the grid, are written for the box alone.
         is_whole = len(window.rows) == len(window.lat) and len(window.columns) >= len(window.lon) - 1
 
-        def values(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
-            return window.placed(painter.values(packed), np.nan) if is_whole else painter.values(packed)
-
-        def tracks(step: int, packed: NDArray[Any], tags: NDArray[np.int8]) -> NDArray[Any]:
-            assert year.numbers
-            numbers = painter.within_coverage(tags).astype(np.int32)
-            paint(components(tags == 1, True, painter.box.periodic)[0], year.numbers.of(step, step + 1), numbers)
-            return window.placed(numbers)
-
-        layers: dict[str, tuple[str, Any, float, Painting]] = {
-            TAG_FILES: (TAGS.key, np.int8, MISSING, lambda step, packed, tags: painter.placed(tags)),
-            of_values: (of_values, np.float32, np.nan, values),
-            TRACK_FILES: (TRACK_FILES, np.int32, MISSING, tracks),
+        layers: dict[str, tuple[str, Any, float, Iterator[NDArray[Any]]]] = {
+            TAG_FILES: (TAGS.key, np.int8, MISSING, self._tags(year)),
+            of_values: (of_values, np.float32, np.nan, self._values(year, is_whole)),
+            TRACK_FILES: (TRACK_FILES, np.int32, MISSING, self._tracks(year)),
         }
-        name, dtype, fill, painting = layers[kind]
+        name, dtype, fill, maps = layers[kind]
         grid = window.whole if is_whole or kind != of_values else window.grid
         with netCDF4.Dataset(path, "w") as file:
             describe_file(file, "Atmospheric rivers at each step", self.record)
@@ -192,11 +194,11 @@ class MaskWriter:
                 self._add_coverage(file)
         with h5py.File(path, "r+", locking=False) as file:
             (variable := file[name]).resize(len(year.rows), axis=0)
-            yield variable.id, painting
+            yield variable.id, maps
 
 
 def counts_path(store: Store, year: int) -> Path:
-    return store.path / f".counts.{year}.npz"
+    return store.path / f".counts.{year}"
 
 
 def _is_current(file: ResultFile, basis: str) -> bool:

@@ -1,9 +1,5 @@
 """Which files in a catalogue's folder are ours to replace."""
 
-import hashlib
-import json
-import re
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +8,7 @@ import h5py
 from ardask.core.errors import ArdaskError
 from ardask.core.files import ResultFile
 from ardask.formats.containers import library_lock
-from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE
 
 OUTDATED = "steps.outdated.csv"
 _RECEIPTS, _DOUBTFUL = ".receipts", ".replaced"
@@ -27,8 +23,8 @@ def our_file(folder: Path, name: str) -> ResultFile:
 def require_unedited(folder: Path, names: Iterable[str]) -> None:
     """A damaged file is no work of the user's, and will be written anew."""
     for file in (our_file(folder, name) for name in names):
-        if file.is_anothers and file.has_receipt and (_is_cut_short(file.path) or _has_rotted(file)):
-            _set_aside(file.path)
+        if file.is_anothers and file.has_receipt and (is_cut_short(file.path) or _has_rotted(file)):
+            file.path.replace(spare_path(file.path))
         elif file.is_anothers:
             what = "has been changed since ardask wrote it" if file.has_receipt else "is not part of this catalogue"
             raise ArdaskError(f"{file.path}: {what}, and would be replaced; rename or delete it, and run again")
@@ -39,7 +35,7 @@ def _has_rotted(file: ResultFile) -> bool:
     return file.path.suffix in (".nc", ".nc4") and file.path.stat().st_size == file.written_size
 
 
-def _is_cut_short(path: Path) -> bool:
+def is_cut_short(path: Path) -> bool:
     if not path.is_file():
         return False
     if path.suffix in (".csv", ".html"):
@@ -57,28 +53,7 @@ def _is_cut_short(path: Path) -> bool:
         return True
 
 
-def _set_aside(path: Path) -> None:
-    (aside := path.parent / CATALOGUE_STORE / _DOUBTFUL).mkdir(exist_ok=True)
-    path.replace(aside / path.name)
-
-
-def adopt_earlier_files(folder: Path, names: Iterable[str]) -> None:
-    """Give receipts to what formats 1 and 2 wrote. What has no digest from them gets a spare copy."""
-    store = folder / CATALOGUE_STORE
-    if read_attributes(store).get("format_version", 3) > 2:
-        return
-    listed = store / ".catalogue.receipt"
-    signatures = json.loads(listed.read_bytes())["files"] if listed.exists() else {}
-    for file in (our_file(folder, name) for name in names):
-        is_listed = signatures.get(OUTDATED if file.path.name == STEPS_TABLE else file.path.name) != 0
-        if not (file.path.is_file() and is_listed) or file.has_receipt:
-            continue
-        old = store / f".{file.path.name}.receipt"
-        if digest := re.search(" ([0-9a-f]{64})$", old.read_text() if old.exists() else ""):
-            with file.path.open("rb") as content:
-                if hashlib.file_digest(content, "sha256").hexdigest() != digest[1] and not _is_cut_short(file.path):
-                    continue
-        else:
-            (store / _DOUBTFUL).mkdir(exist_ok=True)
-            shutil.copyfile(file.path, store / _DOUBTFUL / file.path.name)
-        file.adopt()
+def spare_path(path: Path) -> Path:
+    """For a file that will be replaced, though it may not be quite as ardask wrote it."""
+    (spares := path.parent / CATALOGUE_STORE / _DOUBTFUL).mkdir(exist_ok=True)
+    return spares / path.name

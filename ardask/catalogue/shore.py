@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
 from ardask.core.land import shore_points
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import DOMAIN, IVT, IWV, Quantity
 from ardask.kernels.scale import IVT_A_RANK
+from ardask.reading.streams import Arrays
 
 SHORE_IVT, SHORE_IWV, SHORE_EXCESS = "shoreline_ivt", "shoreline_iwv", "shoreline_excess"
 
@@ -70,7 +71,7 @@ class Shoreline(Stage):
     def outputs(self) -> Mapping[str, Output]:
         kept = {SHORE_IVT: IVT, SHORE_IWV: IWV, SHORE_EXCESS: IWV} if len(self.shore.cells) else {}
         return {
-            name: Output(("shoreline",), np.float32, {"units": one.units})
+            name: Output(("shoreline",), np.float32, {"units": one.units}, is_sparse=True)
             for name, one in kept.items()
             if one in self.quantities
         }

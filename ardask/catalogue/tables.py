@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ardask.catalogue.objects import OBJECTS, ON_ANY_SHORE
+from ardask.catalogue.linking import CONTACTS, ON_ANY_SHORE
 from ardask.catalogue.ranks import Transport
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tracks import Tracks
@@ -58,7 +58,7 @@ class TableWriter:
                 _ByTrack(opened(TRACKS)),
                 _ByTrack(opened(LANDFALLS)),
             )
-            for objects, ended, earliest_going in self._ending(ON_ANY_SHORE if has_region else OBJECTS):
+            for objects, ended, earliest_going in self._ending(ON_ANY_SHORE if has_region else CONTACTS):
                 _append(objects_file, self._objects(objects))
                 tracks_file.add(self._tracks(ended), earliest_going)
                 landfalls_file.add(self._landfalls(ended), earliest_going)
@@ -69,7 +69,7 @@ class TableWriter:
             }
             if has_region:
                 regional = _ByTrack(opened(REGION_LANDFALLS))
-                for _, ended, earliest_going in self._ending(OBJECTS):
+                for _, ended, earliest_going in self._ending(CONTACTS):
                     regional.add(self._landfalls(ended), earliest_going)
         return counts
 

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
 from ardask.detectors.interface import FOOTPRINT, Footprint
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import CELL_PERSISTENCE, CELL_PROBABILITY, COVERAGE, TAGS
 from ardask.fields.window import Window
 from ardask.kernels.shares import MISSING
+from ardask.reading.streams import Arrays
 
 ATTRIBUTES = {
     TAGS.key: {"long_name": "AR tag", "description": "binary indicator of atmospheric river"},

@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ardask.catalogue.objects import LINKS, OBJECT, OBJECTS, ON_ANY_SHORE, STRENGTH
+from ardask.catalogue.linking import CONTACT, CONTACTS, LINKS, ON_ANY_SHORE
+from ardask.catalogue.objects import COLUMNS, SHAPES, STRENGTHS
 from ardask.core.timeline import Timeline
-from ardask.core.types import Numbers
+from ardask.core.types import Numbers, Rows
 from ardask.engine.store import Store
 from ardask.kernels.landfall import NO_LANDFALL
 from ardask.kernels.stitching import stitch
-from ardask.reading.source import Rows, in_blocks
+from ardask.reading.streams import in_blocks
 
 _STRETCH = 2048  # steps
 
 
 def unbroken(timeline: Timeline, valid: NDArray[np.bool_], cadence: int) -> NDArray[np.bool_]:
     """Whether each step follows a valid one with no gap; one longer than the steps, and False at both ends."""
-    return np.pad((timeline.missing_between(cadence) == 0) & valid[1:] & valid[:-1], 1)
+    return np.pad((timeline.missing_between(cadence) == 0) & timeline.goes_on & valid[1:] & valid[:-1], 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +61,10 @@ class Tracks:
         from scipy.sparse.csgraph import connected_components
 
         before, taken, counts, unused = np.zeros(0, np.int32), 0, [[0]], []
-        known = dict.fromkeys([*(STRENGTH.names or ()), "landfall_ivt", "landfall_iwv"], False)
+        known = dict.fromkeys([*STRENGTHS, "landfall_ivt", "landfall_iwv"], False)
         with scratch.open("wb") as file:
             for rows in in_blocks(len(follows) - 1, _STRETCH):
-                objects = store.arrays[OBJECTS][rows]
+                objects = store.arrays[CONTACTS][rows]
                 links = [
                     one[: len(one) * follows[row]] for row, one in zip(rows, store.arrays[LINKS][rows], strict=True)
                 ]
@@ -74,8 +75,9 @@ class Tracks:
                 before, taken = tracks[len(tracks) - sizes[-1] :], max(taken, int(tracks.max(initial=0)))
                 counts.append(sizes.tolist())
                 unused.append(spare)
-                records = np.frombuffer(b"".join([*objects, *store.arrays[ON_ANY_SHORE][rows]]), OBJECT)
-                known = {name: was or bool(np.isfinite(records[name]).any()) for name, was in known.items()}
+                for array in (CONTACTS, ON_ANY_SHORE):
+                    table = _objects(store, rows, array)[1]
+                    known = {name: was or bool(table[name].notna().any()) for name, was in known.items()}
         earlier, later, ends, begins = np.concatenate(unused).T
         graph = coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(taken + 1, taken + 1))
         split_from, merged_into = np.zeros((2, taken + 1), np.int32)
@@ -95,14 +97,22 @@ class Tracks:
             [name for name in names if name.startswith("landfall")],
         )
 
-    def stretches(self, array: str = OBJECTS) -> Iterator[tuple[Rows, pd.DataFrame]]:
+    def stretches(self, array: str = CONTACTS) -> Iterator[tuple[Rows, pd.DataFrame]]:
         """The objects, with their ``row`` in the record, their ``track``, and whether their step is ``at_break``."""
         for rows in in_blocks(len(self.follows) - 1, _STRETCH):
-            steps = self.store.arrays[array][rows]
-            objects = pd.DataFrame(np.frombuffer(b"".join(steps), OBJECT))
-            row = rows.repeat([len(one) for one in steps])
+            row, objects = _objects(self.store, rows, array)
             at_break, lands = ~(self.follows[row] & self.follows[row + 1]), objects["shore"] != NO_LANDFALL
             yield (
                 rows,
                 objects.assign(row=row, track=self.numbers.of(rows[0], rows[-1] + 1), at_break=at_break, lands=lands),
             )
+
+
+def _objects(store: Store, rows: Rows, array: str) -> tuple[Rows, pd.DataFrame]:
+    """The row of each; and its shape, which is unknown without masks, and its contacts."""
+    steps = store.arrays[array][rows]
+    contacts = np.frombuffer(b"".join(steps), CONTACT)
+    shapes = np.full((len(contacts), len(COLUMNS)), np.nan, np.float32)
+    if SHAPES in store.arrays and len(contacts):
+        shapes = np.frombuffer(b"".join(store.arrays[SHAPES][rows]), np.float32).reshape(shapes.shape)
+    return rows.repeat([len(one) for one in steps]), pd.DataFrame(shapes, columns=COLUMNS).join(pd.DataFrame(contacts))

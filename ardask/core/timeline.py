@@ -22,6 +22,7 @@ _ABSOLUTE = "day as %Y%m%d.%f"  # cdo's
 _PLAIN_ORIGIN = re.compile(r"since \d{4}-\d\d?-\d\d?([ T]\d\d:\d\d(:\d\d(\.0+)?)?)?$")
 _REFORM = -12_219_292_800  # 1582-10-15
 _NEVER_WRITTEN, _FARTHEST = 9e18, 3e12
+_SERIES_APART = 2**45  # seconds: over ten times the farthest stamp
 _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
 
 
@@ -87,6 +88,31 @@ class Timeline:
 
     seconds: NDArray[np.int64]
     calendar: str = GREGORIAN
+    # For each step, the number of its series, such as one member of one forecast. Nothing is carried between two.
+    series: NDArray[np.int64] | None = None
+
+    @classmethod
+    def from_keys(cls, keys: NDArray[np.int64], calendar: str = GREGORIAN) -> Self:
+        series = (keys + _SERIES_APART // 2) // _SERIES_APART
+        return cls(keys - series * _SERIES_APART, calendar, series if series.any() else None)
+
+    @property
+    def keys(self) -> NDArray[np.int64]:
+        """One number for each step, which sorts by series and then by time."""
+        return self.seconds if self.series is None else self.seconds + self.series * _SERIES_APART
+
+    @property
+    def goes_on(self) -> NDArray[np.bool_]:
+        """Whether each step but the last is of the next one's series."""
+        return np.diff(self.keys) < _SERIES_APART // 3
+
+    def each_series(self) -> list[NDArray[np.intp]]:
+        """The rows of each, in a timeline that is sorted by its keys."""
+        return np.split(np.arange(len(self)), np.flatnonzero(~self.goes_on) + 1) if len(self) else []
+
+    def bins(self, width: int) -> NDArray[np.int64]:
+        """The key at which each step's bin starts. A width that does not divide a day starts again at each midnight."""
+        return self.keys - (self.seconds % DAY % width if width < DAY else self.seconds % width)
 
     @classmethod
     def from_cf(cls, values: ArrayLike, units: str, calendar: str = "standard") -> Self:
@@ -126,7 +152,8 @@ class Timeline:
         return len(self.seconds)
 
     def __getitem__(self, which: Any) -> Self:
-        return type(self)(np.atleast_1d(self.seconds[which]), self.calendar)
+        series = None if self.series is None else np.atleast_1d(self.series[which])
+        return type(self)(np.atleast_1d(self.seconds[which]), self.calendar, series)
 
     def dates(self) -> NDArray[Any]:
         """Values for an xarray time coordinate."""
@@ -149,12 +176,13 @@ class Timeline:
     @property
     def cadence(self) -> int | None:
         """The commonest interval in seconds; None for a single step."""
-        intervals, counts = np.unique(np.diff(np.unique(self.seconds)), return_counts=True)
+        apart = np.diff(np.unique(self.keys))
+        intervals, counts = np.unique(apart[apart < _SERIES_APART // 3], return_counts=True)
         return int(intervals[counts.argmax()]) if len(intervals) else None
 
     def missing_between(self, cadence: int) -> NDArray[np.int64]:
         """How many steps are missing between each and the next."""
-        intervals = np.diff(self.seconds) / cadence
+        intervals = np.diff(self.seconds) * self.goes_on / cadence
         return np.where(intervals >= 1.5, intervals.round() - 1, 0).astype(np.int64)
 
     @property
@@ -177,7 +205,7 @@ class Timeline:
                 bounds = " or ".join(repr(bound) for bound in (start, end) if bound)
                 raise ArdaskError(f"{bounds} is not a date; write it like 1996-12-31T18:00, 1996-12 or 1996") from None
         if every:
-            positions = positions[self.first_in_bins(parse_duration(every), positions)]
+            positions = positions[np.unique(self[positions].bins(parse_duration(every)), return_index=True)[1]]
         return positions
 
     def _between(self, start: str | None, end: str | None) -> slice:
@@ -190,9 +218,6 @@ class Timeline:
             np.searchsorted(self.seconds, pd.Period(start).asfreq("s", "start").ordinal) if start else None,
             np.searchsorted(self.seconds, pd.Period(end).asfreq("s", "end").ordinal, "right") if end else None,
         )
-
-    def first_in_bins(self, width: int, positions: Any = slice(None)) -> NDArray[np.intp]:
-        return np.unique(bin_starts(self.seconds[positions], width), return_index=True)[1]
 
 
 def _with_dashes(date: str) -> str:
@@ -218,8 +243,3 @@ def common_steps(steps: Timeline, others: Timeline) -> NDArray[np.intp]:
     if steps.calendar != others.calendar:
         times = [Timeline(one, line.calendar).iso() for one, line in zip(times, (steps, others), strict=True)]
     return pd.Index(times[1]).get_indexer(times[0])
-
-
-def bin_starts(seconds: NDArray[np.int64], width: int) -> NDArray[np.int64]:
-    """A width that does not divide a day starts again at each midnight."""
-    return seconds - (seconds % DAY % width if width < DAY else seconds % width)

@@ -9,4 +9,5 @@ Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Maps = NDArray[np.float32]  # their last two axes are latitude and longitude
+Rows = NDArray[np.intp]  # positions in a timeline
 Numbers = NDArray[np.int32]  # of objects or tracks

@@ -13,10 +13,11 @@ import pandas as pd
 from ardask.core.grid import Grid
 from ardask.core.types import Mask
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
-from ardask.engine.stage import Arrays, Block
+from ardask.engine.stage import Block
 from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
 from ardask.kernels.shares import MISSING
 from ardask.reading.source import Source
+from ardask.reading.streams import Arrays
 
 _COVERAGE = "coverage"
 
@@ -34,10 +35,9 @@ class GivenTags(Detector):
     is_fixed: bool = False  # Format 2 stored zeros outside its coverage, which therefore cannot grow.
 
     @classmethod
-    def of(cls, source: Source, made: Mapping[str, Any]) -> Self:
+    def of(cls, source: Source, coverage: Mask, made: Mapping[str, Any]) -> Self:
         """``made`` has the attributes of the catalogue's store, if there is one."""
         is_fixed, earlier = bool(made.get("parameters", {}).get("coverage")), earlier_coverage(made, source.grid)
-        coverage = source.reach()
         if earlier is None and made and not (is_fixed or source.is_coverage_inferred):
             earlier = np.ones_like(coverage)
         return cls(coverage if earlier is None else coverage | earlier, is_fixed)
@@ -84,4 +84,4 @@ class _Copying(Tagger):
     def __call__(self, block: Block) -> Arrays:
         fields, tags = block.fields, block.fields[TAGS.key]
         cells = np.where(np.isnan(tags) | ~fields.get(COVERAGE.key, np.True_), np.int8(MISSING), tags > 0)
-        return self.results(cells)
+        return self.packed(cells)

@@ -71,9 +71,15 @@ class Footprint:
         values = np.where(packed == self.unknown, np.float32(np.nan), packed / np.float32(self.unit))
         return self.grid.convert(values[None], grid)[0]
 
-    def probability(self, packed: int) -> float:
-        """That one known cell is in an AR."""
-        return packed / self.unit if self.quantity == CELL_PROBABILITY else float(packed >= self.least)
+    @property
+    def has_probabilities(self) -> bool:
+        """Between 0 and 1."""
+        return self.quantity == CELL_PROBABILITY and self.unit > 1
+
+    def highest(self, packed: NDArray[Any]) -> int:
+        """Of the known cells."""
+        highest = packed.max()
+        return int(highest if highest != self.unknown else packed.max(where=packed != self.unknown, initial=0))
 
     def tags(self, packed: NDArray[Any], grid: Grid) -> NDArray[np.int8]:
         """One step's, on the input's grid: 1, 0 or MISSING."""
@@ -94,6 +100,12 @@ class Detection:
     observe: Stage
     decide: Stage | None
     footprint: Footprint | None
+    has_blind_shore: bool = False  # Its missing cells stay put, as a satellite's do, so the nearest known may stand in.
+
+    @property
+    def judges_steps(self) -> bool:
+        """Whether it gives each step's probability itself."""
+        return PROBABILITY in (self.decide or self.observe).outputs
 
 
 class Tagger(Stage):
@@ -109,7 +121,7 @@ class Tagger(Stage):
     def coords(self) -> dict[str, Any]:
         return self.footprint.coords()
 
-    def results(self, found: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    def packed(self, found: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """From the footprint's whole numbers, or MISSING, which as unsigned is its ``unknown``."""
         cells, inside = found.astype(self.footprint.dtype, copy=False), self.footprint.coverage
         lowest = cells.min(axis=(1, 2)) if inside is None else cells[:, inside].min(axis=1)

@@ -15,9 +15,10 @@ from ardask.core.files import replacing
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import DAY, MINUTE, Timeline, format_duration
+from ardask.core.types import Rows
 from ardask.detectors.cadence import coarser_stretch, every_option, refuse_monthly
 from ardask.detectors.interface import FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Detector, Footprint
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.lineage import SAMPLING
 from ardask.fields.quantities import IVT, IWV, WATER_VAPOUR, Quantity
 from ardask.fields.sampling import DAILY_MEANS, SUB_DAILY
@@ -28,7 +29,8 @@ from ardask.models.model_file import KEPT_MODEL, load_model, save_model
 from ardask.models.scorers import SEASON
 from ardask.models.summary import moisture_note, score_table
 from ardask.reading.opening import thinned
-from ardask.reading.source import Rows, Source
+from ardask.reading.source import Source
+from ardask.reading.streams import Arrays
 
 _MUCH_COARSER = 1.6  # in space
 _MUCH_SLOWER = 1.4
@@ -144,9 +146,8 @@ class LearnedDetector(Detector):
             partial(_load, folder.absolute() / KEPT_MODEL, self.identity["model"]) if folder else partial(_same, model)
         )
         extractor = replace(extractor, working_grid=model.working_grid, features=features)
-        return Detection(
-            _Reading(extractor, model.most_unseen), _Prediction(get, features, model.reach, footprint, grid), footprint
-        )
+        stages = _Reading(extractor, model.most_unseen), _Prediction(get, features, model.reach, footprint, grid)
+        return Detection(*stages, footprint, has_blind_shore=True)
 
     def keep(self, folder: Path) -> None:
         with suppress(ArdaskError):

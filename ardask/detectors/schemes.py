@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from ardask.core.choices import BARD, PERSISTENCE, REID, TEMPEST
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
-from ardask.core.types import Maps
+from ardask.core.types import Maps, Rows
 from ardask.core.words import counted
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
-from ardask.engine.stage import Arrays, Block, Output
+from ardask.engine.stage import Block, Output
 from ardask.fields.quantities import CELL_PERSISTENCE, IVT, Quantity
 from ardask.kernels import bard, ellipses, merging, ridges
 from ardask.kernels.runs import beside, components, geometry_of, paint
 from ardask.kernels.shares import MISSING
-from ardask.reading.source import Rows
+from ardask.reading.streams import Arrays
 from ardask.tabular.tables import Table, write_csv
 
 KEPT_MEMBERS = "catalogue.members.csv"  # a catalogue's own copy, in its folder
@@ -41,6 +41,7 @@ class Scheme(Detector):
     key: ClassVar[str]
     paper: ClassVar[str]
     known: ClassVar[Mapping[str, Setting]]
+    fields: ClassVar[tuple[Quantity, ...]] = (IVT,)  # that it reads. Its tagger is given these, and each step's time
 
     def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
         if parameters is not None:
@@ -61,7 +62,7 @@ class Scheme(Detector):
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
-        return (IVT,)
+        return self.fields
 
     @property
     def identity(self) -> Mapping[str, Any]:
@@ -98,7 +99,7 @@ class _Tagging(_FromTransport):
         cells = np.empty(block.fields[IVT.key].shape, self.footprint.dtype)
         for own, ivt in zip(cells, block.fields[IVT.key], strict=True):
             own[:] = self.tag(np.ascontiguousarray(ivt))
-        return self.results(cells)
+        return self.packed(cells)
 
 
 class Persistence(Scheme):
@@ -281,7 +282,7 @@ class _Ellipses(_FromTransport):
 
     def __call__(self, block: Block) -> Arrays:
         tags, cut = zip(*map(self._judge, block.fields[IVT.key]), strict=True)
-        return self.results(np.stack(tags)) | {_CUT: np.array(cut)}
+        return self.packed(np.stack(tags)) | {_CUT: np.array(cut)}
 
     def _judge(self, field: Maps) -> tuple[NDArray[np.int8], int]:
         grid, settings, periodic = self.footprint.grid, self.settings, bool(self.footprint.grid.periodic)

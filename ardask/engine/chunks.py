@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numcodecs import blosc
 from numpy.typing import NDArray
 
 from ardask.core.files import replacing
+from ardask.core.types import Rows
 from ardask.formats.stores import checksum, chunk_path, read_intact
-from ardask.reading.source import Rows, as_index
+from ardask.reading.streams import as_index
 
-_COMPRESSOR, _LEVEL = "zstd", 1
+_LEVEL = 1
 
 # Its threads share one global context, and a worker has one core.
 blosc.use_threads = False
@@ -29,6 +31,7 @@ class ChunkedArray:
     dtype: np.dtype[Any]
     attributes: Mapping[str, Any] = field(default_factory=dict)
     blank: Any = None
+    compressor: Literal["zstd", "lz4"] = "zstd"
 
     @property
     def _fill(self) -> Any:
@@ -80,8 +83,8 @@ class ChunkedArray:
     def write(self, number: int, values: NDArray[Any]) -> None:
         self._write(number, np.ascontiguousarray(values, self.dtype))
 
-    def _write(self, number: int, content: Any) -> None:
-        packed = blosc.compress(content, _COMPRESSOR.encode(), _LEVEL, blosc.SHUFFLE)
+    def _write(self, number: int, content: Any, size: int | None = None) -> None:
+        packed = blosc.compress(content, self.compressor.encode(), _LEVEL, blosc.SHUFFLE, typesize=size)
         with replacing(self.path(number)) as scratch:
             scratch.write_bytes(packed + checksum(packed))
 
@@ -105,7 +108,7 @@ class ChunkedArray:
             chunks=self.chunk,
             dtype=self.dtype,
             fill_value=self._fill,
-            compressors=[BloscCodec(cname="zstd", clevel=_LEVEL, shuffle="shuffle"), Crc32cCodec()],
+            compressors=[BloscCodec(cname=self.compressor, clevel=_LEVEL, shuffle="shuffle"), Crc32cCodec()],
             # With "/" between the parts of a key, each chunk would cost three inodes.
             chunk_key_encoding={"name": "default", "separator": "."},
             dimension_names=self.dims,
@@ -123,12 +126,14 @@ class RaggedArray(ChunkedArray):
     def _unpack(self, packed: bytes | None, values: NDArray[Any]) -> None:
         length = self.chunk[0]
         content = bytes(8 * length) if packed is None else blosc.decompress(packed)
-        ends, records = np.frombuffer(content, "<i8", length), np.frombuffer(content[8 * length :], self.dtype)
-        values[:] = np.fromiter(np.split(records, ends[:-1]), object)
+        ends, records = np.frombuffer(content, "<i8", length), np.frombuffer(content, self.dtype, offset=8 * length)
+        values[:] = np.fromiter((records[start:end] for start, end in pairwise([0, *ends.tolist()])), object)
 
     def write(self, number: int, values: NDArray[Any]) -> None:
         ends = np.cumsum([len(one) for one in values], dtype="<i8")
-        self._write(number, b"".join(one.tobytes() for one in (ends, *values)))
+        content = b"".join(one.tobytes() for one in (ends, *values))
+        # Shuffled by whole records, each field's bytes lie together.
+        self._write(number, content, self.dtype.itemsize)
 
     def describe(self, length: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

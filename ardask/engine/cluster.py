@@ -85,7 +85,9 @@ class Cluster:
         self._stack.close()
         self._client, self._pool, self._start_method = None, None, "spawn"
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item], activity: str) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], activity: str, *, here_first: bool = True
+    ) -> Iterator[Result]:
         """For work that is no function of steps, such as opening files. Results are in the order of the items."""
 
         def graph(wave: Sequence[Item]) -> Graph:
@@ -97,7 +99,7 @@ class Cluster:
 
         # Workers take seconds to start, in which this process can often finish.
         done, deadline = 0, time.monotonic() + _HEAD_START
-        while done < len(items) and not self._client and time.monotonic() < deadline:
+        while here_first and done < len(items) and not self._client and time.monotonic() < deadline:
             yield function(items[done])
             done += 1
         yield from self.compute(graph, items[done:], activity)

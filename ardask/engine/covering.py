@@ -1,6 +1,7 @@
 """The one rule of coverage: where a catalogue of tags looks for ARs, and so where its zeros mean "no AR"."""
 
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from ardask.core.region import WHOLE_INPUT, Region, RegionLike
 from ardask.core.rules import RULES
 from ardask.core.types import Mask
 from ardask.engine.cluster import Cluster
-from ardask.engine.stage import Arrays, consume, with_rows
-from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
+from ardask.engine.stage import Block, Output, Stage, collect
+from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.source import PROBLEM, Rows, Source
+from ardask.reading.source import PROBLEM, Source
+from ardask.reading.streams import Arrays
 
 _LONG_RECORD, _SAMPLE = 200, 32  # steps
 _STORM_TRACKS = 18, 62  # degrees from the equator, between which any global scheme soon tags every latitude
@@ -68,25 +70,44 @@ def open_tags(
     expected |= (np.abs(grid.lat) >= _STORM_TRACKS[0]) & (np.abs(grid.lat) <= _STORM_TRACKS[1])
     sample = record[np.unique(np.linspace(0, len(record) - 1, _SAMPLE).astype(np.intp))]
     for steps in (sample, record):
-        if (coverage := _coverage(ever_tagged(steps, cluster), grid, expected)).all():
+        if (coverage := _coverage(ever(TAGS, steps, cluster), grid, expected)).all():
             return tags
     own = coverage.ravel()[grid.cells_at(*np.meshgrid(tags.grid.lat, tags.grid.lon, indexing="ij"))]
     return replace(tags, coverage=own, is_coverage_inferred=True)
 
 
-def ever_tagged(tags: Source, cluster: Cluster) -> Mask:
-    blocks, tagged = tags.blocks(), np.zeros(tags.grid.shape, bool)
+@dataclass(frozen=True)
+class _Ever(Stage):
+    """The cells at which a variable is ever positive, at a step that can be read."""
+
+    activity = "coverage"
+
+    name: str
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [self.name, PROBLEM]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {self.name: Output((), np.bool_, is_total=True)}
+
+    def __call__(self, block: Block) -> Arrays:
+        return {self.name: (block.fields[self.name][block.fields[PROBLEM] == ""] > 0).any(axis=0)}
+
+
+def ever(quantity: Quantity, tags: Source, cluster: Cluster) -> Mask:
     # One block is not worth starting workers for.
-    where = cluster if len(blocks) > 1 else Cluster.ambient()
-    for own in where.compute(
-        lambda wave: consume(with_rows(tags, wave, [TAGS.key, PROBLEM]), _any_tag), blocks, "coverage"
-    ):
-        tagged |= own
-    return tagged
+    return collect(_Ever(quantity.key), tags, blocks := tags.blocks(), cluster if blocks[1:] else Cluster.ambient())[
+        quantity.key
+    ]
 
 
-def _any_tag(rows: Rows, fields: Arrays) -> Mask:
-    return np.fmax.reduce(fields[TAGS.key], axis=0) > 0
+def reach(tags: Source, cluster: Cluster) -> Mask:
+    """The cells that any step covers."""
+    if not tags.holds(COVERAGE):
+        return np.ones(tags.grid.shape, bool)
+    return ever(COVERAGE, tags[tags.rows_of_each_coverage()], cluster)
 
 
 def _coverage(tagged: Mask, grid: Grid, expected: Mask) -> Mask:

@@ -12,10 +12,10 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL
 from ardask.core.locks import LOCK
 from ardask.core.provenance import ardask_version, is_url, public_names
-from ardask.core.revisions import revisions_of
-from ardask.core.timeline import bin_starts, parse_duration
-from ardask.engine.chunks import read_lone_chunk
-from ardask.fields.lineage import LINEAGE, VARIABLE, contradiction, joined
+from ardask.core.revisions import FROM_LEVELS, REVISIONS, revisions_of
+from ardask.core.timeline import parse_duration
+from ardask.engine.store import stored_timeline
+from ardask.fields.lineage import LEVELS, LINEAGE, VARIABLE, contradiction, joined, without
 from ardask.formats.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes, require_known_format
 from ardask.reading.source import Source
 
@@ -50,8 +50,7 @@ def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, An
 
 def _is_thin(path: Path, every: str) -> bool:
     """Whether thinning the store so would drop no step."""
-    seconds = read_lone_chunk(path / "time", np.int64)
-    return seconds is not None and bool(np.diff(bin_starts(seconds, parse_duration(every))).all())
+    return (timeline := stored_timeline(path)) is not None and bool(np.diff(timeline.bins(parse_duration(every))).all())
 
 
 def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,7 +79,9 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
                 f"{path}: was made with different parameters: another {name}{values}; "
                 "use the same ones, or choose another output"
             )
-    if differs := contradiction(found.get(LINEAGE, {}), offered[LINEAGE]):
+    # A newer revision may choose other levels from the same files.
+    is_revised = found.get("revisions", {}).get(FROM_LEVELS) != REVISIONS[FROM_LEVELS]
+    if differs := contradiction(without(found.get(LINEAGE, {}), LEVELS if is_revised else ""), offered[LINEAGE]):
         advice = ". If they are one dataset, give a file of the earlier kind along with the new ones"
         raise ArdaskError(
             f"{path}: holds another dataset than this input, which has {differs}; choose another output"

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
 from ardask.core.types import Mask
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import Quantity
 from ardask.kernels.sketch import known_and_peaks
 from ardask.reading.source import NO_PATH, NO_STREAM, STAMP
+from ardask.reading.streams import Arrays
 
 Entries = NDArray[np.void]
 
@@ -27,7 +28,7 @@ class State(IntEnum):
 
 
 UNKNOWN_ORIGIN = 0
-_FIELDS = 3  # at most, in a source: the first, and its companions
+_FIELDS = 4  # at most, in a source: the first, and its companions
 _PROBE_ROWS, _PROBE_COLUMNS = 3, 5
 # For each field that a step was computed from: a checksum, its known cells, and a few of its values with the highest.
 # Where it ``is_summed``, as in format 2, the first digest and count are of all fields together, and there is no probe.
@@ -41,15 +42,15 @@ SKETCH = np.dtype(
     ]
 )
 LATER_STAGES = 2
-# For each later stage, ``context`` has a hash of all that its results depend on, or 0 while there are none.
+# ``key`` is a timeline's. For each later stage, ``context`` has a hash of all that its results depend on, or else 0.
 ENTRY = np.dtype(
-    [("time", "<i8"), ("state", "u1"), ("context", "<u8", LATER_STAGES), ("stamp", STAMP), ("sketch", SKETCH)]
+    [("key", "<i8"), ("state", "u1"), ("context", "<u8", LATER_STAGES), ("stamp", STAMP), ("sketch", SKETCH)]
 )
 
 
-def new_entries(seconds: NDArray[np.int64], state: Any = State.WAITING) -> Entries:
-    entries = np.zeros(len(seconds), ENTRY)
-    entries["time"], entries["state"], entries["stamp"]["stream"] = seconds, state, NO_STREAM
+def new_entries(keys: NDArray[np.int64], state: Any = State.WAITING) -> Entries:
+    entries = np.zeros(len(keys), ENTRY)
+    entries["key"], entries["state"], entries["stamp"]["stream"] = keys, state, NO_STREAM
     return entries
 
 
@@ -143,10 +144,9 @@ def judge(entries: Entries, stamps: NDArray[np.void], new: NDArray[np.void], qua
     # A copy with holes, from elsewhere, adds nothing. Tags have no probe that could show that it agrees.
     is_harmless = is_left_out | (~in_place & (tolerances > 0))
     loses = (has_fewer & (~is_harmless | brings_news[:, None])).any(axis=1) & ~newer
-    same_bytes = is_unknown & (before["signature"] == stamps["signature"]) & (stamps["signature"] != 0)
-    same = same_bytes | (~is_unknown & ~brings_news & ~changed.any(axis=1))
+    same = ~(is_unknown | brings_news | changed.any(axis=1))
     worse = loses & is_done & ~foreign
-    redo = ~is_done | (~same & (is_unknown | brings_news))
+    redo = ~is_done | is_unknown | brings_news
     return Verdict(same & is_done, redo & ~(worse | foreign), worse, foreign)
 
 

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from ardask.core.errors import ArdaskError
-from ardask.core.revisions import FROM_LEVELS, REVISIONS, spoken_revisions
-from ardask.core.timeline import Timeline, bin_starts, parse_duration
+from ardask.core.revisions import REVISIONS, spoken_revisions
+from ardask.core.timeline import Timeline, parse_duration
 from ardask.core.words import counted
-from ardask.fields.lineage import LEVELS, LINEAGE
 
 SUCCESSOR = ".revised"
 
@@ -23,12 +22,9 @@ class UnrevisedError(ArdaskError):
     """The input was taken in, but the store has older steps that it lacks."""
 
 
-def outdated(path: Path, found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, int]:
+def outdated(path: Path, found: Mapping[str, Any]) -> dict[str, int]:
     """Those of a store's revisions that are no longer the current ones."""
-    if "revisions" in found or found.get("format_version", 1) == 1:
-        made = found.get("revisions", {})
-    else:  # ardask 0.2.0 recorded none, and had the first of each.
-        made = dict.fromkeys(offered["revisions"], 1) | ({FROM_LEVELS: 1} if LEVELS in found[LINEAGE] else {})
+    made = found.get("revisions", {})
     if later := {name: one for name, one in made.items() if one > REVISIONS.get(name, 0)}:
         raise ArdaskError(f"{path}: was made by a later release (revision {spoken_revisions(later)}); upgrade ardask")
     return {name: one for name, one in made.items() if one < REVISIONS[name]}
@@ -39,7 +35,7 @@ def require_every_step(
 ) -> None:
     """With ``--every``, an earlier step of the same bin may have taken one's place."""
     width = parse_duration(every) if (every := found["parameters"].get("every")) else 1
-    lacking = np.flatnonzero(~np.isin(bin_starts(held.seconds, width), bin_starts(redone.seconds, width)))
+    lacking = np.flatnonzero(~np.isin(held.bins(width), redone.bins(width)))
     if not len(lacking):
         return
     periods = held.periods(lacking)

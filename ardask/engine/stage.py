@@ -1,10 +1,10 @@
-"""The one pipeline: a stage maps blocks of a lazy Dataset to a lazy Dataset of results, through ``map_blocks``."""
+"""The one pipeline: a stage maps blocks of steps to their results, through ``map_blocks``."""
 
-import uuid
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,12 +12,21 @@ import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
 from ardask.core.timeline import Timeline
+from ardask.core.types import Mask, Rows
 from ardask.engine.cluster import Cluster, Graph
-from ardask.reading.source import Rows, Steps, in_ranges, lazy_steps, pick, taken
-
-Arrays = Mapping[str, NDArray[Any]]
-
-_ROW, _WANTED = "row", "wanted"
+from ardask.reading.streams import (
+    Arrays,
+    Steps,
+    Stream,
+    as_index,
+    each_block,
+    grouped,
+    in_ranges,
+    one_a_block,
+    picked,
+    step_count,
+    whole,
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Output:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     blank: Any = None  # where nothing is known, if that is not NaN or 0
     ragged: bool = False  # each step has its own number of values, so a block of it is an array of arrays
+    is_sparse: bool = False  # mostly zeros, which a quicker compressor packs as well
+    is_total: bool = False  # it has one value for all the steps, and ``collect`` adds those up
 
     @property
     def step_dtype(self) -> DTypeLike:
@@ -41,8 +52,8 @@ class Block:
 
     fields: Arrays
     timeline: Timeline
-    rows: Rows  # where the steps lie in the whole record
-    wanted: NDArray[np.intp]  # the positions in this block to give results for
+    rows: Rows  # for a stage with context, where the steps lie in their series
+    wanted: Rows  # the positions in this block to give results for
 
 
 class Stage(ABC):
@@ -54,6 +65,11 @@ class Stage(ABC):
     def basis(self) -> int:
         """A hash of whatever its results depend on besides the steps and the store's parameters."""
         return 0
+
+    @property
+    def chunks_a_block(self) -> int:
+        """Of the store, where it is a later stage."""
+        return 1
 
     @property
     @abstractmethod
@@ -71,13 +87,15 @@ class Stage(ABC):
         """The outputs' coordinates and other arrays without time, as (dims, values[, attributes])."""
         return {}
 
-    def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
-        """For each step, the first row that bears on it and the row after the last. Neither ever falls."""
-        rows = np.arange(len(timeline))
-        return rows, rows + 1
+    def context(self, timeline: Timeline) -> tuple[Rows, Rows] | None:
+        """For each step of one series, the first row that bears on it and the row after the last. Neither ever falls.
+
+        With None it sees each step alone, and is given a few at a time as they are read.
+        """
+        return None
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of each output, at one step."""
+        """The shape of each output at one step."""
         constants = self.coords().values()
         sizes = {
             dim: size
@@ -86,24 +104,66 @@ class Stage(ABC):
         }
         return {name: tuple(sizes[dim] for dim in output.dims) for name, output in self.outputs.items()}
 
+    def results(self, block: Block) -> Arrays:
+        found = self(block)
+        return {name: np.asarray(found[name], one.step_dtype) for name, one in self.outputs.items()}
+
+    def of_each(self, fields: Arrays, timeline: Timeline) -> Arrays:
+        """The results of a stage with no context."""
+        return self.results(Block(fields, timeline, steps := np.arange(len(timeline)), steps))
+
+
+@dataclass(frozen=True)
+class Passing(Stage):
+    """Gives some variables as they are."""
+
+    passed: Mapping[str, Output]
+    constants: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def reads(self) -> Collection[str]:
+        return self.passed.keys()
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return self.passed
+
+    def coords(self) -> dict[str, Any]:
+        return dict(self.constants)
+
+    def __call__(self, block: Block) -> Arrays:
+        return block.fields
+
 
 def ragged(steps: Iterable[NDArray[Any]]) -> NDArray[np.object_]:
     return np.fromiter(steps, object)
 
 
-def open_for(stage: Stage, steps: Steps, blocks: Sequence[Rows], also: Collection[str] = ()) -> xr.Dataset:
-    """What a stage reads, with a chunk for each block that includes its context.
-
-    ``map_overlap`` would pass the context between workers, and knows it only by rows. Here each block reads its own.
-    """
-    first, last = stage.context(steps.timeline)
-    contexts = [_union_of_ranges(first[rows], last[rows]) for rows in blocks]
-    wanted = np.concatenate([np.isin(context, rows) for context, rows in zip(contexts, blocks, strict=True)])
-    return with_rows(steps, contexts, [*stage.reads, *also]).assign_coords({_WANTED: ("time", wanted)})
+def contexts(stage: Stage, timeline: Timeline) -> tuple[Rows, Rows] | None:
+    """Its ``context`` in a whole record, where none reaches into another series."""
+    each = [(rows[0], stage.context(timeline[rows])) for rows in timeline.each_series()]
+    bounds = [np.add(own, start) for start, own in each if own]
+    return tuple(np.concatenate(bounds, axis=1)) if bounds else None
 
 
-def with_rows(steps: Steps, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-    return steps.open(blocks, names).assign_coords({_ROW: ("time", np.concatenate(blocks))})
+def in_turn(stream: Stream) -> Iterator[tuple[slice, Arrays]]:
+    """Each part of a stream, with where its steps lie in the block."""
+    start = 0
+    for fields in stream:
+        yield slice(start, start := start + step_count(fields)), fields
+
+
+def map_stage(stage: Stage, steps: Steps, blocks: Sequence[Rows], also: Collection[str] = ()) -> Any:
+    """A dask array with each block's results. A stage with no context may pass on the variables in ``also``."""
+    timeline, label = steps.timeline, type(stage).__name__
+    if not (bounds := contexts(stage, timeline)):
+        streams, times = steps.stream(blocks, [*stage.reads, *also]), one_a_block([timeline[rows] for rows in blocks])
+        return each_block(partial(_streamed, stage, also), streams, times, label=label)
+    # ``map_overlap`` would pass the context between workers, and knows it only by rows. Here each block reads its own.
+    wider = [_union_of_ranges(bounds[0][rows], bounds[1][rows]) for rows in blocks]
+    in_series = np.concatenate([np.arange(len(rows)) for rows in timeline.each_series()])
+    places = [(timeline[own], in_series[own], np.isin(own, rows)) for own, rows in zip(wider, blocks, strict=True)]
+    return each_block(partial(_in_context, stage), steps.stream(wider, stage.reads), one_a_block(places), label=label)
 
 
 def _union_of_ranges(first: Rows, last: Rows) -> Rows:
@@ -111,116 +171,90 @@ def _union_of_ranges(first: Rows, last: Rows) -> Rows:
     return in_ranges(starts, last - starts)
 
 
-def map_stage(stage: Stage, data: xr.Dataset) -> xr.Dataset:
-    """The stage's results for the wanted steps of a Dataset from ``open_for``. Nothing is computed yet."""
-    import dask.array as da
-
-    names, lengths = [name for name in stage.reads if name in data], data.chunksizes["time"]
-    wanted = data[_WANTED].to_numpy()
-    places = np.column_stack([data["time"], data[_ROW], wanted])
-    counts = tuple(np.add.reduceat(wanted.astype(int), np.cumsum([0, *lengths[:-1]])).tolist())
-    together = _map_blocks(
-        _Application(stage, names, data["time"].attrs["calendar"]),
-        [da.from_array(places, (lengths, 3), name=False, inline_array=True), *(data[name].data for name in names)],
-        type(stage).__name__,
+def _streamed(stage: Stage, also: Collection[str], stream: Stream, timeline: Timeline) -> Arrays:
+    parts = (
+        {**stage.of_each(one, timeline[own]), **{name: one[name] for name in also}} for own, one in in_turn(stream)
     )
-    results = {}
-    for name, shape in stage.shapes().items():
-        output, axes = stage.outputs[name], list(range(1, len(shape) + 1))
-        meta = np.empty((0,) * (len(shape) + 1), output.step_dtype)
-        values = together.map_blocks(pick, name, chunks=(counts, *shape), new_axis=axes, meta=meta)
-        results[name] = ("time", *output.dims), values, dict(output.attributes)
-    timeline = Timeline(places[wanted, 0], data["time"].attrs["calendar"])
-    return lazy_steps(results, timeline).assign_coords(stage.coords() | {_ROW: ("time", places[wanted, 1])})
+    return _together(stage, parts, len(timeline))
 
 
-@dataclass(frozen=True)
-class _Application:
-    stage: Stage
-    names: list[str]
-    calendar: str
-
-    def __call__(self, places: NDArray[np.int64], *fields: NDArray[Any]) -> NDArray[np.object_]:
-        seconds, rows, wanted = places.T
-        timeline, named = Timeline(seconds, self.calendar), dict(zip(self.names, fields, strict=True))
-        results = self.stage(Block(named, timeline, rows, np.flatnonzero(wanted)))
-        return np.array([{name: np.asarray(results[name], one.step_dtype) for name, one in self.stage.outputs.items()}])
-
-
-def _map_blocks(function: Callable[..., Any], arrays: Sequence[Any], label: str) -> Any:
-    """``map_blocks`` from arrays of any rank, chunked along time alone, to one object a block."""
-    import dask.array as da
-
-    # map_blocks lines arrays up by their last axes, and its drop_axis would copy each block.
-    rank = max(array.ndim for array in arrays)
-    mapped = da.map_blocks(
-        _at_own_ranks,
-        *(array[..., *[None] * (rank - array.ndim)] for array in arrays),
-        function=function,
-        ranks=tuple(array.ndim for array in arrays),
-        name=f"{label}-{uuid.uuid4().hex}",
-        chunks=(1,) * rank,
-        meta=np.empty((0,) * rank, object),
+def _in_context(stage: Stage, stream: Stream, place: tuple[Timeline, Rows, Mask]) -> Arrays:
+    fields, (timeline, rows, is_wanted) = whole(stream), place
+    blocks = (
+        Block(picked(fields, as_index(own)), timeline[own], rows[own], np.flatnonzero(is_wanted[own]))
+        for own in timeline.each_series()
     )
-    return mapped[:, *[0] * (rank - 1)]
+    return whole(map(stage.results, blocks))
 
 
-def _at_own_ranks(*blocks: NDArray[Any], function: Callable[..., Any], ranks: tuple[int, ...]) -> NDArray[Any]:
-    result = function(*(block.reshape(block.shape[:rank]) for block, rank in zip(blocks, ranks, strict=True)))
-    return result.reshape(-1, *[1] * (max(ranks) - 1))
+def _together(stage: Stage, parts: Iterable[Arrays], count: int) -> Arrays:
+    """The results of so many steps, without ever holding them twice."""
+    totals = {name for name, one in stage.outputs.items() if one.is_total}
+    joined, done = dict[str, NDArray[Any]](), Counter[str]()
+    for part in parts:
+        for name, values in part.items():
+            if name in totals:
+                joined[name] = joined[name] + values if name in joined else values
+                continue
+            if name not in joined:
+                joined[name] = np.empty((count, *values.shape[1:]), values.dtype)
+            joined[name][done[name] : done[name] + len(values)] = values
+            done[name] += len(values)
+    return joined
 
 
 @dataclass(frozen=True)
 class Results:
-    """A stage's lazy results as the steps that a further stage reads."""
+    """A stage's lazy results for all of some steps, which a further stage may read."""
 
-    dataset: xr.Dataset
+    stage: Stage
+    timeline: Timeline
+    lengths: tuple[int, ...]
+    array: Any
 
-    @property
-    def timeline(self) -> Timeline:
-        return Timeline(self.dataset["time"].to_numpy(), self.dataset["time"].attrs["calendar"])
+    def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
+        starts = np.cumsum([0, *self.lengths])
+        numbers = [np.searchsorted(starts, rows, "right") - 1 for rows in blocks]
+        places = [
+            [rows[own == one] - starts[one] for one in np.unique(own)]
+            for rows, own in zip(blocks, numbers, strict=True)
+        ]
+        return each_block(
+            _some_of_each, grouped(self.array, [*map(np.unique, numbers)]), one_a_block(places), label="context"
+        )
 
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-        chosen = {
-            name: (self.dataset[name].dims, taken(self.dataset[name].data, blocks))
-            for name in names
-            if name in self.dataset
-        }
-        return lazy_steps(chosen, self.timeline[np.concatenate(blocks)])
+    def dataset(self) -> xr.Dataset:
+        variables = {}
+        for name, shape in self.stage.shapes().items():
+            output, axes = self.stage.outputs[name], list(range(1, len(shape) + 1))
+            meta = np.empty((0,) * (len(shape) + 1), output.step_dtype)
+            values = self.array.map_blocks(_pick, name, chunks=(self.lengths, *shape), new_axis=axes, meta=meta)
+            variables[name] = ("time", *output.dims), values, dict(output.attributes)
+        return xr.Dataset(variables, self.stage.coords() | {"time": self.timeline.dates()})
 
-    def for_users(self) -> xr.Dataset:
-        return self.dataset.drop_vars(["time", _ROW]).assign_coords(time=self.timeline.dates())
+
+def _some_of_each(results: Sequence[Arrays], places: Sequence[Rows]) -> Stream:
+    return [picked(one, as_index(own)) for one, own in zip(results, places, strict=True)]
+
+
+def _pick(block: NDArray[np.object_], variable: str) -> NDArray[Any]:
+    return block[0][variable]
 
 
 def apply(stage: Stage, steps: Steps, blocks: Sequence[Rows]) -> Results:
-    return Results(map_stage(stage, open_for(stage, steps, blocks)))
+    """The blocks hold every step, in order."""
+    return Results(stage, steps.timeline, tuple(map(len, blocks)), map_stage(stage, steps, blocks))
 
 
-def alongside(data: xr.Dataset, values: NDArray[Any]) -> xr.Variable:
-    """A value for each step, in the same blocks."""
-    import dask.array as da
-
-    return xr.Variable("time", da.from_array(values, (data.chunksizes["time"],), name=False, inline_array=True))
-
-
-def consume(results: xr.Dataset, sink: Callable[[Rows, Arrays], Any]) -> Graph:
-    """Tasks that each read a block, compute its results and hand them to ``sink``, with their rows."""
-    rows, names = alongside(results, results[_ROW].to_numpy()).data, list(map(str, results.data_vars))
-    handed = _map_blocks(_Handing(sink, names), [rows, *(results[name].data for name in names)], "block")
-    return _one_task_a_block(handed)
-
-
-@dataclass(frozen=True)
-class _Handing:
-    sink: Callable[[Rows, Arrays], Any]
-    names: list[str]
-
-    def __call__(self, rows: Rows, *results: NDArray[Any]) -> NDArray[np.object_]:
-        return np.array([{"answer": self.sink(rows, dict(zip(self.names, results, strict=True)))}])
+def run_blocks(
+    array_of: Callable[[Sequence[Any]], Any], blocks: Sequence[Any], cluster: Cluster, activity: str
+) -> Iterator[Any]:
+    """The object of each block, in order. ``array_of`` gives the dask array for some of them."""
+    return (box[0] for box in cluster.compute(lambda wave: _one_task_a_block(array_of(wave)), blocks, activity))
 
 
 def _one_task_a_block(array: Any) -> Graph:
-    """dask fuses only chains. These graphs fork at each variable, and unfused would send maps between workers."""
+    """dask fuses only chains. These graphs fork, and unfused would send maps between workers."""
     from dask.optimization import cull
     from dask.task_spec import Task, TaskRef
 
@@ -231,32 +265,11 @@ def _one_task_a_block(array: Any) -> Graph:
     # What several blocks share, as chunks of the user's own array may be, stays a task of its own.
     tasks = {key: graph[key] for key, count in users.items() if count > 1 or isinstance(graph[key], TaskRef)}
     for key, need in zip(keys, needs, strict=True):
-        answer = Task((f"answer-{key[0]}", key[1]), _answer, TaskRef(key))
-        tasks[key] = Task.fuse(*(task for one, task in need.items() if one not in tasks), answer, key=key)
+        tasks[key] = Task.fuse(*(task for one, task in need.items() if one not in tasks), key=key)
     return tasks, keys
 
 
-def _answer(handed: NDArray[np.object_]) -> Any:
-    return handed[0]["answer"]
-
-
 def collect(stage: Stage, steps: Steps, blocks: Sequence[Rows], cluster: Cluster, also: Collection[str] = ()) -> Arrays:
-    """The results of all the blocks, joined, in this process. A stage with no context may pass on ``also``."""
-
-    def graph(wave: Sequence[Rows]) -> Graph:
-        data = open_for(stage, steps, wave, also)
-        return consume(map_stage(stage, data).assign({name: data[name].variable for name in also}), _as_they_are)
-
-    joined: dict[str, NDArray[Any]] = {}
-    count, done = sum(map(len, blocks)), 0
-    for rows, results in zip(blocks, cluster.compute(graph, blocks, stage.activity), strict=True):
-        for name, values in results.items():
-            if name not in joined:
-                joined[name] = np.empty((count, *values.shape[1:]), values.dtype)
-            joined[name][done : done + len(rows)] = values
-        done += len(rows)
-    return joined
-
-
-def _as_they_are(rows: Rows, results: Arrays) -> Arrays:
-    return results
+    """The one reduction: the results of all the blocks, joined or added up, in this process."""
+    parts = run_blocks(partial(map_stage, stage, steps, also=also), blocks, cluster, stage.activity)
+    return _together(stage, parts, sum(map(len, blocks)))

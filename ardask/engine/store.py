@@ -12,26 +12,37 @@ import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, replacing
 from ardask.core.locks import LOCK
 from ardask.core.timeline import UNITS, Timeline
-from ardask.engine import format_2
-from ardask.engine.chunks import ChunkedArray, RaggedArray
-from ardask.engine.ledger import ENTRY, Entries
+from ardask.core.types import Rows
+from ardask.engine.chunks import ChunkedArray, RaggedArray, read_lone_chunk
+from ardask.engine.cluster import Cluster
+from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
 from ardask.engine.stage import Stage
 from ardask.formats.stores import LEDGER
-from ardask.reading.source import Rows, lazy_steps
+from ardask.reading.streams import Arrays, one_a_block
 
 _OWNER, _DRAFT, _NEXT, _RAGGED = ".owner", ".draft", ".next", ".ragged"
-_LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
+_SERIES = "series"
+_MOST_MOVED_HERE = 4  # chunks, which are not worth starting workers for
+LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
+
+
+def stored_timeline(store: Path) -> Timeline | None:
+    """None if it is damaged. Its calendar is not read."""
+    seconds, series = (read_lone_chunk(store / name, np.int64) for name in ("time", _SERIES))
+    return (
+        None if seconds is None or (series is None and (store / _SERIES).exists()) else Timeline(seconds, series=series)
+    )
 
 
 def finish_moving(store: Path) -> None:
@@ -64,9 +75,15 @@ class Store:
             for (name, one), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True):
                 kind, folder = (RaggedArray, path / _RAGGED / name) if one.ragged else (ChunkedArray, path / name)
                 arrays[name] = kind(
-                    folder, ("time", *one.dims), (chunk, *shape), np.dtype(one.dtype), one.attributes, one.blank
+                    folder,
+                    ("time", *one.dims),
+                    (chunk, *shape),
+                    np.dtype(one.dtype),
+                    one.attributes,
+                    one.blank,
+                    "lz4" if one.is_sparse else "zstd",
                 )
-        for name in _LEDGER_COPIES:
+        for name in LEDGER_COPIES:
             arrays[name] = ChunkedArray(path / name, ("time", "byte"), (chunk, ENTRY.itemsize), np.dtype(np.uint8))
         store = cls(path, chunk, arrays, uuid.uuid4().hex)
         try:
@@ -92,20 +109,43 @@ class Store:
 
     def entries(self, number: int) -> Entries | None:
         """One chunk of the ledger; None if both copies are damaged."""
-        for content in filter(None, (self.arrays[name].content(number) for name in _LEDGER_COPIES)):
-            if len(content) == self.chunk * format_2.OLD_ENTRY.itemsize:
-                return format_2.upgraded(np.frombuffer(content, format_2.OLD_ENTRY))
-            return np.frombuffer(content, ENTRY).copy()
-        return None
+        content = next(filter(None, (self.arrays[name].content(number) for name in LEDGER_COPIES)), None)
+        return None if content is None else np.frombuffer(content, ENTRY).copy()
+
+    def survey(self, attributes: Mapping[str, Any], later: Sequence[Collection[str]]) -> Entries:
+        """An entry for each row, with any damage taken into account. ``later`` names each later stage's arrays."""
+        timeline, parts = stored_timeline(self.path), [np.zeros(0, ENTRY)]
+        for number in range(max(self.stored_chunks(f"{LEDGER}/*"), self.chunk_count(len(timeline or ())))):
+            if (entries := self.entries(number)) is None:
+                if timeline is None:
+                    raise ArdaskError(
+                        f"{self.path}: its time axis and its ledger are both damaged, so its steps cannot be dated; "
+                        "restore it from a backup, or choose another output"
+                    )
+                # Nothing else says which steps were finished.
+                state = State.DONE if attributes.get("complete") else State.LOST
+                entries = new_entries(timeline.keys[number * self.chunk :][: self.chunk], state)
+            done, bare = in_states(entries, State.DONE), in_states(entries, State.BARE)
+            damaged = {
+                name for name in self._results if (done | bare).any() and not self.arrays[name].is_intact(number)
+            }
+            for place, outputs in enumerate(later):
+                if damaged & set(outputs):
+                    entries["context"][:, place:] = 0
+            entries["state"][done & bool(damaged.difference(*later))] = State.LOST
+            entries["state"][bare & bool(damaged & {"valid", "filled_share", *later[0]})] = State.LOST
+            parts.append(entries)
+        entries = np.concatenate(parts)
+        return entries[entries["state"] != State.UNUSED]
 
     def ledger(self, rows: Rows) -> Entries:
-        return self.arrays[_LEDGER_COPIES[0]][rows].view(ENTRY)[:, 0]
+        return self.arrays[LEDGER_COPIES[0]][rows].view(ENTRY)[:, 0]
 
     def record(self, number: int, entries: Entries) -> None:
         self.require_owner()
         whole = np.zeros(self.chunk, ENTRY)
         whole[: len(entries)] = entries
-        for name in _LEDGER_COPIES:
+        for name in LEDGER_COPIES:
             self.arrays[name].write(number, whole[:, None].view(np.uint8))
 
     def write(self, rows: Rows, results: Mapping[str, NDArray[Any]]) -> None:
@@ -114,7 +154,9 @@ class Store:
             self.require_owner()
             self.arrays[name][rows] = values
 
-    def lay_out(self, entries: Entries, origins: Rows, calendar: str, constants: Mapping[str, Any]) -> None:
+    def lay_out(
+        self, entries: Entries, origins: Rows, timeline: Timeline, constants: Mapping[str, Any], cluster: Cluster
+    ) -> None:
         """Take on a ledger and its time axis. ``origins`` has each step's present row, or -1 if it has no results.
 
         What changes is drafted aside and then moved in, so that a kill leaves the old layout or the new.
@@ -122,8 +164,12 @@ class Store:
         draft = self._moved_to(self.path / _DRAFT)
         for array in draft.arrays.values():
             array.describe(len(entries))
-        time = ("time", entries["time"], {"units": UNITS, "calendar": calendar, "standard_name": "time"})
-        for name, (dims, given, *attributes) in {"time": time, **constants}.items():
+        axes = {
+            "time": ("time", timeline.seconds, {"units": UNITS, "calendar": timeline.calendar, "standard_name": "time"})
+        }
+        if timeline.series is not None:
+            axes[_SERIES] = "time", timeline.series, {"long_name": "the step's series"}
+        for name, (dims, given, *attributes) in {**axes, **constants}.items():
             values = np.asarray(given)
             constant = ChunkedArray(
                 draft.path / name, tuple(np.ravel(dims).tolist()), values.shape, values.dtype, *attributes
@@ -131,13 +177,18 @@ class Store:
             constant.describe(len(values))
             constant.write(0, values)
         (draft.path / _OWNER).write_text(self.owner)
+        moves = []
         for number in range(max(self.chunk_count(len(entries)), self.stored_chunks(f"{LEDGER}/*"))):
             part = slice(number * self.chunk, (number + 1) * self.chunk)
             if not self._records(number, entries[part]):
                 draft.record(number, entries[part])
             rows = np.flatnonzero(origins[part] >= 0) + part.start
             if not np.array_equal(origins[rows], rows):
-                draft.write(rows, {name: self.arrays[name][origins[rows]] for name in self._results})
+                moves.append((rows, origins[rows]))
+        for _ in cluster.map(
+            partial(self._copy_to, draft), moves, "moving steps", here_first=len(moves) < _MOST_MOVED_HERE
+        ):
+            pass
         draft.path.rename(self.path / _NEXT)
         finish_moving(self.path)
         # The ledger's chunks go last: until then, they show that the others are no longer in use.
@@ -145,9 +196,13 @@ class Store:
             for number in range(self.chunk_count(len(entries)), self.stored_chunks(self._name(array)))[::-1]:
                 array.path(number).unlink(missing_ok=True)
 
+    def _copy_to(self, draft: "Store", move: tuple[Rows, Rows]) -> None:
+        self.require_owner()
+        draft.write(move[0], {name: self.arrays[name][move[1]] for name in self._results})
+
     @property
     def _results(self) -> list[str]:
-        return [name for name in self.arrays if name not in _LEDGER_COPIES]
+        return [name for name in self.arrays if name not in LEDGER_COPIES]
 
     def _name(self, array: ChunkedArray) -> str:
         return array.folder.relative_to(self.path).as_posix()
@@ -161,7 +216,7 @@ class Store:
 
     def _records(self, number: int, entries: Entries) -> bool:
         wanted = entries.tobytes().ljust(self.chunk * ENTRY.itemsize, b"\0")
-        return all(self.arrays[name].content(number) == wanted for name in _LEDGER_COPIES)
+        return all(self.arrays[name].content(number) == wanted for name in LEDGER_COPIES)
 
     def give_way_to(self, successor: Path) -> None:
         """Move a store that lies inside this one over it. It has this one's arrays, and at least its steps."""
@@ -192,19 +247,15 @@ class Kept:
     timeline: Timeline
     is_ready: NDArray[np.bool_]
 
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-        import dask.array as da
+    def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
+        arrays = {name: self.store.arrays[name] for name in names if name in self.store.arrays}
+        return one_a_block([_Stored(arrays, np.where(self.is_ready[rows], rows, -1)) for rows in blocks])
 
-        rows, lengths = np.concatenate(blocks), tuple(map(len, blocks))
-        places = np.where(self.is_ready[rows], rows, -1)
-        chunks = da.from_array(places, (lengths,), name=False, inline_array=True)
-        variables = {}
-        for name in set(names) & self.store.arrays.keys():
-            array, rank = self.store.arrays[name], len(self.store.arrays[name].chunk)
-            shape = {"chunks": (lengths, *array.chunk[1:]), "new_axis": list(range(1, rank))}
-            meta = np.empty((0,) * rank, array.step_dtype)
-            variables[name] = (
-                array.dims,
-                chunks.map_blocks(array.__getitem__, meta=meta, name=f"{name}-{uuid.uuid4().hex}", **shape),
-            )
-        return lazy_steps(variables, self.timeline[rows])
+
+@dataclass(frozen=True)
+class _Stored:
+    arrays: Mapping[str, ChunkedArray]
+    rows: Rows
+
+    def __iter__(self) -> Iterator[Arrays]:
+        yield {name: array[self.rows] for name, array in self.arrays.items()}

@@ -1,7 +1,9 @@
 """A field that is one array: a variable of netCDF, Zarr or xarray."""
 
-from collections.abc import Hashable
-from itertools import groupby
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,22 +13,25 @@ from ardask.core.errors import ArdaskError
 from ardask.core.region import Box
 from ardask.core.timeline import Timeline
 from ardask.core.types import Maps
-from ardask.fields.decoding import PACKING, Decoder
-from ardask.fields.field import Field
+from ardask.fields.decoding import PACKING, decoder_for
+from ardask.fields.field import Fetched, Field
 from ardask.fields.layout import find_layout
 from ardask.fields.lineage import Lineage, declared_traits, lineage_of
 from ardask.fields.naming import Name, find_variable
 from ardask.fields.quantities import Quantity
 from ardask.fields.recipes import Levels
 from ardask.fields.sampling import sampling_of
+from ardask.fields.slabs import Spilled, cut, join
 from ardask.fields.stamps import Clock
 from ardask.fields.unsupported import require_true_axes
-from ardask.fields.window import runs_of, window_in
+from ardask.fields.window import window_in
 from ardask.formats.containers import Container
 from ardask.formats.zarr_input import ZarrVariable
 
 # ``run`` is an outer axis of steps, such as the issue of forecasts that each have several leads.
-ORDER = ("time", "level", "latitude", "longitude", "expver", "run", "single")
+ORDER = ("run", "time", "level", "latitude", "longitude", "expver", "single")
+_LONE = cut(np.zeros(1, np.intp), 1)
+_MOST_HELD = 640 * 2**20  # bytes of one field's raw values, beyond which they wait on disk
 
 
 class Cube(Field):
@@ -40,7 +45,7 @@ class Cube(Field):
         self.sizes = dict(zip(self.layout.roles, self.variable.shape, strict=True))
         if (self.sizes["latitude"], self.sizes["longitude"]) != (lat.size, lon.size):
             raise ArdaskError(f"the shape of {self.name} does not fit its axes; download it again")
-        self.decode = Decoder(quantity, self.name, attributes, self.window.grid, given.test if given else "")
+        self.decode = decoder_for(quantity, self.name, attributes, self.window.grid, given.test if given else "")
         self.units, self.levels = self.decode.units, self.layout.levels
         self.count = self.sizes.get("time", 1) * self.sizes.get("run", 1)
         self.clock = Clock(container, self.layout, self.window)
@@ -70,35 +75,58 @@ class Cube(Field):
     def level_places(self, levels: Levels) -> NDArray[np.intp]:
         return np.array([self.levels.index(level) for level in levels])
 
-    def read(self, positions: NDArray[np.intp], levels: Levels = ()) -> Maps:
-        rows, columns = self.window.runs
-        places = self.level_places(levels) if levels else None
-        # The levels are read at once, since a chunk may hold several.
-        z = slice(0, 1, 1) if places is None else slice(places.min(), places.max() + 1, 1)
-        length = self.sizes.get("time", 1)
-        by_run = groupby(positions.tolist(), lambda position: position // length) if "run" in self.sizes else None
-        steps = [(run, np.array([*own]) % length) for run, own in by_run] if by_run else [(0, positions)]
-        pieces = [
-            _join([_join([self._piece(run, t, z, y, x) for x in columns], 3) for y in rows], 2)
-            for run, own in steps
-            for t in runs_of(own)
-        ]
-        raw = _join(pieces, 0)
-        return self.decode.merged(raw[:, 0] if places is None else raw[:, places - z.start])
+    @cached_property
+    def _chunks(self) -> dict[str, int]:
+        return dict(zip(self.layout.roles, self.variable.chunks, strict=True))
 
-    def _piece(self, run: int, *runs: slice) -> NDArray[Any]:
-        forward = {role: slice(one.start, one.stop, abs(one.step)) for role, one in zip(ORDER, runs, strict=False)}
-        chosen = forward | {"run": slice(run, run + 1)}
+    @property
+    def depth(self) -> int:
+        return (
+            self._chunks.get("time", 1)
+            * (self.sizes["time"] if self._chunks.get("run", 1) > 1 else 1)
+            * self._chunks.get("run", 1)
+        )
+
+    def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
+        chunks, length = self._chunks, self.sizes.get("time", 1)
+        runs = cut(positions // length, chunks["run"]) if "run" in chunks else _LONE
+        steps = cut(positions % length, chunks.get("time", 1))
+        heights = cut(self.level_places(levels), chunks.get("level", 1)) if levels else _LONE
+        rows, columns = cut(self.window.rows, chunks["latitude"]), cut(self.window.columns, chunks["longitude"])
+        cuts = {"run": runs, "time": steps, "level": heights, "latitude": rows, "longitude": columns}
+        size = math.prod(one.length for one in cuts.values()) * self.variable.dtype.itemsize
+        bands: list[Any] = []
+        if size < _MOST_HELD // (2 if levels else 1):
+            bands.append(self._joined({role: one.reads for role, one in cuts.items()}))
+        else:
+            for band in rows.by_chunk(chunks["latitude"]):
+                values = self._joined({role: one.reads for role, one in cuts.items()} | {"latitude": [band]})
+                bands.append(values if np.ma.isMaskedArray(values) else Spilled(values))
+        order, decode, is_timeless = runs.places * steps.length + steps.places, self.decode, self.is_timeless
+
+        def maps(places: NDArray[np.intp]) -> Maps:
+            own = order[places[:1] if is_timeless else places]
+            index = slice(own[0], own[-1] + 1) if len(own) == 1 or (np.diff(own) == 1).all() else own
+            raw = columns.of(rows.of(heights.of(join([band[index] for band in bands], 2), 1), 2), 3)
+            values = decode.merged(raw if levels else raw[:, 0])
+            return values.repeat(len(places), axis=0) if is_timeless else values
+
+        return Fetched(maps, levels)
+
+    def _joined(self, reads: Mapping[str, Sequence[slice]]) -> NDArray[Any]:
+        """As (step, level, lat, lon, expver)."""
+        pieces = [self._piece(dict(zip(reads, one, strict=True))) for one in product(*reads.values())]
+        for axis, slices in reversed(list(enumerate(reads.values()))):
+            if len(slices) > 1:
+                pieces = [
+                    join(pieces[start : start + len(slices)], axis) for start in range(0, len(pieces), len(slices))
+                ]
+        return pieces[0].reshape(-1, *pieces[0].shape[2:])
+
+    def _piece(self, chosen: Mapping[str, slice]) -> NDArray[Any]:
         where = tuple(chosen.get(role) or slice(0, self.sizes[role]) for role in self.layout.roles)
         raw = self.variable.read(where)
         if self.quantity.is_physical and isinstance(self.variable, ZarrVariable):
             raw = self.variable.without_absent_chunks(raw, where)
-        shape = [len(range(one.start, one.stop, one.step)) for one in forward.values()]
-        backward = tuple(slice(None, None, 1 if one.step > 0 else -1) for one in runs)
-        return raw.transpose(self._axes).reshape(*shape, -1)[backward]
-
-
-def _join(pieces: list[NDArray[Any]], axis: int) -> NDArray[Any]:
-    if len(pieces) == 1:
-        return pieces[0]
-    return np.ma.concatenate(pieces, axis) if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate(pieces, axis)
+        shape = [len(range(one.start, one.stop, one.step)) for one in chosen.values()]
+        return raw.transpose(self._axes).reshape(*shape, -1)

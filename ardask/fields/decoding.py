@@ -27,6 +27,20 @@ def spelling(units: str) -> str:
     return re.sub(r"/([a-z]+)(\d?)", lambda match: f"{match[1]}-{match[2] or 1}", text)
 
 
+def decoder_for(quantity: Quantity, name: str, attributes: Attributes, grid: Grid, test: str) -> "Decoder":
+    """Files with the same attributes share one."""
+    frozen = tuple(
+        (key, one if isinstance(one, str) else (one.dtype, one.tobytes())) for key, one in attributes.items()
+    )
+    return _decoder(quantity, name, frozen, grid, test)
+
+
+@lru_cache(maxsize=64)
+def _decoder(quantity: Quantity, name: str, frozen: Any, grid: Grid, test: str) -> "Decoder":
+    attributes = {key: one if isinstance(one, str) else np.frombuffer(one[1], one[0]) for key, one in frozen}
+    return Decoder(quantity, name, attributes, grid, test)
+
+
 class Decoder:
     """Unpacks one variable of one file, with NaN for what is missing, and refuses what cannot be true."""
 
@@ -67,7 +81,7 @@ class Decoder:
     def __call__(self, raw: NDArray[Any]) -> NDArray[np.float32]:
         """Decode (time, lat, lon). ``raw`` may be overwritten."""
         values = np.ascontiguousarray(unpacker(raw.dtype, self._is_unsigned, self._declared)(np.asarray(raw)))
-        if np.ma.is_masked(raw):
+        if isinstance(raw, np.ma.MaskedArray):
             values[np.ma.getmaskarray(raw)] = np.nan
         if not self._quantity.is_physical:
             # Whole numbers from 0 to 1, as nearly all catalogues have, need no further look.

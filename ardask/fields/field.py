@@ -1,7 +1,8 @@
 """One quantity in one open file, cut to the box, whatever the file's format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,13 @@ from ardask.fields.recipes import Levels
 from ardask.fields.window import Window
 
 
+class Fetched(NamedTuple):
+    # For places among the steps, each asked for once: their maps, decoded and checked, as (time[, level], lat, lon).
+    maps: Callable[[NDArray[np.intp]], Maps]
+    levels: Levels = ()
+    has: Mask | None = None  # each level at each step, unless it has them all
+
+
 class Field(ABC):
     quantity: Quantity
     name: str  # of its variable
@@ -21,6 +29,11 @@ class Field(ABC):
     window: Window
     count: int  # of steps
     levels: Levels = ()
+
+    @property
+    def depth(self) -> int:
+        """The steps in one of its chunks."""
+        return 1
 
     @property
     def time_key(self) -> Hashable:
@@ -40,12 +53,11 @@ class Field(ABC):
         """What it says of its dataset."""
 
     @abstractmethod
-    def read(self, positions: NDArray[np.intp], levels: Levels = ()) -> Maps:
-        """These steps, decoded and checked, as (time, lat, lon); or on some of its levels, (time, level, lat, lon)."""
+    def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
+        """These steps, on some of its levels if it has any. The file may then be closed."""
 
-    def has(self, positions: NDArray[np.intp], levels: Levels) -> Mask:
-        """For each of these steps, whether it has each of these levels."""
-        return np.ones((len(positions), len(levels)), bool)
+    def first_map(self) -> Maps:
+        return self.fetch(first := np.zeros(1, np.intp)).maps(first)[0]
 
     @property
     def is_timeless(self) -> bool:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.region import Box
 from ardask.core.timeline import DAY, Timeline
-from ardask.core.types import Maps, Mask
+from ardask.core.types import Maps
 from ardask.fields.decoding import Decoder
-from ardask.fields.field import Field
+from ardask.fields.field import Fetched, Field
 from ardask.fields.lineage import MEMBER, Lineage, lineage_of
 from ardask.fields.naming import Name, chosen_name, require_magnitude
 from ardask.fields.quantities import IVT, SURFACE_PRESSURE, Quantity
@@ -74,12 +74,13 @@ class Messages(Field):
         sampling = LONG_MEANS if span > 2 * DAY else DAILY_MEANS if span >= DAY else within_a_day
         return lineage_of(path, self.quantity, self.name, sampling, {MEMBER: self._members} if self._members else {})
 
-    def has(self, positions: NDArray[np.intp], levels: Levels) -> Mask:
-        return np.array(
+    def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
+        has = np.array(
             [[(time, level) in self._maps for level in levels] for time in self._seconds[positions].tolist()]
         )
+        return Fetched(lambda places: self._read(positions[places], levels), levels, None if has.all() else has)
 
-    def read(self, positions: NDArray[np.intp], levels: Levels = ()) -> Maps:
+    def _read(self, positions: NDArray[np.intp], levels: Levels) -> Maps:
         values = np.empty((len(positions), len(levels) or 1, *self.window.grid.shape), np.float32)
         with open(self._path, "rb") as file:
             for own, time in zip(values, self._seconds[positions].tolist(), strict=True):

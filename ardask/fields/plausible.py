@@ -11,7 +11,7 @@ from ardask.core.land import land_share
 from ardask.core.types import Maps
 from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT, Quantity
 from ardask.formats.packing import ANY_FILL
-from ardask.kernels.marks import Bounds, are_plain, distinct, surroundings, suspects
+from ardask.kernels.marks import Bounds, distinct, surroundings, suspects
 
 _LEAST_SEEN = 0.1  # of the map
 _FEW_VALUES = 20
@@ -33,22 +33,30 @@ class Checks:
         strong = 100 if one in (IVT, EAST_IVT, NORTH_IVT) else self._least_peak(None)
         return Bounds(*np.array([low, one.extreme, floor, self.blank, one.extreme / 6, strong], np.float32))
 
+    @cached_property
+    def _limits(self) -> Maps:
+        """numba takes an array ten times as fast as a tuple."""
+        return np.array(self._bounds)
+
     def clean(self, maps: Maps) -> None:
         """Make marks missing in (time, lat, lon). Raise ``ImplausibleError`` for a map that cannot be weather."""
-        for step in np.flatnonzero(~are_plain(maps, self._bounds)):
-            field = maps[step]
-            field[np.abs(field) >= ANY_FILL] = np.nan
-            for value in distinct(suspects(field, self._bounds), _MOST_MARKS):
+        for field in maps:
+            values, is_strong = suspects(field, self._limits)
+            if is_strong and not len(values):
+                continue
+            if (np.abs(values) >= ANY_FILL).any():
+                field[np.abs(field) >= ANY_FILL] = np.nan
+            for value in distinct(values[np.abs(values) < ANY_FILL], _MOST_MARKS):
                 if self._is_mark(field, value):
                     field[field == value] = np.nan
             self._require_size(field)
-            if self.quantity.is_length:
+            if self.quantity.is_length and (values < 0).any():
                 field[field < 0] = 0  # as regridding can leave it
 
     def require_size(self, maps: Maps) -> None:
         """For maps that were made from clean ones."""
-        for step in np.flatnonzero(~are_plain(maps, self._bounds)):
-            self._require_size(maps[step])
+        for field in maps:
+            self._require_size(field)
 
     def _is_mark(self, field: Maps, value: np.float32) -> bool:
         """Weather is smooth and never flat, so a mark stands out from its neighbours, or is a plateau with a cliff."""

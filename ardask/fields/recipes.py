@@ -31,7 +31,6 @@ from ardask.kernels.columns import TOP, WIDEST_LAYER, integrate, magnitude
 Levels = tuple[float, ...]  # in hPa
 
 _LOWEST, _HIGHEST = 1000, TOP / 100
-_BATCH_BYTES = 64 * 2**20
 _ASSUMED = "assumed, since no surface pressure was given: 1000 hPa at sea, and on land by the lowest known level"
 
 
@@ -59,10 +58,6 @@ class Recipe:
             return {}
         ground = "the surface pressure" if self.optional else _ASSUMED
         return {LEVELS: [" ".join(f"{level:g}" for level in self.levels)], GROUND: [ground]}
-
-    def batch_length(self, shape: tuple[int, int]) -> int:
-        """Steps to read at once."""
-        return max(1, _BATCH_BYTES // (4 * shape[0] * shape[1] * (len(self.levels) or 1)))
 
     def make(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid) -> Maps:
         """Each ingredient is (time, lat, lon), or (time, level, lat, lon). The result is checked as they were."""

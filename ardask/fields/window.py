@@ -21,10 +21,6 @@ class Window:
     columns: NDArray[np.intp]
     grid: Grid
 
-    @cached_property
-    def runs(self) -> tuple[list[slice], list[slice]]:
-        return runs_of(self.rows), runs_of(self.columns)
-
     @property
     def whole(self) -> Grid:
         """In the file's own order."""
@@ -33,7 +29,11 @@ class Window:
     @cached_property
     def _pieces(self) -> list[tuple[tuple[slice, slice], tuple[slice, slice]]]:
         """Each as it lies in the file, and in the box."""
-        return [((y, x), (to_y, to_x)) for y, to_y in _pairs(self.runs[0]) for x, to_x in _pairs(self.runs[1])]
+        return [
+            ((y, x), (to_y, to_x))
+            for y, to_y in _pairs(runs_of(self.rows))
+            for x, to_x in _pairs(runs_of(self.columns))
+        ]
 
     @cached_property
     def _repeats(self) -> NDArray[np.intp]:

@@ -31,6 +31,10 @@ class Variable(Protocol):
     @property
     def dtype(self) -> np.dtype[Any]: ...
 
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """The shape of what can only be read whole."""
+
     def attributes(self, wanted: Collection[str]) -> Attributes: ...
 
     def read(self, where: Slices | None = None) -> NDArray[Any]:
@@ -113,6 +117,7 @@ class Sliceable:
     def __init__(self, dims: Any, values: Any, attributes: Any) -> None:
         self.dims, self.shape, self.dtype = tuple(map(str, dims)), tuple(values.shape), values.dtype
         self._values, self._attributes = values, attributes
+        self.chunks = (1,) * len(self.shape)
 
     @property
     def holds_dates(self) -> bool:

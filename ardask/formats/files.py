@@ -30,9 +30,14 @@ from ardask.formats.zarr_input import ZarrGroup
 @contextmanager
 def open_container(path: str) -> Iterator[Container | GribFile]:
     """Open a file or a Zarr store. What is wrong with it, found here or inside the block, comes out with its path."""
+    with blaming(path), ExitStack() as stack:
+        yield _open(path, stack)
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            yield _open(path, stack)
+        yield
     except ArdaskError as error:
         name = public_name(path)
         raise type(error)(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
@@ -101,6 +106,7 @@ class _ClassicVariable:
         self._file, self._name = file, name
         self.dims, self.shape = file.variables[name].dimensions, file.variables[name].shape
         self.dtype = file.variables[name].data.dtype
+        self.chunks = (1,) * len(self.shape)
 
     def attributes(self, wanted: Collection[str]) -> Attributes:
         return plain_attributes(vars(self._file.variables[self._name]), wanted)

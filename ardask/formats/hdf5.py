@@ -7,14 +7,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import deflate
 import h5py
 import numpy as np
 from h5py import h5a, h5d, h5f, h5o, h5p, h5s, h5z
 from numpy.typing import NDArray
-from zlib_ng import zlib_ng
 
 from ardask.core.errors import ArdaskError
 from ardask.formats.containers import Attributes, Sliceable, Slices, Variable, on_bytes, plain
+from ardask.kernels.bytes import unshuffle
 
 _ACCESS = h5p.create(h5p.FILE_ACCESS)
 # Locks fail on some Lustre and NFS mounts. HDF5 will not open one file with and without them, as a user's own
@@ -143,16 +144,18 @@ class _Variable(_Object):
         storage = self._id.get_create_plist()
         return tuple(storage.get_filter(number)[0] for number in range(storage.get_nfilters()))
 
+    @cached_property
+    def chunks(self) -> tuple[int, ...]:
+        if self._id.get_offset() is not None or not self._filters:
+            return (1,) * len(self.shape)
+        return tuple(self._id.get_create_plist().get_chunk())
+
     def _inflate(self, ranges: list[range], values: NDArray[Any]) -> bool:
-        """Read deflated chunks with zlib-ng, twice as fast as HDF5 does. False leaves the reading to HDF5."""
+        """Read deflated chunks with libdeflate, twice as fast as HDF5 does. False leaves the reading to HDF5."""
         if (filters := self._filters) not in _DEFLATED:
             return False
-        chunk = self._id.get_create_plist().get_chunk()
-        size = values.itemsize * int(np.prod(chunk))
-        # Shuffling stores the first byte of every value, then the second, and so on. Only the box is unshuffled.
-        shuffled = len(filters) == 2
-        planes = np.empty((values.itemsize, *values.shape), np.uint8) if shuffled else values[None]
-        for pieces in product(*map(_pieces, ranges, chunk)):
+        chunk = np.empty(self.chunks, values.dtype)
+        for pieces in product(*map(_pieces, ranges, chunk.shape)):
             corner, inside, place = zip(*pieces, strict=True)
             try:
                 skipped, packed = self._id.read_direct_chunk(corner)
@@ -160,11 +163,22 @@ class _Variable(_Object):
                 return False
             if skipped:
                 return False
-            cells = np.frombuffer(zlib_ng.decompress(packed, bufsize=size), planes.dtype).reshape(len(planes), *chunk)
-            planes[:, *place] = cells[:, *inside]
-        for number, plane in enumerate(planes if shuffled else ()):
-            values.reshape(-1).view(np.uint8)[number :: values.itemsize] = plane.reshape(-1)
+            content = np.frombuffer(inflate(packed, chunk.nbytes), np.uint8)
+            if len(filters) == 1:
+                values[place] = content.view(chunk.dtype).reshape(chunk.shape)[inside]
+                continue
+            steps = chunk[inside[0].start : inside[0].stop].reshape(-1)
+            unshuffle(
+                content.reshape(chunk.itemsize, chunk.size),
+                inside[0].start * chunk[0].size,
+                steps.view(f"<u{chunk.itemsize}"),
+            )
+            values[place] = chunk[inside]
         return True
+
+
+def inflate(packed: bytes, size: int) -> Any:
+    return deflate.zlib_decompress(packed, size)
 
 
 def _pieces(wanted: range, chunk: int) -> Iterator[tuple[int, slice, slice]]:

@@ -29,14 +29,14 @@ FEWEST_IN_A_CHUNK = 16  # equal values, which no weather has
 class ZarrVariable(Sliceable):
     def __init__(self, variable: xr.Variable) -> None:
         super().__init__(variable.dims, variable, variable.attrs)
-        self._chunks, self._fill = variable.encoding["chunks"], variable.encoding.get("fill_value", 0)
+        self.chunks, self._fill = tuple(variable.encoding["chunks"]), variable.encoding.get("fill_value", 0)
 
     def without_absent_chunks(self, raw: NDArray[Any], where: Slices) -> NDArray[Any]:
         """Mask them. zarr reads one as its fill value, which is often 0 and not declared as missing."""
         if not (is_fill := raw == self._fill).any():
             return raw
         numbers = [
-            np.arange(one.start, one.stop, one.step) // size for one, size in zip(where, self._chunks, strict=True)
+            np.arange(one.start, one.stop, one.step) // size for one, size in zip(where, self.chunks, strict=True)
         ]
         parts = [np.unique(one, return_index=True, return_inverse=True, return_counts=True) for one in numbers]
         for axis, (_, starts, _, _) in enumerate(parts):

@@ -10,13 +10,14 @@ import numpy as np
 from ardask.core.grid import Grid
 from ardask.core.land import land_share
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask
+from ardask.core.types import Mask, Rows
 from ardask.engine.cluster import Cluster
-from ardask.engine.stage import Arrays, Block, Output, Stage, consume, with_rows
+from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.quantities import DOMAIN, ESTIMATED, IWV
 from ardask.gaps.methods import fill_maps
 from ardask.gaps.sensors import ever
-from ardask.reading.source import Rows, Steps, block_length, in_blocks
+from ardask.reading.source import block_length
+from ardask.reading.streams import Arrays, Steps, in_blocks
 
 LEAST_OBSERVED = 0.25  # of the domain, for a step to be filled
 CONTEXT = 16  # steps
@@ -114,12 +115,9 @@ def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Mask:
     """The cells that are observed at some step, and the holes among them in open sea."""
     rows = np.arange(len(kept.timeline))
     # Where nothing is masked for good, a few steps show every cell and the record need not be read twice.
-    domain = _observed_cells(rows, kept.open([rows[:_GLANCE]], [OBSERVED]).compute(scheduler="sync"))
-    blocks = [] if domain.all() else in_blocks(rows[_GLANCE:], block_length(grid))
-    for cells in cluster.compute(
-        lambda wave: consume(with_rows(kept, wave, [OBSERVED]), _observed_cells), blocks, "domain"
-    ):
-        domain |= cells
+    domain = collect(_Seen(), kept, [rows[:_GLANCE]], Cluster.ambient())[OBSERVED]
+    if not domain.all() and len(rows) > _GLANCE:
+        domain |= collect(_Seen(), kept, in_blocks(rows[_GLANCE:], block_length(grid)), cluster)[OBSERVED]
     return domain if domain.all() or not domain.any() else domain | _holes_at_sea(domain, grid)
 
 
@@ -137,5 +135,16 @@ def _holes_at_sea(observed: Mask, grid: Grid) -> Mask:
     return closed & (degrees_from(land_share(grid) > 0.02) > _COASTAL)
 
 
-def _observed_cells(rows: Rows, steps: Any) -> Mask:
-    return ever(~np.isnan(np.asarray(steps[OBSERVED])))
+class _Seen(Stage):
+    activity = "domain"
+
+    @property
+    def reads(self) -> Collection[str]:
+        return [OBSERVED]
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return {OBSERVED: Output(_MAP, np.bool_, is_total=True)}
+
+    def __call__(self, block: Block) -> Arrays:
+        return {OBSERVED: ever(~np.isnan(block.fields[OBSERVED]))}

@@ -79,28 +79,34 @@ def _unit(vector: Floats) -> Floats:
 @compiled
 def _farthest(cells: Cells, start: int, sphere: Sphere, distances: Floats) -> int:
     """Set each cell's distance from the start, within the object. The map has a rim, and is infinite outside."""
-    columns = len(sphere.lon)
+    columns, steps, top = len(sphere.lon), sphere.steps, cells[0, 0]
     for cell in range(len(cells)):
         distances[cells[cell, 0] + 1, cells[cell, 1] + 1] = 0 if cell == start else 1e30
-    # A sweep settles all that lies in its own direction, so one that changes nothing after the first is the last.
-    way, sweeps, changed, steps = 1, 0, True, sphere.steps
-    while changed or sweeps < 2:
-        changed, sweeps = False, sweeps + 1
-        for place in range(len(cells)):
-            own = np.uint32(place if way > 0 else len(cells) - 1 - place)
-            row, x = np.uint32(cells[own, 0]), np.uint32(cells[own, 1] + 1)
-            y, before, between = (
-                np.uint32(row + 1),
-                np.uint32(row + 1 - way),
-                np.uint32(row + (way < 0 and row + 1 < len(steps))),
-            )
-            behind, ahead = np.uint32(x - way), np.uint32(x + way)
-            if sphere.periodic and (x == 1 or x == columns):
-                behind, ahead = np.uint32((x - way - 1) % columns + 1), np.uint32((x + way - 1) % columns + 1)
-            corner = min(distances[before, behind], distances[before, ahead]) + steps[between, 2]
-            best = min(distances[y, behind] + steps[row, 0], min(distances[before, x] + steps[between, 1], corner))
-            changed |= best < distances[y, x] - _NO_GAIN
-            distances[y, x] = min(best, distances[y, x])
+    bounds = np.searchsorted(cells[:, 0], np.arange(top, cells[-1, 0] + 2))
+    # For each row, and one more at each end, the last sweep that changed it.
+    changes = np.full(len(bounds) + 1, -9)
+    changes[cells[start, 0] - top + 1] = 1
+    # A sweep settles all that lies in its own direction, so one that gains nothing after the first is the last.
+    way, sweep, has_gained = 1, 0, True
+    while has_gained or sweep < 2:
+        has_gained, sweep = False, sweep + 1
+        for turn in range(len(bounds) - 1):
+            own = turn if way > 0 else len(bounds) - 2 - turn
+            if max(changes[own + 1], changes[own + 1 - way]) < sweep - 1 - sphere.periodic:
+                continue
+            row, first, end = top + own, bounds[own], bounds[own + 1]
+            y, before, between = np.uint32(row + 1), np.uint32(row + 1 - way), row + (way < 0 and row + 1 < len(steps))
+            along, down, across, gain = steps[row, 0], steps[between, 1], steps[between, 2], 0.0
+            for place in range(end - first):
+                x = np.uint32(cells[np.uint32(first + place if way > 0 else end - 1 - place), 1] + 1)
+                behind, ahead = np.uint32(x - way), np.uint32(x + way)
+                if sphere.periodic and (x == 1 or x == columns):
+                    behind, ahead = np.uint32((x - way - 1) % columns + 1), np.uint32((x + way - 1) % columns + 1)
+                corner, known = min(distances[before, behind], distances[before, ahead]) + across, distances[y, x]
+                best = min(min(known, min(distances[before, x] + down, corner)), distances[y, behind] + along)
+                distances[y, x], gain = best, max(gain, known - best)
+            changes[own + 1] = sweep if gain > 0 else changes[own + 1]
+            has_gained |= gain > _NO_GAIN
         way = -way
     farthest, most = start, 0.0
     for cell in range(len(cells)):

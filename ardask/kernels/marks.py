@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Maps, Mask
+from ardask.core.types import Floats, Maps
 from ardask.kernels.compiled import compiled, inlined
 
 
@@ -20,44 +20,56 @@ class Bounds(NamedTuple):
     strong: np.float32  # one cell of this size shows that a map's units are not too small
 
 
+_F32 = np.float32  # Constants of another type would widen every value, and halve the speed.
+
+
 @inlined
-def _is_suspect(value: float, right: float, further: float, above: float, bounds: Bounds) -> Any:
+def _is_suspect(value: Any, right: Any, further: Any, above: Any, bounds: Bounds) -> Any:
     """With no branch, so that a loop over it is vectorised."""
     size = abs(value)
     is_flat = ((value == right) & (value == further)) | (value == above)
-    is_fill = (value == 0) | (value <= bounds.floor) | (value == bounds.blank) | ((size >= 98.9) & (size < 100))
-    is_nines = (size >= 998.5) & (size < 1000) & ((abs(value - right) > bounds.spike) | is_flat)
+    is_99 = (size == _F32(99)) | (size == _F32(99.9)) | (size == _F32(99.99))
+    is_fill = (value == _F32(0)) | (value <= bounds.floor) | (value == bounds.blank) | is_99
+    is_nines = (size >= _F32(998.5)) & (size < _F32(1000)) & ((abs(value - right) > bounds.spike) | is_flat)
     return (value < bounds.low) | (value > bounds.high) | is_nines | (is_flat & is_fill)
 
 
 @compiled
-def are_plain(maps: Maps, bounds: Bounds) -> Mask:
-    """Whether each map has a strong cell and no suspect one, and so needs no closer look."""
-    plain = np.empty(len(maps), np.bool_)
-    for step, field in enumerate(maps):
-        suspect, strong = False, False
-        for row in range(len(field)):
-            values, above = field[row], field[row + 1 if row + 1 < len(field) else row - 1]
-            for column in range(len(values) - 2):
-                suspect |= _is_suspect(values[column], values[column + 1], values[column + 2], above[column], bounds)
-                strong |= abs(values[column]) >= bounds.strong
-            for column in range(max(len(values) - 2, 0), len(values)):
-                suspect |= _is_suspect(values[column], values[column - 1], np.nan, above[column], bounds)
-        plain[step] = strong and not suspect
-    return plain
+def _look_along(values: Maps, above: Maps, bounds: Bounds) -> tuple[bool, bool]:
+    """Whether a row has a suspect cell, and a strong one."""
+    right, further, suspect, strong = values[1:], values[2:], False, False
+    for column in range(len(further)):
+        suspect |= _is_suspect(values[column], right[column], further[column], above[column], bounds)
+        strong |= abs(values[column]) >= bounds.strong
+    for column in range(len(further), len(values)):
+        suspect |= _is_suspect(values[column], values[column - 1], _F32(np.nan), above[column], bounds)
+    return suspect, strong
 
 
 @compiled
-def suspects(field: Maps, bounds: Bounds) -> Maps:
-    """The value of each suspect cell of one map."""
-    (rows, columns), found, count = field.shape, np.empty(field.size, np.float32), 0
+def suspects(field: Maps, limits: Maps) -> tuple[Maps, bool]:
+    """The value of each suspect cell of one map, and whether it has a strong one. ``limits`` are its ``Bounds``."""
+    bounds, (rows, columns) = Bounds(limits[0], limits[1], limits[2], limits[3], limits[4], limits[5]), field.shape
+    found, count, is_strong = np.empty(0, np.float32), 0, False
     for row in range(rows):
         values, above = field[row], field[row + 1 if row + 1 < rows else row - 1]
-        for column in range(columns):
+        suspect, strong = _look_along(values, above, bounds)
+        is_strong |= strong
+        if suspect and not len(found):
+            found = np.empty(field.size, np.float32)
+        for column in range(columns if suspect else 0):
             way = 1 if column + 2 < columns else -1
             if _is_suspect(values[column], values[column + way], values[column + 2 * way], above[column], bounds):
                 found[count], count = values[column], count + 1
-    return found[:count]
+    return found[:count], is_strong
+
+
+@compiled
+def _has(values: Maps, value: np.float32) -> bool:
+    found = False
+    for column in range(len(values)):
+        found |= values[column] == value
+    return found
 
 
 @compiled
@@ -65,7 +77,7 @@ def surroundings(field: Maps, value: np.float32) -> tuple[int, int, Floats]:
     """How many cells have this value; how many of those lie between two more; and the steps to other known values."""
     (rows, columns), cells, flat, jumps = field.shape, 0, 0, [0.0][:0]
     for row in range(rows):
-        for column in range(columns):
+        for column in range(columns if _has(field[row], value) else 0):
             if field[row, column] == value:
                 south, north = field[abs(row - 1), column], field[row + 1 if row + 1 < rows else row - 1, column]
                 west, east = field[row, abs(column - 1)], field[row, column + 1 if column + 1 < columns else column - 1]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Floats, Maps, Mask
 from ardask.kernels.compiled import compiled
 from ardask.kernels.runs import Geometry, component_areas, components, paint
 from ardask.kernels.shares import MISSING
@@ -65,22 +65,18 @@ def ridges(
     """1 in a ridge among the ``sought`` cells, and MISSING where missing IVT leaves that open."""
     rows, columns = ivt.shape
     steep, maybe = np.zeros(ivt.shape, np.bool_), np.zeros(ivt.shape, np.bool_)
-    laplacian, doubts = np.empty(columns), 0
+    turned, doubts = np.empty((POINTS, columns), np.float32), 0
     for row in range(rows):
         if not sought[row].any():
             continue
-        centre = ivt[row]
-        laplacian[:] = 0
+        centre, seeks = ivt[row], sought[row]
         for point in range(POINTS):
-            weight = ring.weights[row, point]
-            if weight:
-                around, shift = ivt[ring.rows[row, point]], ring.shifts[row, point] % columns
-                _add_differences(laplacian[: columns - shift], weight, around[shift:], centre)
-                _add_differences(laplacian[columns - shift :], weight, around, centre[columns - shift :])
-        for column in range(columns):
-            steep[row, column] = sought[row, column] & (laplacian[column] <= highest)
-            maybe[row, column] = sought[row, column] & (not laplacian[column] > highest)
-            doubts += sought[row, column] & np.isnan(laplacian[column])
+            # A point that is skipped stands on the centre, so that nothing missing comes of it.
+            is_used = ring.weights[row, point] != 0
+            around, shift = ivt[ring.rows[row, point] if is_used else row], ring.shifts[row, point] % columns * is_used
+            _copy(around[shift:], turned[point])
+            _copy(around[:shift], turned[point, columns - shift :])
+        doubts += _judge_row(centre, turned, ring.weights[row], seeks, highest, steep[row], maybe[row])
     tags = np.zeros(ivt.shape, np.int8)
     for mask, value in ((maybe, MISSING), (steep, 1)):
         if doubts or value == 1:
@@ -93,6 +89,23 @@ def ridges(
 
 
 @compiled
-def _add_differences(sums: Floats, weight: float, around: NDArray[np.float32], centre: NDArray[np.float32]) -> None:
-    for column in range(len(sums)):
-        sums[column] += weight * (np.float64(around[column]) - np.float64(centre[column]))
+def _copy(values: Maps, to: Maps) -> None:
+    """numba's own assignment to a slice first checks for overlap, and is not vectorised."""
+    for column in range(len(values)):
+        to[column] = values[column]
+
+
+@compiled
+def _judge_row(
+    centre: Maps, ring: Maps, weights: Floats, sought: Mask, highest: float, steep: Mask, maybe: Mask
+) -> bool:
+    """Returns whether missing IVT leaves any cell open."""
+    is_open = False
+    for column in range(len(centre)):
+        laplacian = 0.0
+        for point in range(POINTS):
+            laplacian += weights[point] * (np.float64(ring[point, column]) - np.float64(centre[column]))
+        steep[column] = sought[column] & (laplacian <= highest)
+        maybe[column] = sought[column] & (not laplacian > highest)
+        is_open |= maybe[column] != steep[column]
+    return is_open

@@ -23,11 +23,3 @@ def at_least(packed: NDArray[Any], least: int, unknown: int) -> NDArray[np.int8]
         for column in range(packed.shape[1]):
             tags[row, column] = MISSING if packed[row, column] == unknown else packed[row, column] >= least
     return tags
-
-
-@compiled
-def count_tags(tags: NDArray[np.int8], tagged: NDArray[np.uint32], known: NDArray[np.uint32]) -> None:
-    for row in range(len(tags)):
-        for column in range(tags.shape[1]):
-            tagged[row, column] += tags[row, column] == 1
-            known[row, column] += tags[row, column] != MISSING

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ardask.core.types import Array
 from ardask.kernels.layers import Weights, cell_log_odds, step_log_odds
 from ardask.models.scene import ABSENT, IN_TURNS, Context, Scene
-from ardask.reading.source import in_blocks
+from ardask.reading.streams import in_blocks
 
 _BATCH = 16  # always padded to this, so that JAX compiles once and a step's result does not depend on its block
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import Region
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import DOMAIN, ESTIMATED, IWV, WATER_VAPOUR
 from ardask.kernels.flood import TOP, evolution_curves, level_count, region_filter
 from ardask.kernels.persistence import PIXEL_WIDTHS, diagrams, images
-from ardask.reading.source import as_index, in_blocks
+from ardask.reading.streams import Arrays, as_index, in_blocks
 
 WORKING_SPACING = 1.0  # degrees
 _CELLS_A_BATCH = 300_000  # so that the float64 fields between the kernels stay in the processor's cache

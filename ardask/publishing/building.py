@@ -3,33 +3,30 @@
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.catalogue import format_1
 from ardask.catalogue.folder import Catalogue, mark_outdated, require_replaceable
+from ardask.catalogue.linking import Linking
 from ardask.catalogue.masks import TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
 from ardask.catalogue.memory import COAST
-from ardask.catalogue.objects import Measuring
-from ardask.catalogue.observing import Observing
+from ardask.catalogue.objects import measurer_of, stages_of
 from ardask.catalogue.shore import Shore, Shoreline
 from ardask.catalogue.tags import Painter
+from ardask.catalogue.upgrade import Conversion, adopt_earlier_files
 from ardask.core.errors import ArdaskError
 from ardask.core.locks import exclusively
 from ardask.core.region import Region
 from ardask.core.revisions import spoken_revisions
-from ardask.core.timeline import HOUR, bin_starts, parse_duration
+from ardask.core.timeline import HOUR, parse_duration
 from ardask.core.words import counted
 from ardask.detectors.interface import Detector, Footprint
 from ardask.engine.cluster import Cluster
-from ardask.engine.revising import UnrevisedError
-from ardask.engine.runner import Plan, Summary, update_store
+from ardask.engine.runner import Plan, update_stores
 from ardask.fields.lineage import LINEAGE, MOISTURE, SAMPLING, making
 from ardask.fields.quantities import IVT, IWV
 from ardask.fields.sampling import DAILY_MEANS
@@ -84,40 +81,31 @@ def build_catalogue(
 
     folder.mkdir(parents=True, exist_ok=True)
     with exclusively(folder):
+        adopt_earlier_files(folder)
         require_replaceable(folder, region is not None)
-        format_1.set_aside(store)
         form = mask_form(source, options.name, read_attributes(store).get("masks", {}))
-        plan = Plan(
-            DETECTIONS,
-            detector.identity,
-            Observing(detection, Shoreline(shore, source.quantities)),
-            partial(format_1.landfall_vapour, store),
-            detection.decide,
-            Measuring(detection, detector.threshold, shore, coast, region is not None),
-            accept=detector.cadence,
-            begin=begin,
-            notes={COAST: region and region.to_dict(), **detector.memory},
-            earned={"masks": form},
-        )
-        update = partial(update_store, cluster=cluster, block=options.block, forget_lost=options.forget_lost)
-
-        def update_transport(is_thinned: bool) -> Summary | None:
-            # A step that is not the first of its bin may yet give way to one, when its own files are gone.
-            if options.every:
-                is_thinned |= bool(
-                    (bin_starts(given.timeline.seconds, parse_duration(options.every)) != given.timeline.seconds).any()
-                )
-            if (is_thinned or (folder / TRANSPORT_STORE).exists()) and given.holds(IVT) and len(shore.cells):
-                return update(Plan(TRANSPORT, {}, Shoreline(shore, (IVT,))), given, folder / TRANSPORT_STORE)
-            return None
-
-        try:
-            summary = update(plan, source, store)
-        except UnrevisedError:
-            # These files may be gone by the time that the last are given.
-            with suppress(UnrevisedError):
-                update_transport(len(source) < len(given))
-            raise
+        plans = [
+            Plan(
+                store,
+                source,
+                DETECTIONS,
+                detector.identity,
+                *stages_of(detection, Shoreline(shore, source.quantities)),
+                Linking(detection, detector.threshold, shore, coast, region is not None),
+                accept=detector.cadence,
+                begin=begin,
+                convert=Conversion(measurer_of(detection, source.grid), cluster),
+                notes={COAST: region and region.to_dict(), **detector.memory},
+                earned={"masks": form},
+            )
+        ]
+        if (
+            (_loses_steps(source, given) or (folder / TRANSPORT_STORE).exists())
+            and given.holds(IVT)
+            and len(shore.cells)
+        ):
+            plans.append(Plan(folder / TRANSPORT_STORE, given, TRANSPORT, {}, Shoreline(shore, (IVT,))))
+        summary, *unthinned = update_stores(plans, given, cluster, block=options.block, forget_lost=options.forget_lost)
         if summary.invalid == len(summary.timeline):
             advice = ", and `ardask fill` can close gaps in water vapour" if source.quantities[0] == IWV else ""
             raise ArdaskError(
@@ -125,7 +113,6 @@ def build_catalogue(
                 f"`ardask check` shows where they are{advice}.{detector.on_missing_cells}"
             )
         thinned_away = len(np.setdiff1d(given.timeline.seconds, summary.timeline.seconds))
-        unthinned = update_transport(thinned_away > 0)
 
         attributes, cadence, masks = read_attributes(store), detector.cadence(summary.timeline), None
         record = record_of(detector, detection.footprint, attributes)
@@ -144,6 +131,12 @@ def build_catalogue(
         gaps = f"{counted(np.count_nonzero(missing), 'gap')}, of {counted(missing.sum(), 'step')} in all"
         notes = [*notes, f"The record has {gaps}."]
     return replace(catalogue, notes=notes, summary=replace(summary, path=folder, seconds=time.perf_counter() - started))
+
+
+def _loses_steps(source: Source, given: Source) -> bool:
+    """Now or later: one that is not the first of its bin may yet give way, when its own files are gone."""
+    is_late = source.every and (source.timeline.bins(parse_duration(source.every)) != source.timeline.keys).any()
+    return len(source) < len(given) or bool(is_late)
 
 
 def _coast(region: Region | None, source: Source, footprint: Footprint | None) -> NDArray[np.bool_]:

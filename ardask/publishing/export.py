@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
+import operator
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,14 @@ import pandas as pd
 
 from ardask.catalogue.events import find_events
 from ardask.catalogue.folder import EVENTS, REPORT, Catalogue, read_table
-from ardask.catalogue.format_1 import with_earlier_strengths
 from ardask.catalogue.frequency import FREQUENCY, part_years, write_frequency, year_shares
-from ardask.catalogue.masks import MaskWriter, counts_path, mask_files, years_of
+from ardask.catalogue.masks import MaskWriter, Year, counts_path, mask_files, years_of
 from ardask.catalogue.ranks import Transport
 from ardask.catalogue.receipts import OUTDATED, our_file
 from ardask.catalogue.shore import SHORE_IVT
 from ardask.catalogue.tables import REGION_LANDFALLS, TABLES, TableWriter
 from ardask.catalogue.tracks import Tracks, unbroken
+from ardask.catalogue.upgrade import with_earlier_strengths
 from ardask.core.region import Region
 from ardask.detectors.interface import PROBABILITY, Detector
 from ardask.engine.cluster import Cluster
@@ -38,7 +39,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Export:
     summary: Summary
-    unthinned: Summary | None  # the store of IVT at the input's own cadence
+    unthinned: list[Summary]  # any store of IVT at the input's own cadence
     detector: Detector
     source: Source
     region: Region | None  # whose coast the steps and events are of
@@ -89,9 +90,9 @@ class Export:
             zlib.crc32(self.masks.painter.covered().tobytes()),
         )
         digest = hashlib.sha256(repr((dict(self.record), self.region, masks, self.ids)).encode())
-        for one in filter(None, (self.summary, self.unthinned)):
+        for one in (self.summary, *self.unthinned):
             ledger = one.store.ledger(np.arange(len(one.timeline)))
-            digest.update(b"".join(part.tobytes() for part in (ledger["time"], digests(ledger), ledger["context"])))
+            digest.update(b"".join(part.tobytes() for part in (ledger["key"], digests(ledger), ledger["context"])))
         return digest.hexdigest()
 
     def _write(self, cluster: Cluster) -> Catalogue:
@@ -108,7 +109,7 @@ class Export:
             "filled_share": store.arrays["filled_share"][rows].round(4) if "filled_share" in store.arrays else 0.0,
         }
         _log.info("joining objects into tracks")
-        stores = [one for one in (self.summary, self.unthinned) if one and SHORE_IVT in one.store.arrays]
+        stores = [one for one in (self.summary, *self.unthinned) if SHORE_IVT in one.store.arrays]
         tracks = Tracks.stitched(
             store, unbroken(timeline, store.arrays["valid"][rows], cadence), store.path / ".tracks"
         )
@@ -124,26 +125,41 @@ class Export:
             self._write_table(with_earlier_strengths(events, store.path), EVENTS)
             counts = {"AR step": int((probability >= threshold).sum()), "event": len(events)}
         if self.masks:
-            masks = self._write_maps(self.masks, tracks, cluster)
-            _log.info("writing the tables")
-            counts |= TableWriter(tracks, timeline, stamps, cadence, transport).write(self.folder, bool(self.region))
-        tracks.numbers.path.unlink()
+            tables = TableWriter(tracks, timeline, stamps, cadence, transport)
+            years = years_of(timeline, tracks.numbers if self.ids else None)
+            jobs: list[Any] = [
+                partial(tables.write, self.folder, bool(self.region)),
+                *(partial(self.masks, year) for year in years),
+            ]
+            written, *files = cluster.map(operator.call, jobs, "tables and masks")
+            counts, masks = counts | written, [path for paths in files for path in paths]
+            self._finish_maps(self.masks, masks, years)
         self._write_table(pd.DataFrame(steps), OUTDATED)
         catalogue = self._read(masks, counts)
         _log.info("writing the report")
+        coverage = self.masks.painter.footprint.coverage if self.masks else None
         inputs = read_attributes(store.path)["inputs"]
-        Report(catalogue, self.detector, self.source, self.region, self.record, inputs, part_years(self._years)).write()
+        Report(
+            catalogue,
+            self.detector,
+            self.source,
+            self.region,
+            self.record,
+            inputs,
+            part_years(self._years),
+            tracks.numbers,
+            coverage,
+            cluster,
+        ).write()
+        tracks.numbers.path.unlink()
         return catalogue
 
-    def _write_maps(self, writer: MaskWriter, tracks: Tracks, cluster: Cluster) -> list[Path]:
-        years = years_of(self.summary.timeline, tracks.numbers if self.ids else None)
-        masks = [path for paths in cluster.map(writer, years, "masks") for path in paths]
+    def _finish_maps(self, writer: MaskWriter, masks: list[Path], years: list[Year]) -> None:
         coverage = [] if writer.painter.coverage().all() else [writer.write_coverage()]
         for superseded in set(mask_files(self.folder)) - {*masks, *coverage}:
             our_file(self.folder, superseded.name).remove()
         saved = [counts_path(writer.store, year.number) for year in years]
         write_frequency(our_file(self.folder, FREQUENCY), self._years, saved, writer.painter, writer.record)
-        return masks
 
     @cached_property
     def _years(self) -> pd.DataFrame:

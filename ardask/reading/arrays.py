@@ -1,8 +1,10 @@
 """A source in the user's own xarray, lazy or loaded, read as the file that it could have come from."""
 
 import json
-from collections.abc import Collection, Sequence
+import uuid
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
 from ardask.core.region import Region, load_region
 from ardask.core.timeline import Timeline
+from ardask.core.types import Mask, Rows
 from ardask.core.words import counted
 from ardask.fields.contents import Contents, Menu, Request
 from ardask.fields.cube import ORDER, Cube
@@ -42,15 +45,11 @@ from ardask.reading.source import (
     REMARK,
     STAMP,
     Reference,
-    Rows,
     Source,
-    as_index,
     block_length,
-    in_blocks,
-    lazy_steps,
-    pick,
-    taken,
+    steps_at_a_time,
 )
+from ardask.reading.streams import Arrays, Stream, as_index, boxed, each_block, grouped, in_blocks
 
 Data = xr.DataArray | xr.Dataset
 
@@ -64,6 +63,7 @@ class ArraySource(Source):
     raw: dict[Quantity, list[Any]]  # what each is made from: dask arrays of the box, as (time, level, lat, lon, expver)
     times: Timeline
     rows: Rows
+    depth: int  # the steps in a chunk of the file that xarray has opened, if it has not read or chunked it
 
     @property
     def timeline(self) -> Timeline:
@@ -81,30 +81,31 @@ class ArraySource(Source):
     def stamps(self) -> NDArray[np.void]:
         return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_STREAM), STAMP))
 
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+    def cuts(self) -> Mask:
+        return np.diff(self.rows // self.depth, prepend=-1) != 0
+
+    def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
         import dask.array as da
 
-        variables: dict[str, Any] = {}
-        lengths = tuple(map(len, blocks))
-        for quantity, maker in self.makers.items():
-            if quantity.key not in names:
-                continue
-            length = maker.recipe.batch_length(self.grid.shape) if maker.recipe else max(lengths)
-            batches = [batch for rows in blocks for batch in in_blocks(self.rows[rows], length)]
-            raws, is_first = [taken(one, batches) for one in self.raw[quantity]], quantity == self.quantities[0]
-            strict, sizes = PROBLEM not in names and (is_first or quantity.is_flag), raws[0].chunks[0]
-            meta: NDArray[Any] = np.empty((0,) * 5, object)
-            made = da.map_blocks(maker.block, *raws, strict=strict, chunks=(1,) * 5, meta=meta)[:, 0, 0, 0, 0]
-            shape = {"chunks": (sizes, *self.grid.shape), "new_axis": [1, 2]}
-            maps = made.map_blocks(pick, "maps", meta=np.empty((0, 0, 0), quantity.dtype), **shape)
-            variables[quantity.key] = ("time", "lat", "lon"), maps.rechunk({0: lengths})
-            if (said := PROBLEM if is_first else "" if quantity.is_flag else REMARK) in names:
-                problems = made.map_blocks(pick, PROBLEM, chunks=(sizes,), meta=np.empty(0, object))
-                variables[said] = "time", problems.rechunk({0: lengths})
-        if self.coverage is not None and COVERAGE.key in names:
-            covered = da.broadcast_to(self.coverage, (sum(lengths), *self.grid.shape), (lengths, *self.grid.shape))
-            variables[COVERAGE.key] = ("time", "lat", "lon"), covered
-        return lazy_steps(variables, self.timeline[np.concatenate(blocks)])
+        makers = [
+            maker for quantity, maker in self.makers.items() if quantity.key in names or quantity == self.quantities[0]
+        ]
+        # Levels take far more memory than what is made of them.
+        levels = max(len(maker.recipe.levels) if maker.recipe else 0 for maker in makers)
+        length = max(1, block_length(self.grid) // (2 * levels)) if levels else max(map(len, blocks))
+        batches = [in_blocks(self.rows[rows], length) for rows in blocks]
+        lengths, rows = tuple(len(one) for some in batches for one in some), self.rows[np.concatenate(blocks)]
+        raws = [one[as_index(rows)].rechunk({0: lengths}) for maker in makers for one in self.raw[maker.quantity]]
+        making = _Making(makers, self.coverage if COVERAGE.key in names else None, PROBLEM in names)
+        made = da.map_blocks(
+            making, *raws, name=f"read-{uuid.uuid4().hex}", chunks=(1,) * 5, meta=np.empty((0,) * 5, object)
+        )
+        bounds = np.cumsum([0, *map(len, batches)])
+        return each_block(_chained, grouped(made, [range(*pair) for pair in pairwise(bounds)]), label="steps")
+
+
+def _chained(streams: Sequence[Stream]) -> Stream:
+    return [fields for stream in streams for fields in stream]
 
 
 @dataclass(frozen=True)
@@ -116,26 +117,39 @@ class _Maker:
     recipe: Recipe | None
     grid: Grid
 
-    def _make(self, raws: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
-        try:
-            parts = {
-                one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]))
-                for (one, decode), raw in zip(self.decoders.items(), raws, strict=True)
-            }
-            return self.recipe.make(parts, self.grid) if self.recipe else parts[self.quantity]
-        except ArdaskError as error:
-            raise ArdaskError(f"{_UNNAMED}: {error}") from None
+    def __call__(self, raws: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+        parts = {
+            one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]))
+            for (one, decode), raw in zip(self.decoders.items(), raws, strict=True)
+        }
+        return self.recipe.make(parts, self.grid) if self.recipe else parts[self.quantity]
 
-    def block(self, *raws: NDArray[Any], strict: bool) -> NDArray[np.object_]:
-        """One object, which holds the maps and each step's problem."""
-        try:
-            values, problem = self._make(raws), ""
-        except ArdaskError as error:
-            if strict:
-                raise
-            values, problem = np.full(raws[0][:, 0, :, :, 0].shape, np.nan, np.float32), str(error)
-        made = {"maps": self.quantity.typed(values), PROBLEM: np.full(len(values), problem, object)}
-        return np.full((1,) * 5, made)
+
+@dataclass(frozen=True)
+class _Making:
+    makers: Sequence[_Maker]  # the first quantity's comes first
+    coverage: Mask | None
+    tolerant: bool
+
+    def __call__(self, *raws: NDArray[Any]) -> NDArray[np.object_]:
+        few = in_blocks(len(raws[0]), steps_at_a_time(self.makers[0].grid))
+        return boxed([self._fields(len(steps), (raw[as_index(steps)] for raw in raws)) for steps in few], 5)
+
+    def _fields(self, count: int, raws: Iterator[NDArray[Any]]) -> Arrays:
+        fields = {name: np.full(count, "", object) for name in (PROBLEM, REMARK)}
+        for maker in self.makers:
+            try:
+                maps = maker([next(raws) for _ in maker.decoders])
+            except ArdaskError as error:
+                is_essential = maker is self.makers[0] or maker.quantity.is_flag
+                if is_essential and not self.tolerant:
+                    raise ArdaskError(f"{_UNNAMED}: {error}") from None
+                fields[PROBLEM if is_essential else REMARK][:] = f"{_UNNAMED}: {error}"
+                maps = np.full((count, *maker.grid.shape), np.nan, np.float32)
+            fields[maker.quantity.key] = maker.quantity.typed(maps)
+        if self.coverage is not None:
+            fields[COVERAGE.key] = np.broadcast_to(self.coverage, (count, *self.coverage.shape))
+        return fields
 
 
 def region_of(data: Any) -> Region:
@@ -201,6 +215,7 @@ def wrap_array(
         raw=raw,
         times=times,
         rows=np.arange(first.count),
+        depth=_depth(container, first),
     )
 
 
@@ -247,9 +262,10 @@ def _box(container: "_Container", field: Cube, count: int, levels: Levels) -> An
     single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
     cut = {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
     cut |= {dims["level"]: field.level_places(levels)} if "level" in dims else {}
-    run, *order = (dims.get(role, f"new_{role}") for role in ("run", *ORDER[:5]))
+    run, *order = (dims.get(role, f"new_{role}") for role in ORDER[:6])
     box = variable.isel(single | cut)
     length = max(1, block_length(window.grid) // (len(levels) if "level" in dims else 1))
+    length += -length % _depth(container, field)
     # Chunked before any dimension is added, which would load what xarray has only opened.
     box = box.chunk(
         dict.fromkeys(box.dims, -1)
@@ -258,6 +274,13 @@ def _box(container: "_Container", field: Cube, count: int, levels: Levels) -> An
     sizes = dict.fromkeys((run, *order), 1) | {order[0]: count} | dict(box.sizes)
     data = box.set_dims(sizes).transpose(run, *order).data
     return data.reshape(count, *data.shape[2:], merge_chunks=False) if "run" in dims else data[0]
+
+
+def _depth(container: "_Container", field: Cube) -> int:
+    variable = container.variables[field.name]
+    dim = dict(zip(field.layout.roles, variable.dims, strict=True)).get("time")
+    depth = 1 if variable.chunks else variable.encoding.get("preferred_chunks", {}).get(dim, 1)
+    return depth if depth * variable.nbytes / max(field.count, 1) < 2**30 else 1
 
 
 def _as_stored(variable: xr.Variable, quantity: Quantity) -> xr.Variable:

@@ -28,5 +28,5 @@ def read_coverage(paths: Sequence[str], box: Box, reference: Reference) -> NDArr
         with open_container(path) as container:
             field = Request((COVERAGE,), None, box).field(container, COVERAGE)
             reference.require_grid(field.window.grid)
-            covered.append(field.read(np.zeros(1, np.intp))[0] > 0)
+            covered.append(field.first_map() > 0)
     return np.logical_and.reduce(covered) if covered else None

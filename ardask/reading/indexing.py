@@ -26,8 +26,9 @@ from ardask.fields.stamps import artmip_stamps
 from ardask.formats.containers import AbsentError, UnsupportedError, most_telling
 from ardask.formats.files import open_container
 from ardask.formats.paths import Paths, find_paths, is_coverage, listed
-from ardask.reading.archive import BY_NAME, Archive
+from ardask.reading.archive import Archive
 from ardask.reading.coverage import read_coverage
+from ardask.reading.gathering import BY_NAME
 from ardask.reading.scanning import MOST_STEPS, Entry, Held, scan, traits_of
 from ardask.reading.source import NO_STREAM, Reference
 

@@ -1,69 +1,72 @@
-"""A source with another's fields beside its own: joined by time, and brought to its grid."""
+"""The one join: a source with another's fields beside its own, at equal times."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
 from ardask.core.timeline import DAY, Timeline, common_steps
+from ardask.core.types import Mask, Rows
 from ardask.core.words import counted
 from ardask.fields.lineage import SAMPLING, of_companion, without
 from ardask.fields.quantities import Quantity
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
-from ardask.reading.source import Rows, Source, block_length, in_blocks
+from ardask.reading.source import Source
+from ardask.reading.streams import Arrays, Cursor, Stream, each_block, one_a_block, step_count
 
 _ABSENT = -1
 
 
-def join(main: Source, other: Source | None, possible: tuple[Quantity, ...]) -> Source:
-    """``other`` covers the main one's box, and gives one of the ``possible`` quantities. The rest are missing."""
-    if other:
-        _require_no_means(main, other)
-    places = common_steps(main.timeline, other.timeline) if other else np.full(len(main), _ABSENT)
-    if other and (places == _ABSENT).all():
+def join(main: Source, other: Source, names: Mapping[str, str], grid: Grid | None = None) -> "Joined":
+    """``names`` has, for each field that it gains, the other's own name. With a ``grid``, they are brought to that."""
+    places = common_steps(main.timeline, other.timeline)
+    if (places == _ABSENT).all():
         raise ArdaskError(
-            f"no time is in both the tags ({main.timeline.period}) and {other.reference.path} ({other.timeline.period})"
+            f"no time is in both {main.reference.path} ({main.timeline.period}) "
+            f"and {other.reference.path} ({other.timeline.period})"
         )
-    lineage, remarks = dict(main.lineage), list(main.remarks)
-    if other:
-        own = {"quantity": [other.quantities[0].title], "grid": [str(other.grid)]}
-        lineage |= of_companion(without(other.lineage, SAMPLING) | own)
-        remarks += other.remarks + replace(other, lineage={}, remarks=[]).notes
-        if lacking := int((places == _ABSENT).sum()):
-            remarks.append(f"This --data lacks {counted(lacking, 'step')} of the tags, which get no strengths from it.")
-    alone = _Joined(
-        **{one.name: getattr(main, one.name) for one in fields(Source)}, main=main, other=other, places=places
-    )
-    return replace(
-        alone,
-        quantities=(*main.quantities, *possible),
-        lineage=lineage,
-        remarks=remarks,
-        inputs=[*main.inputs, *(other.inputs if other else ())],
-        problems=[*main.problems, *(other.problems if other else ())],
-        recipes=main.recipes.union(other.recipes if other else ()),
-    )
+    own = {one.name: getattr(main, one.name) for one in fields(Source)}
+    return Joined(**own, main=main, other=other, places=places, names=names, target=grid)
 
 
-def _require_no_means(main: Source, other: Source) -> None:
-    means = {DAILY_MEANS, LONG_MEANS} & {*other.lineage.get(SAMPLING, ())}
-    if LONG_MEANS in means or (means and (main.timeline.cadence or DAY) < DAY):
+def with_strengths(tags: Source, data: Source | None, possible: tuple[Quantity, ...]) -> Source:
+    """``data`` covers the box of the tags, and gives one of the ``possible`` quantities. The rest are missing."""
+    if data is None:
+        return replace(tags, quantities=(*tags.quantities, *possible))
+    means = {DAILY_MEANS, LONG_MEANS} & {*data.lineage.get(SAMPLING, ())}
+    if LONG_MEANS in means or (means and (tags.timeline.cadence or DAY) < DAY):
         raise ArdaskError(
-            f"{other.reference.path}: holds {means.pop()}, which are not the strengths at the steps of the tags; "
+            f"{data.reference.path}: holds {means.pop()}, which are not the strengths at the steps of the tags; "
             "give --data at those steps"
         )
+    quantity = data.quantities[0]
+    joined, remarks = join(tags, data, {quantity.key: quantity.key}, tags.grid), replace(data, lineage={}).notes
+    if lacking := int((joined.places == _ABSENT).sum()):
+        remarks.append(f"This --data lacks {counted(lacking, 'step')} of the tags, which get no strengths from it.")
+    traits = without(data.lineage, SAMPLING) | {"quantity": [quantity.title], "grid": [str(data.grid)]}
+    return replace(
+        joined,
+        quantities=(*tags.quantities, *possible),
+        lineage=tags.lineage | of_companion(traits),
+        remarks=[*tags.remarks, *remarks],
+        inputs=[*tags.inputs, *data.inputs],
+        problems=[*tags.problems, *data.problems],
+        recipes=tags.recipes | data.recipes,
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Joined(Source):
+class Joined(Source):
     main: Source
-    other: Source | None
-    places: Rows
+    other: Source
+    places: Rows  # of each step among the other's
+    names: Mapping[str, str]
+    target: Grid | None
 
     @property
     def timeline(self) -> Timeline:
@@ -76,47 +79,65 @@ class _Joined(Source):
         return self.main.holders(row)
 
     def holds(self, quantity: Quantity) -> bool:
-        return self.main.holds(quantity) or bool(self.other and quantity == self.other.quantities[0])
+        return self.main.holds(quantity) or quantity.key in self.names
+
+    def cuts(self) -> Mask:
+        """The other's chunks come first, since maps of a field are dearer than tags."""
+        spans = np.cumsum(self.other.cuts())[self.places]
+        theirs = (np.diff(spans, prepend=-1) != 0) | (self.places == _ABSENT)
+        return self.main.cuts() if theirs.all() else theirs
 
     def stamps(self) -> NDArray[np.void]:
-        if not self.other:
-            return self.main.stamps()
-        stamps, beside = self.main.stamps(), self.other.stamps()[self.places]
-        stamps["beside"], others = (
-            np.where(self.places == _ABSENT, stamps["beside"], beside["origin"]),
-            beside["signature"],
+        stamps, beside, is_there = self.main.stamps(), self.other.stamps()[self.places], self.places != _ABSENT
+        mixed = (stamps["signature"] + pd.util.hash_array(beside["signature"])) | np.uint64(1)
+        is_told = (stamps["signature"] != 0) & (beside["signature"] != 0)
+        stamps["signature"][is_there], stamps["beside"][is_there] = (
+            (mixed * is_told)[is_there],
+            beside["origin"][is_there],
         )
-        mixed = (stamps["signature"] + pd.util.hash_array(others)) | np.uint64(1)
-        is_told = (stamps["signature"] != 0) & (others != 0)
-        stamps["signature"] = np.where(self.places == _ABSENT, stamps["signature"], mixed * is_told)
         return stamps
 
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-        import dask.array as da
-
-        opened, grid = self.main.open(blocks, names), self.grid
-        if not self.other or (key := self.other.quantities[0].key) not in names:
-            return opened
-        # Any step stands in for one that the other lacks, and is blanked.
-        places = [np.maximum.accumulate(self.places[rows].clip(0)) for rows in blocks]
-        distinct = [np.unique(one, return_inverse=True) for one in places]
-        batches = [in_blocks(rows, block_length(self.other.grid)) for rows, _ in distinct]
-        maps = self.other.open([batch for some in batches for batch in some], [key])[key].data
-        meta = np.empty((0, 0, 0), np.float32)
-        maps = maps.map_blocks(self.other.grid.convert, grid, chunks=(maps.chunks[0], *grid.shape), meta=meta)
-        picks = np.concatenate(
-            [
-                np.where(self.places[rows] == _ABSENT, _ABSENT, one[1])
-                for rows, one in zip(blocks, distinct, strict=True)
-            ]
+    def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
+        own = self.main.stream(blocks, names)
+        if not (wanted := {name: theirs for name, theirs in self.names.items() if name in names}):
+            return own
+        places = [self.places[rows] for rows in blocks]
+        # dask needs a step in each block. Where none is wanted, it is never read.
+        theirs = self.other.stream(
+            [one[one >= 0] if one.max() >= 0 else one[:1] + 1 for one in places], wanted.values()
         )
-        lengths = tuple(map(len, blocks))
-        picks = da.from_array(picks[:, None, None], (lengths, 1, 1), name=False, inline_array=True)
-        maps = maps.rechunk({0: tuple(len(rows) for rows, _ in distinct)})
-        return opened.assign(
-            {key: (("time", "lat", "lon"), da.map_blocks(_pick, maps, picks, chunks=(lengths, *grid.shape), meta=meta))}
-        )
+        pairings = [_Pairing(one >= 0, wanted, self.other.grid, self.target) for one in places]
+        return each_block(_Paired, own, theirs, one_a_block(pairings), label="join")
 
 
-def _pick(maps: NDArray[np.float32], picks: NDArray[np.intp]) -> NDArray[np.float32]:
-    return np.where(picks == _ABSENT, np.float32(np.nan), maps[picks.ravel()])
+@dataclass(frozen=True)
+class _Pairing:
+    is_there: Mask
+    names: Mapping[str, str]
+    grid: Grid
+    target: Grid | None
+
+
+@dataclass(frozen=True)
+class _Paired:
+    own: Stream
+    theirs: Stream
+    pairing: _Pairing
+
+    def __iter__(self) -> Iterator[Arrays]:
+        cursor, pairing, left = Cursor(self.theirs), self.pairing, self.pairing.is_there
+        for own in self.own:
+            is_there, left = np.split(left, [step_count(own)])
+            if not pairing.target:
+                theirs = cursor.take(len(is_there))
+                yield {**own, **{name: theirs[old] for name, old in pairing.names.items() if old in theirs}}
+                continue
+            beside = {
+                name: np.full((len(is_there), *pairing.target.shape), np.nan, np.float32) for name in pairing.names
+            }
+            # One at a time, since the other's grid may be far the finer.
+            for step in np.flatnonzero(is_there):
+                theirs = cursor.take(1)
+                for name, old in pairing.names.items():
+                    beside[name][step] = pairing.grid.convert(theirs[old], pairing.target)[0]
+            yield {**own, **beside}

@@ -24,7 +24,8 @@ from ardask.formats.containers import AbsentError
 from ardask.formats.files import open_container
 from ardask.formats.paths import signature
 from ardask.formats.stores import FILLED, kind_of, read_attributes, require_finished
-from ardask.reading.archive import BY_NAME, COPY
+from ardask.reading.archive import COPY
+from ardask.reading.gathering import BY_NAME
 from ardask.reading.source import NO_STREAM
 
 MOST_STEPS = 20_000_000
@@ -40,6 +41,7 @@ class Held:
     grid: Grid
     lineage: Lineage
     levels: Levels
+    depth: int
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,9 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
             continue
         if stream := _MERRA2_STREAM.search(paths[file]):
             streams[file] = int(stream[1])
-        parts += [_copies(times.seconds, file, np.arange(len(times)), request.mask(own)) for times, own in steps]
+        for times, own in steps:
+            parts.append(_copies(times.seconds, file, np.arange(len(times)), request.mask(own)))
+            parts[-1]["depth"] = max(held.depth for one, held in entries[first + file].held.items() if one in own)
     copies = np.concatenate(parts)
     copies["signature"] = np.array([signature(path) for path in paths], np.uint64)[copies["file"]]
     copies["stream"] = streams[copies["file"]]
@@ -104,15 +108,13 @@ def _look_into(path: str, request: Request) -> tuple[Entry, list[tuple[Timeline,
                 if not quantity.is_flag:
                     timeline, sharing = steps.get(one.time_key) or (_timeline(one, path), [])
                     entry.held[quantity] = Held(
-                        timeline.calendar, one.window.grid, traits_of(one, path, timeline), one.levels
+                        timeline.calendar, one.window.grid, traits_of(one, path, timeline), one.levels, one.depth
                     )
                     steps[one.time_key] = timeline, [*sharing, quantity]
             except ArdaskError as error:
                 errors[quantity] = error
         if mask := contents.fields.get(COVERAGE):
-            entry = replace(
-                entry, coverage=zlib.crc32(mask.read(np.zeros(1, np.intp)).data) if mask.is_timeless else None
-            )
+            entry = replace(entry, coverage=zlib.crc32(mask.first_map().data) if mask.is_timeless else None)
     groups: list[tuple[Timeline, list[Quantity]]] = []
     for timeline, own in steps.values():
         if same := next((group for group in groups if np.array_equal(group[0].seconds, timeline.seconds)), None):

@@ -1,24 +1,23 @@
-"""A source: named fields on one grid, joined by time, that open as a lazy Dataset."""
+"""A source: named fields on one grid, joined by time."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from itertools import chain, pairwise
+from typing import Any, Self
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask
+from ardask.core.types import Mask, Rows
 from ardask.fields.lineage import Lineage, notes_on_making
-from ardask.fields.quantities import COVERAGE, Quantity
+from ardask.fields.quantities import Quantity
 from ardask.fields.window import Window
-
-Rows = NDArray[np.intp]  # positions in a timeline
+from ardask.reading.streams import Stream, whole
 
 # Asked for among the fields, this holds why each step could not be read, or "". Otherwise reading such a step raises.
 PROBLEM = "problem"
@@ -30,7 +29,7 @@ NO_STREAM = -1
 STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("beside", "<u8"), ("stream", "<i2")])
 NO_PATH = 1  # the origin of a step that lies in memory
 
-_BLOCK_BYTES = 128 * 2**20
+_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 2**27, 2**31
 _MOST_NAMED = 5
 
 
@@ -44,45 +43,9 @@ def block_length(grid: Grid) -> int:
     return 2048 if cells < 1000 else min(_BLOCK_BYTES // (4 * cells), 512)
 
 
-def in_blocks(rows: Rows | int, length: int) -> list[Rows]:
-    rows = np.arange(rows) if isinstance(rows, int) else rows
-    return [rows[start : start + length] for start in range(0, len(rows), length)]
-
-
-def in_ranges(starts: Rows, counts: Rows) -> Rows:
-    """So many rows from each start, joined."""
-    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
-
-
-class Steps(Protocol):
-    """Anything that has values for each step of a timeline."""
-
-    @property
-    def timeline(self) -> Timeline: ...
-
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-        """Those of the named variables that there are, with a chunk for each block. Nothing is read yet."""
-
-
-def lazy_steps(variables: dict[str, Any], timeline: Timeline) -> xr.Dataset:
-    """The form that ``Steps.open`` gives. Times stay whole seconds, which are cheap in any calendar."""
-    time = xr.Coordinates({"time": ("time", timeline.seconds, {"calendar": timeline.calendar})}, indexes={})
-    return xr.Dataset(variables, time)
-
-
-def pick(block: NDArray[np.object_], variable: str) -> NDArray[Any]:
-    """From a block that is one mapping, so that its work is done once however many variables are asked for."""
-    return block[0][variable]
-
-
-def taken(array: Any, blocks: Sequence[Rows]) -> Any:
-    """The rows of a dask array, with a chunk for each block."""
-    return array[as_index(np.concatenate(blocks))].rechunk({0: tuple(map(len, blocks))})
-
-
-def as_index(positions: NDArray[np.intp]) -> Any:
-    """dask slices far more cheaply than it takes."""
-    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
+def steps_at_a_time(grid: Grid, levels: int = 1) -> int:
+    """As many as stay in the processor's cache, on their way from the bytes through the kernels."""
+    return max(1, 2**20 // (grid.lat.size * grid.lon.size * levels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +93,12 @@ class Source(ABC):
     def __getitem__(self, rows: Any) -> Self: ...
 
     @abstractmethod
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
+    def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
         """See ``Steps``. The variables have their quantities' keys, and (time, lat, lon) of the box."""
+
+    def cuts(self) -> Mask:
+        """Whether a block may begin at each step: no chunk of the input holds both it and an earlier one."""
+        return np.ones(len(self), bool)
 
     @abstractmethod
     def stamps(self) -> NDArray[np.void]:
@@ -149,18 +116,7 @@ class Source(ABC):
     def file_count(self) -> int:
         return 0
 
-    def reach(self) -> Mask:
-        """The cells of a catalogue that any step covers."""
-        if not self.holds(COVERAGE):
-            return np.ones(self.grid.shape, bool)
-        rows = self._rows_of_each_coverage()
-        maps = self.open(in_blocks(rows, block_length(self.grid)), [COVERAGE.key, PROBLEM])
-        covered = maps[COVERAGE.key].data
-        if PROBLEM in maps:
-            covered = covered & maps[PROBLEM].data.map_blocks(np.equal, "", dtype=bool)[:, None, None]
-        return np.asarray(covered.any(axis=0).compute(scheduler="sync"))
-
-    def _rows_of_each_coverage(self) -> Rows:
+    def rows_of_each_coverage(self) -> Rows:
         return np.arange(len(self))
 
     def repeated(self) -> Rows:
@@ -193,10 +149,16 @@ class Source(ABC):
         """As ``--start``, ``--end`` and ``--every`` choose steps."""
         if len(rows) == len(self):
             return self
-        return replace(self[rows], unselected=np.append(self.unselected, np.delete(self.timeline.seconds, rows)))
+        return replace(self[rows], unselected=np.append(self.unselected, np.delete(self.timeline.keys, rows)))
 
-    def blocks(self, length: int | None = None) -> list[Rows]:
-        return in_blocks(len(self), length or block_length(self.grid))
+    def blocks(self, length: int | None = None, starts: Rows | None = None) -> list[Rows]:
+        """They begin so many steps apart, or at these ``starts``; each moved on to where the input's chunks allow."""
+        wanted = np.arange(0, len(self), length or block_length(self.grid)) if starts is None else starts
+        cuts = np.append(np.flatnonzero(self.cuts()), len(self))
+        bounds = np.union1d([0, len(self)], cuts[np.searchsorted(cuts, wanted)])
+        most = max(_LARGEST_BLOCK_BYTES // (4 * self.grid.lat.size * self.grid.lon.size), length or 1)
+        parts = (np.array_split(np.arange(start, end), -(-(end - start) // most)) for start, end in pairwise(bounds))
+        return [rows for some in parts for rows in some]
 
     def whole(self) -> Self:
         """For work that cannot be resumed, and so needs every file."""
@@ -206,5 +168,9 @@ class Source(ABC):
 
     def load(self) -> dict[str, NDArray[Any]]:
         """Every field, read in this process."""
-        fields = self.open(self.blocks(), [one.key for one in self.quantities]).compute(scheduler="sync")
-        return {str(name): one.to_numpy() for name, one in fields.items()}
+        streams = self.stream(self.blocks(), [one.key for one in self.quantities]).compute(scheduler="sync")
+        return maps_in(chain.from_iterable(streams))
+
+
+def maps_in(stream: Stream) -> dict[str, NDArray[Any]]:
+    return {name: maps for name, maps in whole(stream).items() if name not in (PROBLEM, REMARK)}

@@ -1,48 +1,27 @@
 """How two catalogues' masks agree at each step, on the cells that both know."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from ardask.catalogue.shore import Shore
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import EARTH_RADIUS, Grid, unit_vectors
-from ardask.core.timeline import Timeline
-from ardask.engine.stage import Arrays, Block, Output, Stage
+from ardask.core.types import Rows
+from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.kernels.runs import number_objects
-from ardask.kernels.shares import MISSING
 from ardask.reading.coverage import covered_tags
-from ardask.reading.source import Rows, Source, as_index
+from ardask.reading.streams import Arrays, as_index
 
 SIDES = ("ours", "theirs")
+THEIRS = {f"their {one.key}": one.key for one in (TAGS, COVERAGE)}
 SUMS = ("ours", "theirs", "both", "landfalls", "distance", "northward")
 FARTHEST_MATCH = 2000  # km between two landfalls that are taken for one
-
-
-@dataclass(frozen=True)
-class Pair:
-    """Two sources with the same steps, as one."""
-
-    sources: tuple[Source, Source]
-
-    @property
-    def timeline(self) -> Timeline:
-        return self.sources[0].timeline
-
-    def open(self, blocks: Sequence[Rows], names: Collection[str]) -> xr.Dataset:
-        opened = [source.open(blocks, [TAGS.key, COVERAGE.key]) for source in self.sources]
-        variables = {
-            f"{side} {name}": (("time", f"{side} lat", f"{side} lon"), one.data)
-            for side, fields in zip(SIDES, opened, strict=True)
-            for name, one in fields.items()
-        }
-        return xr.Dataset(variables, opened[0].coords)
 
 
 @dataclass(frozen=True)
@@ -84,27 +63,28 @@ class Agreement(Stage):
 
     @property
     def reads(self) -> Collection[str]:
-        return [f"{side} {one.key}" for side in SIDES for one in (TAGS, COVERAGE)]
+        return [TAGS.key, COVERAGE.key, *THEIRS]
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        return {"sums": Output(("sum",), np.float64)} | dict.fromkeys(SIDES, Output(("lat", "lon"), np.int8))
-
-    def coords(self) -> dict[str, Any]:
-        return self.common.grid.coords() | {"sum": ("sum", np.array(SUMS))}
+        """Each step's SUMS and whether it has a known cell; and each cell's steps in ours, in theirs, and known."""
+        return {
+            "sums": Output((), np.float64),
+            "is_known": Output((), np.bool_),
+            "cells": Output((), np.int32, is_total=True),
+        }
 
     def __call__(self, block: Block) -> Arrays:
         shares = []
-        for number, side in enumerate(SIDES):
-            tags = covered_tags(block.fields[f"{side} {TAGS.key}"], block.fields.get(f"{side} {COVERAGE.key}"))
-            shares.append(self.common.take(number, tags))
+        for side, (tags, coverage) in enumerate([(TAGS.key, COVERAGE.key), tuple(THEIRS)]):
+            shares.append(self.common.take(side, covered_tags(block.fields[tags], block.fields.get(coverage))))
         unknown = np.isnan(shares[0]) | np.isnan(shares[1])
         ours, theirs = ((one >= 0.5) & ~unknown for one in shares)
         heights, widths = self.common.grid.sides()
         areas = [np.einsum("tyx,x->ty", one, widths) @ heights for one in (ours, theirs, ours & theirs)]
         sums = np.column_stack([*areas, [*map(self._landfalls, ours, theirs)]])
-        maps = (np.where(unknown, np.int8(MISSING), one) for one in (ours, theirs))
-        return {"sums": sums, **dict(zip(SIDES, maps, strict=True))}
+        cells = [one.sum(axis=0, dtype=np.int32) for one in (ours, theirs, ~unknown)]
+        return {"sums": sums, "is_known": np.asarray(~unknown.all(axis=(1, 2))), "cells": np.array(cells)}
 
     def _landfalls(self, *masks: NDArray[np.bool_]) -> tuple[float, float, float]:
         """How many are each other's nearest, and in all how far ours lie from theirs, and how far north."""
@@ -127,10 +107,3 @@ class Agreement(Stage):
     @cached_property
     def _shore_vectors(self) -> NDArray[np.float64]:
         return unit_vectors(*self.shore.grid.centres(self.shore.cells)).T.copy()
-
-
-def reduce_block(rows: Rows, results: Arrays) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.int32]]:
-    """Each step's sums and whether it has a known cell; and for each cell its steps in ours, in theirs, and known."""
-    known = results["ours"] != MISSING
-    counts = [one.sum(axis=0, dtype=np.int32) for one in (results["ours"] == 1, results["theirs"] == 1, known)]
-    return results["sums"], known.any(axis=(1, 2)), np.array(counts)

@@ -14,11 +14,13 @@ from ardask.catalogue.folder import EVENTS, REPORT, Catalogue
 from ardask.catalogue.frequency import FREQUENCY, WHOLE_YEAR
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
+from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.timeline import DAY, HOUR, SEASONS, Timeline, format_duration
 from ardask.core.words import counted
 from ardask.detectors.interface import Detector
+from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import IWV
 from ardask.figures import charts
 from ardask.figures.maps import field_figure
@@ -44,6 +46,9 @@ class Report:
     record: Mapping[str, Any]
     inputs: list[str]  # of every run
     part_years: str  # a sentence, if it has any
+    numbers: TrackNumbers
+    coverage: NDArray[np.bool_] | None
+    cluster: Cluster
 
     def write(self) -> None:
         sections = [
@@ -280,10 +285,18 @@ class Report:
         what, digest = (self._what, self._arrivals) if len(self._arrivals.rows) else ("tracks", self._tracks)
         if not digest:
             return Section("The strongest", "There is no landfall, and so none to show.")
-        gallery = Gallery(self.catalogue.folder, self.source, self.inputs, self.region if what == "events" else None)
+        gallery = Gallery(
+            self.catalogue,
+            self.numbers,
+            self.coverage,
+            self.source,
+            self.inputs,
+            self.region if what == "events" else None,
+            self.cluster,
+        )
         text = f"The strongest {what}, by {_RANKED_BY[digest.strength]}. The command under each animates its life."
         text = "There is no landfall to show. " * (what == "tracks") + text
-        return Section("The strongest", text, [[gallery.card(row) for _, row in digest.strongest.iterrows()]])
+        return Section("The strongest", text, [gallery.cards(digest.strongest)])
 
 
 def _months(timeline: Timeline) -> pd.DataFrame:

@@ -2,25 +2,35 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ardask.catalogue.folder import Catalogue
+from ardask.catalogue.objects import MASK
+from ardask.catalogue.shore import Shore
+from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import is_url
 from ardask.core.region import Region
+from ardask.core.types import Mask, Rows
 from ardask.core.words import spoken_time
+from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import IVT, IWV
 from ardask.figures.maps import Map, degrees
 from ardask.figures.page import Card
-from ardask.figures.rivers import Colours, Frame, RiverMap
+from ardask.figures.rivers import Colours, Frame, RiverMap, Rivers
 from ardask.figures.views import View
+from ardask.kernels.spans import painted
+from ardask.reading.archive import Archive
 from ardask.reading.source import Source
-from ardask.showing.viewing import Life, Showing, Viewer, box_for
+from ardask.reading.streams import Arrays, picked
+from ardask.showing.viewing import Life, Viewer, box_for, with_rivers
 
 _CARD_INCHES = (4.5, 2.7)
 _MEASURES = {"peak_ivt": "IVT {:,.0f} kg/(m s)", "peak_iwv": "IWV {:.1f} kg/m²", "duration_hours": "lasted {:g} h"}
@@ -28,27 +38,49 @@ _MEASURES = {"peak_ivt": "IVT {:,.0f} kg/(m s)", "peak_iwv": "IWV {:.1f} kg/m²"
 
 @dataclass(frozen=True)
 class Gallery:
-    folder: Path
+    catalogue: Catalogue
+    numbers: TrackNumbers
+    coverage: Mask | None
     source: Source  # this run's. Steps that it lacks are drawn without their field
     inputs: Sequence[str]  # of every run
     region: Region | None
+    cluster: Cluster
 
-    def card(self, row: pd.Series) -> Card:
-        """Of an event, a landfall or a track."""
-        viewer, row = Viewer(self.folder), row.dropna()
-        kind = "event" if "event" in row else "track"
-        life = viewer.event(int(row[kind])) if kind == "event" else viewer.track(int(row[kind]))
-        life = replace(life, peak=row.get("peak_time", life.peak))
+    @cached_property
+    def _shore(self) -> Rows:
+        return Shore.of(self.source.grid).cells
+
+    def cards(self, rows: pd.DataFrame) -> list[Card]:
+        """Of events, landfalls or tracks."""
+        viewer, kind, lives = Viewer(self.catalogue.folder), "event" if "event" in rows else "track", []
+        for _, row in rows.iterrows():
+            life = viewer.event(int(row[kind])) if kind == "event" else viewer.track(int(row[kind]))
+            lives.append((row.dropna(), replace(life, peak=row.dropna().get("peak_time", life.peak))))
+        fields = self._fields_at({life.peak for _, life in lives})
+        return [self._card(row, kind, life, fields.get(life.peak, {})) for row, life in lives]
+
+    def _fields_at(self, times: Collection[str]) -> dict[str, Arrays]:
+        """Steps that share a chunk of the input are read together."""
+        rows = np.sort([row for time in times for row in self.source.timeline.select(time, time)[:1]]).astype(np.intp)
+        source = self.source[rows]
+        parts = [source[own] for own in source.blocks(1)] if len(rows) else []
+        # The user's own arrays are computed by dask, which no worker should ask in turn.
+        each = (
+            self.cluster.map(_fields_of, parts, "pictures") if isinstance(source, Archive) else map(_fields_of, parts)
+        )
+        return {time: one for fields in each for time, one in fields.items()}
+
+    def _card(self, row: pd.Series, kind: str, life: Life, fields: Arrays) -> Card:
         place = f"{degrees(round(row['lat'], 1), 'NS')} {degrees(round(row['lon'], 1), 'EW')}" if "lat" in row else ""
         facts = [f"landfall at {place}" if place else "no landfall"]
         facts += [text.format(row[name]) for name, text in _MEASURES.items() if name in row]
         facts += [f"AR scale {row['ar_scale']:.0f}"] if row.get("ar_scale") else []
         facts += ["cut short"] if row["cut_short"] else []
         title = f"{life.subject.name.capitalize()}: peak {spoken_time(life.peak)}"
-        return Card(title, self._map(viewer, life, title), " · ".join(facts), self._command(kind, int(row[kind])))
+        return Card(title, self._map(life, title, fields), " · ".join(facts), self._command(kind, int(row[kind])))
 
     def _command(self, kind: str, number: int) -> str:
-        folder, source = str(self.folder.absolute()), self.source
+        folder, source = str(self.catalogue.folder.absolute()), self.source
         has_field = source.holds(IVT) or source.holds(IWV)
         # An array cannot be named on a command line, and then the masks are drawn alone.
         paths = [one for one in self.inputs if has_field and (os.path.isabs(one) or is_url(one))] or [folder]
@@ -58,19 +90,18 @@ class Gallery:
         words = [*paths, *named * (paths != [folder]), "--catalogue", folder, f"--{kind}", str(number)]
         return shlex.join(["ardask", "plot", *words, "-o", f"{kind}-{number}.gif"])
 
-    def _map(self, viewer: Viewer, life: Life, title: str) -> Figure:
-        masks = viewer.masks(life.peak, life.peak)
-        masks = masks and masks[masks.timeline.select(life.peak, life.peak)]
-        if masks:
-            frame = next(Showing(None, masks, viewer, life, has_axes=False).frames())
-        else:
-            frame = Frame(life.peak, self.source.grid, landfalls=life.landfall)
-        # A file that has gone bad since it was read costs the picture its field, and nothing else.
-        with suppress(ArdaskError):
-            if len(rows := self.source.timeline.select(life.peak, life.peak)):
-                loaded, first = self.source[rows[:1]].load(), self.source.quantities[0]
-                fields = {key: maps[0] for key, maps in loaded.items() if first != IWV or key == IWV.key}
-                frame = replace(frame, grid=self.source.grid, fields=fields)
+    def _map(self, life: Life, title: str, fields: Arrays) -> Figure:
+        frame, summary = (
+            Frame(life.peak, self.source.grid, dict(fields), landfalls=life.landfall),
+            self.catalogue.summary,
+        )
+        if MASK in summary.store.arrays:
+            row, grid = summary.timeline.select(life.peak, life.peak)[:1], self.source.grid
+            spans = summary.store.arrays[MASK][row][0]
+            numbers = painted(spans, spans[:, 2], grid.shape)
+            unjudged = (numbers < 0) | (False if self.coverage is None else ~self.coverage)
+            found = Rivers(grid, numbers.clip(0), unjudged, [], self.numbers.of(row[0], row[0] + 1).astype(int))
+            frame = with_rivers(frame, found, self.catalogue.folder, self._shore)
         view = View.of(self.region.box if self.region else box_for([frame], life.subject))
         figure = Figure(_CARD_INCHES)
         figure.set_label(f"Map of {title}")
@@ -80,3 +111,12 @@ class Gallery:
         if frame.shown:
             rivers.colour_bar(figure.add_axes((0.845, 0.12, 0.022, 0.76)))
         return figure
+
+
+def _fields_of(steps: Source) -> dict[str, Arrays]:
+    # A file that has gone bad since it was read costs the picture its field, and nothing else.
+    with suppress(ArdaskError):
+        loaded = steps.load()
+        loaded = {IWV.key: loaded[IWV.key]} if steps.quantities[0] == IWV else loaded
+        return {time: picked(loaded, step) for step, time in enumerate(steps.timeline.iso().tolist())}
+    return {}

@@ -30,7 +30,8 @@ from ardask.kernels import axes
 from ardask.kernels.runs import components, numbered
 from ardask.reading.coverage import covered_tags
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.source import Source, in_blocks
+from ardask.reading.source import Source
+from ardask.reading.streams import in_blocks
 from ardask.showing.lookup import altered, rows_between
 
 _SAME_PLACE = np.radians(0.1)
@@ -113,7 +114,6 @@ class Showing:
     masks: Source | None
     viewer: Viewer
     life: Life | None
-    has_axes: bool = True
 
     @property
     def timeline(self) -> Timeline:
@@ -131,7 +131,7 @@ class Showing:
         for rows in in_blocks(len(self.timeline), _STEPS_AT_ONCE):
             part = self[rows]
             fields = part.field.load() if part.field else {}
-            each = _rivers(part.masks, self.has_axes) if part.masks else None
+            each = _rivers(part.masks) if part.masks else None
             for step, time in enumerate(part.timeline.iso().tolist()):
                 frame = Frame(
                     time, part.field.grid if part.field else None, {key: one[step] for key, one in fields.items()}
@@ -143,10 +143,15 @@ class Showing:
         if not (rivers and folder and (folder / OBJECTS_TABLE).exists()):
             return replace(frame, rivers=rivers, landfalls=self.life.landfall if self.life else frame.landfalls)
         tracks = _track_numbers(folder / OBJECTS_TABLE, frame.time, centroids)
-        rows = rows_between(folder / LANDFALLS, "track", int(min(tracks, default=0)), int(max(tracks, default=0)))
-        rows = rows[(rows["start"] <= frame.time) & (rows["end"] >= frame.time) & rows["track"].isin(tracks)]
-        rivers = replace(rivers, tracks=tracks)
-        return replace(frame, rivers=rivers, landfalls=_ashore(rivers, self._shore, rows))
+        return with_rivers(frame, replace(rivers, tracks=tracks), folder, self._shore)
+
+
+def with_rivers(frame: Frame, rivers: Rivers, folder: Path, shore: NDArray[np.intp]) -> Frame:
+    """And with the landfalls of their tracks that are under way."""
+    tracks = [] if rivers.tracks is None else rivers.tracks.tolist()
+    rows = rows_between(folder / LANDFALLS, "track", min(tracks, default=0), max(tracks, default=0))
+    rows = rows[(rows["start"] <= frame.time) & (rows["end"] >= frame.time) & rows["track"].isin(tracks)]
+    return replace(frame, rivers=rivers, landfalls=_ashore(rivers, shore, rows))
 
 
 def _ashore(rivers: Rivers, shore: NDArray[np.intp], landfalls: pd.DataFrame) -> Floats:
@@ -162,13 +167,13 @@ def _ashore(rivers: Rivers, shore: NDArray[np.intp], landfalls: pd.DataFrame) ->
     return places
 
 
-def _rivers(masks: Source, has_axes: bool) -> Iterator[tuple[Rivers, Floats]]:
+def _rivers(masks: Source) -> Iterator[tuple[Rivers, Floats]]:
     """Each step's, with their centroids' latitudes and longitudes."""
     grid, fields = masks.grid, masks.load()
     for tags in covered_tags(fields[TAGS.key], fields.get(COVERAGE.key)):
         runs, count = components(tags == 1, True, bool(grid.periodic))
         measures, points = axes.measure(runs, count, axes.sphere_of(grid))
-        bounds = np.searchsorted(points[:, 0], np.arange(count + 1 if has_axes else 0))
+        bounds = np.searchsorted(points[:, 0], np.arange(count + 1))
         lines = [_along_sphere(points[start:end, 1:]) for start, end in pairwise(bounds)]
         yield Rivers(grid, numbered(runs, count, grid.shape), np.isnan(tags), lines, None), measures[:, :2]
 

@@ -14,7 +14,7 @@ from ardask.core.region import RegionLike
 from ardask.core.rules import RULES, require_rule
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags, uncovered
-from ardask.engine.stage import Arrays, Block, Output, Stage, collect
+from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.lineage import MOISTURE, SCHEME, moisture_of
 from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.kernels.rules import apply_rule
@@ -22,6 +22,7 @@ from ardask.kernels.shares import pack
 from ardask.reading.coverage import covered_tags
 from ardask.reading.opening import Inputs
 from ardask.reading.source import Source
+from ardask.reading.streams import Arrays
 
 
 def make_labels(
@@ -89,7 +90,7 @@ class Labeller(_OfTags):
         # A "no" stands only if it would also stand were every missing cell tagged.
         might = apply_rule(tags[doubtful] != 0, self.source, self.coast, self.rule, periodic=self.periodic)
         labels[doubtful[might]] = np.nan
-        coverage = block.fields.get(COVERAGE.key, np.ones((1, *anchors.shape), bool))
+        coverage = block.fields.get(COVERAGE.key, np.broadcast_to(True, tags.shape))
         return {"ar": labels, "covered": coverage[:, anchors].min(axis=1)}
 
 

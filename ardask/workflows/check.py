@@ -14,7 +14,7 @@ from ardask.core.timeline import Timeline, format_duration
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import UncoveredError
-from ardask.engine.stage import Arrays, Block, Output, Stage, collect
+from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.lineage import notes_on_making
 from ardask.fields.naming import names_in, var_text, with_roles
 from ardask.fields.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, SURFACE_PRESSURE, WATER_VAPOUR, Quantity
@@ -23,6 +23,7 @@ from ardask.formats.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import PROBLEM, Source
+from ardask.reading.streams import Arrays
 from ardask.train.tags import make_labels
 
 

@@ -22,7 +22,7 @@ from ardask.engine.identity import describe
 from ardask.engine.stage import apply
 from ardask.fields.lineage import LEVELS
 from ardask.fields.naming import var_text, with_roles
-from ardask.fields.quantities import COVERAGE, IVT, TAGS
+from ardask.fields.quantities import COVERAGE, IVT, TAGS, Quantity
 from ardask.formats.containers import AbsentError
 from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, read_attributes
 from ardask.models.model import Model
@@ -30,7 +30,8 @@ from ardask.models.model_file import KEPT_MODEL, load_model
 from ardask.publishing.building import NO_FOOTPRINT, Options, build_catalogue, record_of
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.source import Source, block_length, in_blocks
+from ardask.reading.source import Source, block_length
+from ardask.reading.streams import in_blocks
 from ardask.tabular.tables import Table
 
 
@@ -69,7 +70,7 @@ def tag_rivers(
     if detection.decide:
         found = apply(detection.decide, found, source.blocks())
     painter = Painter(detection.footprint, window, probabilities)
-    tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).for_users()
+    tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).dataset()
     tags[TAGS.key].attrs["scheme"] = detector.name
     return tags.reset_coords(COVERAGE.key).assign_attrs(
         record_of(detector, detection.footprint, describe(DETECTIONS, detector.identity, source))
@@ -170,7 +171,9 @@ class _Choice:
         if self.model is not None:
             detector = LearnedDetector(self.model if isinstance(self.model, Model) else load_model(self.model))
             return detector, open_source(inputs, detector.region, cluster.map, detector.quantities, **selection)
-        source = _open_transport(inputs, cluster, selection)
+        # Every scheme that may be the default reads IVT alone.
+        fields = SCHEME_CLASSES[self.scheme.lower()].fields if self.scheme else (IVT,)
+        source = _open_transport(inputs, fields, cluster, selection)
         key = self.scheme or (BARD if source.grid.is_global or self.parameters is not None else PERSISTENCE)
         return SCHEME_CLASSES[key.lower()](self.settings, self.parameters), source
 
@@ -181,9 +184,11 @@ def _load(model: PathLike | None, folder: Path) -> Model:
     return load_model(folder / KEPT_MODEL if model is None else model)
 
 
-def _open_transport(inputs: Inputs, cluster: Cluster, selection: Mapping[str, Any]) -> Source:
+def _open_transport(
+    inputs: Inputs, fields: tuple[Quantity, ...], cluster: Cluster, selection: Mapping[str, Any]
+) -> Source:
     try:
-        return open_source(inputs, WHOLE_INPUT, cluster.map, (IVT,), **selection)
+        return open_source(inputs, WHOLE_INPUT, cluster.map, fields, **selection)
     except (NothingFoundError, AbsentError) as error:
         if getattr(error, "faults", None) or with_roles(var_text(selection.get("var"))):
             raise

@@ -1,18 +1,18 @@
 """Water vapour as a lazy array, and its features as a lazy Dataset or a store."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
-from numpy.typing import NDArray
 
 from ardask.core.choices import DEFAULT_LEVEL_STEP
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe
-from ardask.engine.runner import Plan, Summary, update_store
-from ardask.engine.stage import Arrays, apply
+from ardask.engine.runner import Plan, Summary, update_stores
+from ardask.engine.stage import Output, Passing, apply
 from ardask.fields.naming import Var
 from ardask.fields.quantities import IWV, WATER_VAPOUR
 from ardask.fields.stamps import NoTimeError
@@ -22,6 +22,7 @@ from ardask.models.extractor import Extractor, coarsened_grid
 from ardask.reading.arrays import INHERITED, REGION, Data, region_of, wrap_array
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
+from ardask.reading.streams import in_blocks
 
 
 def open_archive(
@@ -38,10 +39,13 @@ def open_archive(
         **selection: `var`, `start`, `end` and `every`.
     """
     source = open_source(inputs, region, Cluster.ambient().map, **selection).whole()
-    fields = source.open(source.blocks(block), [one.key for one in WATER_VAPOUR]).drop_vars("time")
-    fields = fields.set_coords(set(fields) - {IWV.key}).assign_coords(time=source.timeline.dates())
+    outputs = {one.key: Output(("lat", "lon"), one.dtype) for one in WATER_VAPOUR if source.holds(one)}
+    blocks = in_blocks(len(source), block) if block else source.blocks()
+    fields = (
+        apply(Passing(outputs, source.grid.coords()), source, blocks).dataset().set_coords(outputs.keys() - {IWV.key})
+    )
     history = {REGION: json.dumps(source.region.to_dict()), INHERITED: json.dumps(source.lineage)}
-    return fields[IWV.key].assign_coords(source.grid.coords()).assign_attrs(units=IWV.units, **history)
+    return fields[IWV.key].assign_attrs(units=IWV.units, **history)
 
 
 def extract_features(
@@ -71,9 +75,8 @@ def extract_features(
             source, has_times = wrap_array(array, chosen, WATER_VAPOUR, var, timeless=True), False
     else:
         source = open_source(array, region, Cluster.ambient().map, var=var).whole()
-    plan = _plan(source, step, resolution)
-    features = apply(plan.first, source, source.blocks()).for_users()
-    features.attrs = describe(plan.kind, plan.parameters, source) | {"complete": True}
+    features = apply(_extractor(source, step, resolution), source, source.blocks()).dataset()
+    features.attrs = describe(FEATURES, {"step": step, "resolution": resolution}, source) | {"complete": True}
     return features if has_times else features.drop_vars("time")
 
 
@@ -105,13 +108,11 @@ def write_features(
     level_count(step)
     cluster = cluster or Cluster.ambient()
     source = open_source(inputs, region, cluster.map, **selection)
-    return update_store(_plan(source, step, resolution), source, output, cluster, block=block, forget_lost=forget_lost)
+    plan = Plan(
+        Path(output), source, FEATURES, {"step": step, "resolution": resolution}, _extractor(source, step, resolution)
+    )
+    return update_stores([plan], source, cluster, block=block, forget_lost=forget_lost)[0]
 
 
-def _plan(source: Source, step: float, resolution: float | None) -> Plan:
-    extractor = Extractor.of(source.region, source.grid, step, coarsened_grid(source.region, source.grid, resolution))
-
-    def working_fields(steps: Source, stored: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
-        return stored["iwv"], steps.grid.convert(steps.load()[IWV.key], extractor.working_grid)
-
-    return Plan(FEATURES, {"step": step, "resolution": resolution}, extractor, working_fields)
+def _extractor(source: Source, step: float, resolution: float | None) -> Extractor:
+    return Extractor.of(source.region, source.grid, step, coarsened_grid(source.region, source.grid, resolution))

@@ -5,23 +5,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
-from ardask.engine.runner import Plan, Summary, update_store
-from ardask.engine.stage import Arrays, Stage
+from ardask.engine.runner import Plan, Summary, update_stores
+from ardask.engine.stage import Stage
 from ardask.fields.quantities import ESTIMATED, IWV
 from ardask.formats.stores import FILLED
 from ardask.gaps.hiding import swaths
 from ardask.gaps.methods import fill_maps, require_method
 from ardask.gaps.sensors import ever
-from ardask.gaps.stages import LEAST_OBSERVED, OBSERVED, Filler, Observer, find_domain
+from ardask.gaps.stages import LEAST_OBSERVED, Filler, Observer, find_domain
 from ardask.reading.opening import Inputs, open_source
-from ardask.reading.source import Source, Steps
+from ardask.reading.source import Source
+from ardask.reading.streams import Steps
 
 if TYPE_CHECKING:
     from ardask.workflows.fill_evaluation import Evaluation
@@ -68,8 +68,8 @@ def fill_archive(
         return replace(unfitted, domain=domain)
 
     parameters = {"method": method, "least_observed": LEAST_OBSERVED}
-    plan = Plan(FILLED, parameters, Observer(source.grid), _observations, unfitted, fit=fit)
-    summary = update_store(plan, source, output, workers, block=block, forget_lost=forget_lost)
+    plan = Plan(Path(output), source, FILLED, parameters, Observer(source.grid), unfitted, fit=fit)
+    (summary,) = update_stores([plan], source, workers, block=block, forget_lost=forget_lost)
     rows = np.arange(len(summary.timeline))
     shares = summary.store.arrays["filled_share"][rows][summary.store.arrays["valid"][rows]]
     notes = {
@@ -77,7 +77,13 @@ def fill_archive(
         f"{1 - domains[-1].mean():.1%} of the box is never observed, and is left empty.": not domains[-1].all(),
         f"{counted(summary.invalid, 'step')} with under {LEAST_OBSERVED:.0%} observed kept the gaps.": summary.invalid,
     }
-    return replace(summary, notes=(" ".join(note for note, holds in notes.items() if holds),))
+    return replace(
+        summary,
+        notes=(
+            *summary.notes,
+            " ".join(note for note, holds in notes.items() if holds),
+        ),
+    )
 
 
 def _open(inputs: Inputs, region: RegionLike | None, output: PathLike, cluster: Cluster, selection: Any) -> Source:
@@ -85,10 +91,6 @@ def _open(inputs: Inputs, region: RegionLike | None, output: PathLike, cluster: 
     if source.holds(ESTIMATED):
         raise ArdaskError(f"{', '.join(source.inputs)}: is already filled; give the files that it was made from")
     return source
-
-
-def _observations(steps: Source, stored: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
-    return stored[OBSERVED], steps.load()[IWV.key]
 
 
 def evaluate_archive(

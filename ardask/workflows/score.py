@@ -13,15 +13,14 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, ResultFile
 from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
 from ardask.core.rules import require_rule
-from ardask.core.timeline import common_steps
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags
-from ardask.engine.stage import apply, consume
+from ardask.engine.stage import collect
 from ardask.fields.naming import Var
+from ardask.reading.joining import join
 from ardask.reading.opening import Inputs
-from ardask.reading.source import block_length, in_blocks
-from ardask.scoring.agreement import SIDES, SUMS, Agreement, CommonGrid, Pair, reduce_block
+from ardask.scoring.agreement import SIDES, SUMS, THEIRS, Agreement, CommonGrid
 from ardask.scoring.skill import agreement_scores
 from ardask.tabular.tables import write_csv
 from ardask.train.tags import label_steps
@@ -78,25 +77,15 @@ def score_catalogue(
     ]
     ours = open_tags(catalogue, area, cluster, rule=rule, **period).whole()
     theirs = open_tags(against, area, cluster, rule=rule, var=var).whole()
-    places = common_steps(ours.timeline, theirs.timeline)
-    if (places < 0).all():
-        raise ArdaskError(
-            f"no time is in both catalogues: one runs {ours.timeline.period}, the other {theirs.timeline.period}"
-        )
-    pair = Pair((ours[np.flatnonzero(places >= 0)], theirs[places[places >= 0]]))
+    pair = join(ours, theirs, THEIRS)
+    pair = pair[np.flatnonzero(pair.places >= 0)]
 
     common = CommonGrid.of(ours.grid, theirs.grid)
     shore = Shore.of(common.grid)
     if area.coast:
         shore = replace(shore, cells=shore.cells[area.masks(common.grid)[1].ravel()[shore.cells]])
-    stage, steps, cells = Agreement(common, shore), [], np.zeros((3, *common.grid.shape))
-    blocks = in_blocks(len(pair.timeline), max(1, min(block_length(one.grid) for one in pair.sources) // 4))
-    for own_sums, own_known, counts in cluster.compute(
-        lambda wave: consume(apply(stage, pair, wave).dataset, reduce_block), blocks, stage.activity
-    ):
-        steps.append((own_sums, own_known))
-        cells += counts
-    values, is_known = map(np.concatenate, zip(*steps, strict=True))
+    found = collect(Agreement(common, shore), pair, pair.blocks(), cluster)
+    values, is_known, cells = found["sums"], found["is_known"], found["cells"]
     if not is_known.any():
         raise ArdaskError("no cell is known to both catalogues at any of their common steps")
     sums = pd.DataFrame(values, columns=SUMS)
@@ -107,7 +96,7 @@ def score_catalogue(
     ]
     notes += [f"{one.inputs[0]}: {note}" for one in (ours, theirs) for note in one.notes]
     if area.coast:
-        labels = np.column_stack([label_steps(one, rule, cluster) for one in pair.sources])
+        labels = np.column_stack([label_steps(one, rule, cluster) for one in (pair.main, theirs[pair.places])])
         is_open = np.isnan(labels.sum(axis=1))
         sums[["said", "true"]] = np.where(is_open[:, None], 0, labels)
         notes.append(

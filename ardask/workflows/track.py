@@ -10,14 +10,14 @@ from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, Region, RegionLike, box_around
 from ardask.detectors.given import GivenTags, earlier_coverage
 from ardask.engine.cluster import Cluster
-from ardask.engine.covering import ever_tagged, open_tags
+from ardask.engine.covering import ever, open_tags, reach
 from ardask.fields.naming import names_in, var_text, with_roles, without_roles
-from ardask.fields.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE
+from ardask.fields.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE, TAGS
 from ardask.formats.containers import AbsentError
 from ardask.formats.stores import CATALOGUE_STORE, read_attributes
 from ardask.publishing.building import Options, build_catalogue
 from ardask.reading.indexing import NothingFoundError
-from ardask.reading.joining import join
+from ardask.reading.joining import with_strengths
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 
@@ -64,10 +64,10 @@ def track_rivers(
         and not earlier.all()
     ):
         # A piece that is too short to show its coverage has that of the rest, and wherever it has a tag.
-        source = replace(source, coverage=earlier | ever_tagged(source, cluster), is_coverage_inferred=True)
-    detector = GivenTags.of(source, made)
+        source = replace(source, coverage=earlier | ever(TAGS, source, cluster), is_coverage_inferred=True)
+    detector = GivenTags.of(source, reach(source, cluster), made)
     strengths = None if data is None else _open_strengths(data, source, cluster, with_roles(var))
-    return build_catalogue(join(source, strengths, (IVT, IWV)), detector, coast, folder, options, cluster)
+    return build_catalogue(with_strengths(source, strengths, (IVT, IWV)), detector, coast, folder, options, cluster)
 
 
 def _open_strengths(data: Inputs, tags: Source, cluster: Cluster, var: str | None) -> Source:

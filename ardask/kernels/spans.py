@@ -1,0 +1,102 @@
+"""A map as a store keeps it: only its spans, which are unbroken stretches of a row with one value other than 0."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.types import Mask, Numbers
+from ardask.kernels.compiled import compiled, inlined
+from ardask.kernels.runs import Runs
+
+# (span, 3): the flat position of its first cell, the one after its last, and its value. They are in reading order.
+Spans = NDArray[np.int32]
+SPAN = np.dtype((np.int32, 3))
+_STRIDE = 16
+
+
+@inlined
+def _are_all(values: NDArray[Any], start: int, value: Any) -> bool:
+    """With no branch, so that they are compared at once."""
+    differs = False
+    for place in range(_STRIDE):
+        differs |= values[np.uint32(start + place)] != value
+    return not differs
+
+
+@compiled
+def spans_of(values: NDArray[Any]) -> Spans:
+    rows, columns = values.shape
+    spans, count = np.empty((1024, 3), np.int32), 0
+    for row in range(rows):
+        own, column = values[row], 0
+        if len(spans) - count < columns:
+            spans = np.concatenate((spans, np.empty((len(spans) + columns, 3), np.int32)))
+        while column < columns:
+            value, start = own[column], column
+            while column + _STRIDE <= columns and _are_all(own, column, value):
+                column += _STRIDE
+            while column < columns and own[column] == value:
+                column += 1
+            if value:
+                spans[count, 0], spans[count, 1], spans[count, 2] = row * columns + start, row * columns + column, value
+                count += 1
+    return spans[:count].copy()
+
+
+@compiled
+def tagged_runs(spans: Spans, rows: int, columns: int) -> Runs:
+    """Those with a positive value, which is one more than their owner."""
+    own, first = spans[spans[:, 2] > 0], np.zeros(rows + 1, np.uint32)
+    runs = Runs(first, np.empty(len(own), np.uint32), np.empty(len(own), np.uint32), np.empty(len(own), np.uint32))
+    for run in range(len(own)):
+        row = own[run, 0] // columns
+        first[row + 1] += 1
+        runs.starts[run], runs.ends[run] = own[run, 0] - row * columns, own[run, 1] - row * columns
+        runs.owners[run] = own[run, 2] - 1
+    first[:] = first.cumsum()
+    return runs
+
+
+@compiled
+def paint_spans(spans: Spans, values: NDArray[Any], canvas: NDArray[Any]) -> None:
+    """Give each span's cells its own one of the ``values``."""
+    cells = canvas.reshape(-1)
+    for span in range(len(spans)):
+        cells[spans[span, 0] : spans[span, 1]] = values[span]
+
+
+def painted(spans: Spans, values: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
+    paint_spans(spans, values, canvas := np.zeros(shape, values.dtype))
+    return canvas
+
+
+@compiled
+def count_spans(spans: Spans, positive: NDArray[np.uint32], negative: NDArray[np.uint32]) -> None:
+    """Add 1 to their cells, in the flat map for their sign."""
+    for start, end, value in spans:
+        (positive if value > 0 else negative)[start:end] += np.uint32(1)
+
+
+@compiled
+def values_at(spans: Spans, cells: NDArray[np.intp]) -> Numbers:
+    """It is quickest if the cells mostly ascend."""
+    found, span = np.zeros(len(cells), np.int32), 0
+    for place in range(len(cells) if len(spans) else 0):
+        while span > 0 and spans[span, 0] > cells[place]:
+            span -= 1
+        while span + 1 < len(spans) and spans[span, 1] <= cells[place]:
+            span += 1
+        if spans[span, 0] <= cells[place] < spans[span, 1]:
+            found[place] = spans[span, 2]
+    return found
+
+
+def running_count(cells: Mask) -> NDArray[np.int32]:
+    """What ``values_on`` needs of some cells."""
+    return np.append(0, cells.ravel().cumsum()).astype(np.int32)
+
+
+def values_on(spans: Spans, running: NDArray[np.int32]) -> Numbers:
+    """Of the spans that have any of those cells."""
+    return spans[running[spans[:, 1]] > running[spans[:, 0]], 2]
