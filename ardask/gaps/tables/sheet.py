@@ -16,6 +16,7 @@ from ardask.tabular.readings import Readings
 from ardask.tabular.tables import Table, name_of, read_rows
 
 MAX_READINGS = 20_000_000
+_DOTTED_CLOCK = re.compile(r"^([01]?\d|2[0-4])\.([0-5]\d)\.00$")
 _MARGIN = 40  # lines or columns from the table's edge within which the times are sought
 
 Texts = NDArray[np.object_]
@@ -68,7 +69,7 @@ def read_sheet(table: Table, missing: Collection[str] = (), *, with_silent: bool
 def _interpret(rows: pd.DataFrame, missing: Collection[str], with_silent: bool) -> Sheet:
     if rows.size > MAX_READINGS:
         raise ArdaskError(f"has more than {MAX_READINGS:,} cells; split it by time")
-    cells = _with_unix_times(rows.to_numpy())
+    cells = _with_plain_clocks(_with_unix_times(rows.to_numpy()))
     down, along = _time_column(cells), _time_column(cells.T)
     across = along[0] > down[0]
     # From here on time runs down ``cells``.
@@ -148,13 +149,24 @@ def _with_unix_times(cells: Texts) -> Texts:
     return cells
 
 
+def _with_plain_clocks(cells: Texts) -> Texts:
+    """18.10.00 would pass for a date, but down a column beside one of dates it is the hour."""
+    for column in range(1, min(cells.shape[1], _MARGIN)):
+        beside = [own for before, own in cells[:_MARGIN, column - 1 : column + 1] if looks_like_time(before)]
+        if len(beside) > 1 and all(map(_DOTTED_CLOCK.fullmatch, beside)):
+            cells = cells.copy()
+            cells[:, column] = [_DOTTED_CLOCK.sub(r"\1:\2:00", one) for one in cells[:, column]]
+            break
+    return cells
+
+
 def _clock_column(cells: Texts, steps: NDArray[np.intp], time_column: int) -> int | None:
     """The hours beside a column of bare dates."""
     if time_column + 1 == cells.shape[1] or ":" in "".join(cells[steps[:50], time_column]):
         return None
     heading, clocks = cells[max(steps[0] - 1, 0), time_column + 1], cells[steps, time_column + 1]
     is_named = re.match(r"(end |start )?(time|hour)(\W|$)", heading, re.IGNORECASE)
-    pattern = r"\d\d?([:.h]?\d\d){0,2}( ?[ap]m)?" if is_named else r"\d\d?((:\d\d){1,2}|(\.\d\d){2})( ?[ap]m)?"
+    pattern = r"\d\d?([:.h]?\d\d){0,2}( ?[ap]m)?" if is_named else r"\d\d?(:\d\d){1,2}( ?[ap]m)?"
     return time_column + 1 if all(re.fullmatch(pattern, one, re.IGNORECASE) for one in clocks) else None
 
 
