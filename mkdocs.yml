@@ -40,6 +40,8 @@ nav:
       - inputs.md
       - regions.md
       - Schemes: schemes.md
+      - climatology.md
+      - several.md
       - catalogue.md
       - pictures.md
   - Without winds:

@@ -7,6 +7,7 @@ from .models.model_file import load_model as load_model
 from .train.feature_store import open_features as open_features
 from .train.tags import make_labels as make_labels
 from .workflows.check import check_archive as check_archive
+from .workflows.climatology import make_climatology as make_climatology
 from .workflows.compare import compare_methods as compare_methods
 from .workflows.detect import detect_rivers as detect_rivers
 from .workflows.detect import tag_rivers as tag_rivers

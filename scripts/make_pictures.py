@@ -76,6 +76,9 @@ def main() -> None:
         persistence(work / "persistence.png")
         box = ardask.detect_rivers(demo / "sample/unseen", output=work / "box")
         ardask.plot_step(demo / "sample/unseen", work / "bars.png", catalogue=box, time=peak, dpi=85)
+        limits = ardask.make_climatology(demo / "sample/globe", short=True)
+        several = ardask.detect_rivers(demo / "sample/globe", output=work / "all", scheme="all", climatology=limits)
+        ardask.plot_rivers(demo / "sample/globe", work / "schemes.png", catalogue=several, track=3, dpi=110)
         for path in work.glob("*.png"):
             keep(path)
 

@@ -100,3 +100,22 @@ def save_grib(data, path, edition=1):
             eccodes.codes_write(message, file)
             eccodes.codes_release(message)
     return path
+
+
+def seasons(years=3, calendar="standard", freq="3h", seed=0, start="1999"):
+    """A coarse globe of both components and IWV, with an annual cycle that has all three harmonics."""
+    time = xr.date_range(start, str(int(start) + years), freq=freq, calendar=calendar, inclusive="left")
+    lat, lon = np.arange(-90, 91, 10.0), np.arange(0, 360, 20.0)
+    rng, phase = (
+        np.random.default_rng(seed),
+        2 * np.pi * np.asarray(xr.DataArray(time).dt.dayofyear)[:, None, None] / 365,
+    )
+    level = rng.uniform(40, 200, (len(lat), len(lon)))
+    cycle = level * (1 + sum(0.2 * np.cos(k * phase + rng.uniform(0, 6, level.shape)) for k in (1, 2, 3)))
+    coords, flux = {"time": time, "lat": lat, "lon": lon}, {"units": "kg m-1 s-1"}
+    east, north = ((cycle * rng.normal(mean, 0.7, cycle.shape)).astype("f4") for mean in (1, 0))
+    vapour = (cycle / 8 * rng.uniform(0.5, 1.2, cycle.shape)).astype("f4")
+    dims = ("time", "lat", "lon")
+    return xr.Dataset(
+        {"uIVT": (dims, east, flux), "vIVT": (dims, north, flux), "IWV": (dims, vapour, {"units": "mm"})}, coords
+    )

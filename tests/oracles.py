@@ -144,3 +144,84 @@ def persistence(ivt, lat, lon, least_persistence=0.1, **settings):
             shape *= ramp(width, own["width_from_km"], own["width_to_km"])
             total[cells] += 0.04 * shape * ramp(np.degrees(latitude), own["lat_from"], 25) * strong
     return np.where(doubtful & (total < least_persistence), np.nan, total)
+
+
+def wille(over, lat, lon, periodic=True):
+    tags = np.zeros_like(over)
+
+    def runs(held):
+        places = np.flatnonzero(held)
+        return np.split(places, np.flatnonzero(np.diff(places) > 1) + 1) if len(places) else []
+
+    for sign in (-1, 1):
+        band = np.flatnonzero((sign * lat >= 37.5) & (sign * lat <= 85))[::sign]
+        if not over[band].any():
+            continue
+        rows = band[max(runs(over[band].any(axis=1)), key=lambda run, band=band: over[band[run]].sum())]
+        columns = np.flatnonzero(over[rows].any(axis=0))
+        groups = np.split(columns, np.flatnonzero(np.diff(lon[columns]) > 20) + 1)
+        if periodic and lon[columns[0]] + 360 - lon[columns[-1]] < 20:
+            groups = [np.append(groups[-1], groups[0]), *groups[1:-1]] if groups[1:] else []
+        for group in groups:
+            for run in runs(over[np.ix_(rows, group)].any(axis=1)):
+                if np.ptp(lat[rows[run]]) > 20:
+                    tags[np.ix_(rows[run], group)] = over[np.ix_(rows[run], group)]
+    return tags
+
+
+def mundhenk(anomaly, east, north, lat, lon, limits):
+    """On a box."""
+    p94, p95, p97, p98 = limits
+    phi, tags = np.radians(lat), np.zeros(anomaly.shape, bool)
+    dx = 6371 * np.cos(phi) * np.radians(lon[1] - lon[0])
+    dy = (111.132954 - 0.559822 * np.cos(2 * phi) + 0.001175 * np.cos(4 * phi)) * (lat[1] - lat[0])
+    for one in regionprops(ndimage.label(anomaly > p94)[0], anomaly.astype(float)):
+        (y, x), (height, width) = one.coords.T, one.image.shape
+        a, b, row = one.axis_major_length, one.axis_minor_length, one.centroid_weighted[0]
+        centre, aspect, mean = abs(np.interp(row, range(len(lat)), lat)), a / (b if b > 1e-6 else 1), one.intensity_mean
+        length = a * (width * dx[int(row)] + height * dy[int(row)]) / (width + height)
+        area, angles = (dx * dy)[y].sum(), np.degrees(np.arctan2(north[y, x], east[y, x])) % 360
+        holes = ndimage.binary_fill_holes(one.image, np.ones((3, 3))).sum() - len(y)
+        tags[y, x] = not (
+            (area < 300_000 or length < 1400 or aspect < 1.4 or mean < p95)
+            or (centre < 21 and angles.std() > 100)
+            or (centre < 16 and one.eccentricity > 0.85 and mean > p98 and one.extent > 0.5)
+            or (centre < 16 and holes >= 5)
+            or (centre <= 16 and 170 < angles.mean() < 230 and (aspect < 4.5 or mean < p97 or area > 900_000))
+        )
+    return tags
+
+
+def climatology(data):
+    """Of IVT, vIVT and IWV on a globe, with the names and dimensions of the file."""
+    ivt, month, lat = data.IVT.values.astype(float), data.time.dt.month.values, data.lat.values
+    areas, months = cell_areas(lat, data.lon.values, 1), range(1, 13)
+    windows = [ivt[(month - one + 2) % 12 <= 4] for one in months]
+    levels = np.array([np.nanpercentile(one, [85, 87.5, 90, 92.5, 95], 0, method="hazen") for one in windows])
+    for level in levels.reshape(-1, *ivt.shape[1:]):
+        floors = []
+        for rows in (lat <= 0, lat >= 0):
+            order = level[rows].ravel().argsort()
+            sizes = areas[rows].ravel()[order]
+            floors.append(np.interp(0.05, (sizes.cumsum() - sizes / 2) / sizes.sum(), level[rows].ravel()[order]))
+        level[:] = np.maximum(level, np.interp(np.sign(lat), (-1, 1), floors)[:, None])
+    poleward = (data.vIVT * np.sign(data.lat)).clip(0).values
+    daily = data.IVT[data.time.dt.hour % 6 == 0].astype(float).resample(time="D").mean()
+    is_360 = daily.time.dt.calendar == "360_day"
+    date = (100 * daily.time.dt.month + daily.time.dt.day).values
+    is_leap_day = (date == 229) & (not is_360)
+    dates = np.unique(date[~is_leap_day])
+    spectrum = np.fft.rfft([daily.values[date == one].mean(axis=0) for one in dates], axis=0)
+    spectrum[3] /= 2
+    spectrum[4:] = 0
+    cycle = np.fft.irfft(spectrum, len(dates), axis=0)[np.searchsorted(dates, date)]
+    anomalies = (daily - cycle).sel(lat=slice(0, 70))
+    anomalies = anomalies[:, :, (anomalies.lon % 360 >= 180) & (anomalies.lon % 360 <= 260)]
+    terms = [spectrum[0].real, *(2 * part for one in spectrum[1:4] for part in (one.real, -one.imag))]
+    return {
+        "guan_waliser": levels,
+        "wille": np.array([np.nanpercentile(poleward[month == one], 98, 0) for one in months]),
+        "wille_iwv": np.array([np.nanpercentile(data.IWV.values[month == one], 98, 0) for one in months]),
+        "mundhenk_cycle": np.array(terms) / len(dates),
+        "mundhenk_limits": np.percentile(anomalies, [94, 95, 97, 98]),
+    }

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from archives import save
+from archives import save, seasons
 
 import ardask
 from ardask.commands import cli, options
@@ -52,6 +52,7 @@ def stand_ins(demo, tmp_path_factory):
     ivt = np.hypot(fluxes.uIVT, fluxes.vIVT)
     reanalysis = fluxes.assign(TQV=(10 + ivt / 30).assign_attrs(units="mm"))
     save(reanalysis, folder / "reanalysis/1996.nc4")
+    save(seasons(freq="D"), folder / "decades/1999.nc")
     save((ivt / 500).drop_attrs().rename("tp"), folder / "rain.nc")
     save(reanalysis.TQV[:24].rename("prw"), folder / "cmip/prw.nc")
     for name, factor in (("historical", 1), ("ssp585", 1.2)):

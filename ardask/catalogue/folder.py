@@ -1,5 +1,6 @@
 """A catalogue's folder, as its users read it."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +12,11 @@ from ardask.catalogue.masks import mask_files
 from ardask.catalogue.receipts import OUTDATED, our_file, require_unedited
 from ardask.catalogue.tables import REGION_LANDFALLS, TABLES
 from ardask.core.errors import ArdaskError
-from ardask.core.files import PARTIAL
+from ardask.core.files import PARTIAL, ResultFile
 from ardask.core.words import counted
 from ardask.detectors.schemes import KEPT_MEMBERS
 from ardask.engine.runner import Summary
-from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, TRANSPORT_STORE
+from ardask.formats.stores import CATALOGUE_STORE, KEPT_CLIMATOLOGY, STEPS_TABLE, TRANSPORT_STORE
 from ardask.models.model_file import KEPT_MODEL
 from ardask.tabular.dates import parse_times
 
@@ -85,11 +86,57 @@ class Catalogue:
         return "\n".join([str(self.summary), *self.notes, f"{found}; see {self.folder / REPORT}"])
 
 
+@dataclass(frozen=True)
+class Catalogues(Mapping[str, Catalogue]):
+    """A `Catalogue` for each of several schemes, and one named consensus, by their names.
+
+    Attributes:
+        folder: Where their folders and their joint report lie.
+        iou: For each pair of schemes, the area that both tag over the area that either does.
+        notes: What the command would print, such as the schemes that were left out.
+    """
+
+    folder: Path
+    each: Mapping[str, Catalogue]
+    iou: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Catalogue:
+        return self.each[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.each)
+
+    def __len__(self) -> int:
+        return len(self.each)
+
+    def repeated(self) -> "Catalogues":
+        return replace(self, each={name: one.repeated() for name, one in self.items()})
+
+    def __str__(self) -> str:
+        last = f"Where the schemes agree and differ: {self.folder / REPORT}"
+        return "\n\n".join([*map(str, self.values()), "\n".join([*self.notes, last])])
+
+
+def joint_file(folder: Path) -> ResultFile:
+    return ResultFile(folder / REPORT, "a report on several schemes")
+
+
 def require_ours(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise ArdaskError(f"{folder}: exists and is not a folder; choose another output")
     if not (folder / CATALOGUE_STORE).exists():
-        names = (STEPS_TABLE, EVENTS, REPORT, KEPT_MODEL, *TABLES, FREQUENCY, KEPT_MEMBERS, TRANSPORT_STORE)
+        names = (
+            STEPS_TABLE,
+            EVENTS,
+            REPORT,
+            KEPT_MODEL,
+            *TABLES,
+            FREQUENCY,
+            KEPT_MEMBERS,
+            KEPT_CLIMATOLOGY,
+            TRANSPORT_STORE,
+        )
         for path in filter(Path.exists, [*(folder / name for name in names), *mask_files(folder)]):
             raise ArdaskError(
                 f"{path}: exists without a {CATALOGUE_STORE} that it was made from; choose another output"

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from ardask.catalogue.tags import Painter
 from ardask.core.files import ResultFile, naming_write_errors, replacing
+from ardask.core.grid import Grid
+from ardask.core.region import WHOLE_INPUT, Box
 from ardask.core.timeline import SEASONS, UNITS, Timeline, season_of
 from ardask.core.types import Mask
 from ardask.core.words import counted
@@ -117,6 +119,16 @@ def write_frequency(
         for place, cells in enumerate(total.swapaxes(0, 1)):
             fill("seasonal_", place, *cells)
         fill("", ..., *total.sum(axis=1))
+
+
+def read_frequency(
+    folder: Path, names: Iterable[str], box: Box = WHOLE_INPUT.box
+) -> tuple[Grid, dict[str, NDArray[Any]]]:
+    """Some of a catalogue's maps, in ascending order."""
+    with library_lock(), netCDF4.Dataset(folder / FREQUENCY) as file:
+        file.set_auto_mask(False)
+        rows, columns, grid = box.cut(file["lat"][:], file["lon"][:])
+        return grid, {name: file[name][:][..., rows[:, None], columns] for name in names}
 
 
 def part_years(years: pd.DataFrame) -> str:

@@ -26,6 +26,7 @@ from ardask.core.timeline import UNITS, Timeline
 from ardask.core.types import Rows
 from ardask.detectors.interface import FOOTPRINT
 from ardask.engine.ledger import digests
+from ardask.engine.revising import EDITION
 from ardask.engine.store import Store
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.fields.window import Window
@@ -106,7 +107,7 @@ class MaskWriter:
             window.lon,
             self.painter.covered(),
         )
-        revisions = self.record.get("revisions", "").encode()
+        revisions = (self.record.get("revisions", "") + self.record.get(EDITION, "")).encode()
         basis = hashlib.sha256(b"".join([revisions, *(one.tobytes() for one in parts)])).hexdigest()
         bases = {TAG_FILES: basis}
         if self.painter.probabilities:

@@ -15,7 +15,20 @@ from ardask.core.errors import ArdaskError
 from ardask.core.provenance import ardask_version
 from ardask.engine.settings import ALLOCATIONS_A_COLLECTION
 
-COMMANDS = ("demo", "detect", "track", "score", "plot", "check", "features", "labels", "train", "compare", "fill")
+COMMANDS = (
+    "demo",
+    "detect",
+    "climatology",
+    "track",
+    "score",
+    "plot",
+    "check",
+    "features",
+    "labels",
+    "train",
+    "compare",
+    "fill",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

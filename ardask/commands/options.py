@@ -43,6 +43,10 @@ def add_region(parser: Any, default: str = DEFAULT_REGION) -> None:
     parser.add_argument("--region", metavar="NAME|FILE.toml", help=f"{presets}, or your own (default: {default})")
 
 
+def add_schemes(parser: Any, which: str) -> None:
+    parser.add_argument("--scheme", action="append", metavar="NAME[,NAME...]", help=f"one or several {which}")
+
+
 def add_rule(parser: ArgumentParser, default: str) -> None:
     meanings = "; ".join(f"{name}: {rule.meaning}" for name, rule in RULES.items())
     parser.add_argument(

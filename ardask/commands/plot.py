@@ -12,7 +12,9 @@ _OF_MAPS = "start end every projection field vmin vmax cmap fps".split()  # noqa
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".png, .jpg, .pdf or .svg; or .gif")
-    parser.add_argument("--catalogue", metavar="FOLDER", help="whose ARs to draw; or any tags")
+    parser.add_argument(
+        "--catalogue", metavar="FOLDER", help="whose ARs to draw, of one scheme or several; or any tags"
+    )
     when = parser.add_mutually_exclusive_group()
     when.add_argument("--time", metavar="T", help="such as 1996-12-31T18:00 (default: the first step)")
     when.add_argument("--event", type=int, metavar="N", help="of events.csv: its peak, or in a .gif its life")

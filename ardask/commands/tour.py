@@ -49,6 +49,7 @@ def run_demo(
     say(summarise_model(model))
     say("\n4. A catalogue of one month of another simulated run")
     catalogue = detect_rivers(unseen, model, folder / "catalogue")
+    assert isinstance(catalogue, Catalogue)
     say(str(catalogue))
     said, truth = catalogue.steps["ar"].to_numpy(bool), make_labels(unseen, rule="landfall").to_numpy() > 0
     say(f"Landfall CSI on that simulated month: {(said & truth).sum() / (said | truth).sum():.2f}")

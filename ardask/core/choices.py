@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-SCHEMES = PERSISTENCE, BARD, TEMPEST, REID = "persistence", "bard", "tempest", "reid"
+SCHEMES = ("persistence", "bard", "tempest", "reid", "guan-waliser", "mundhenk", "wille", "wille-iwv")
+PERSISTENCE, BARD, TEMPEST, REID, GUAN_WALISER, MUNDHENK, WILLE, WILLE_IWV = SCHEMES
+ALL, IN_ALL = "all", SCHEMES[:6]  # The polar ones look elsewhere.
+RELATIVE_SCHEMES = SCHEMES[4:]  # which need a climatology
+CONSENSUS = "consensus"
 BATCH_SYSTEMS = ("slurm", "pbs", "lsf", "sge")
 PROJECTIONS = ("robinson", "polar", "equal-area", "lat-lon")
 FIELDS = ("ivt", "iwv")  # of a map

@@ -1,10 +1,23 @@
 """The one error that users are meant to see."""
 
 from collections.abc import Collection
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 class ArdaskError(Exception):
     """Input or a request that cannot be served. The message names the file, the cause and the remedy."""
+
+
+class UnfitError(ArdaskError):
+    """A sound input does not suit one scheme, and may suit others."""
+
+
+def unless_failed(outcome: Result | ArdaskError) -> Result:
+    if isinstance(outcome, ArdaskError):
+        raise outcome
+    return outcome
 
 
 def listing(problems: list[str], most: int = 20) -> str:

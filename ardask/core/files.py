@@ -1,5 +1,6 @@
 """Writing a result file without ever leaving half of one, or replacing somebody else's."""
 
+import errno
 import hashlib
 import json
 import os
@@ -36,6 +37,17 @@ def naming_write_errors(path: Path) -> Iterator[None]:
         yield
     except RuntimeError as error:
         raise ArdaskError(f"{path}: could not be written ({error}); is there space on the disk?") from None
+
+
+@contextmanager
+def naming_a_full_disk(path: Path) -> Iterator[None]:
+    """For work that can be resumed."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise ArdaskError(f"{path}: {error.strerror}; free some space and run the same command again") from None
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from ardask.core.choices import BARD, PERSISTENCE, REID, TEMPEST
+from ardask.core.choices import REID, SCHEMES
 
 FROM_COMPONENTS, FROM_LEVELS = "components", "levels"
-REVISIONS = {PERSISTENCE: 1, BARD: 1, TEMPEST: 1, REID: 2, FROM_COMPONENTS: 1, FROM_LEVELS: 2}
+REVISIONS = dict.fromkeys(SCHEMES, 1) | {REID: 2, FROM_COMPONENTS: 1, FROM_LEVELS: 2}
 
 
 def revisions_of(names: Collection[str | None]) -> dict[str, int]:

@@ -169,9 +169,11 @@ class Timeline:
         return np.array([date.isoformat() for date in self.dates()], str)
 
     def field(self, name: str) -> NDArray[np.int64]:
-        """The ``year``, ``month``, ``day`` or ``dayofyear`` of each step."""
+        """The ``year``, ``month`` or ``day`` of each step."""
         days, inverse = np.unique(self.seconds // DAY, return_inverse=True)
-        return getattr(xr.DataArray(Timeline(days * DAY, self.calendar).dates()).dt, name).to_numpy()[inverse]
+        return np.array([getattr(date, name) for date in cftime.num2date(days * DAY, UNITS, self.calendar)], int)[
+            inverse
+        ]
 
     @property
     def cadence(self) -> int | None:

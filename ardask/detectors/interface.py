@@ -141,6 +141,28 @@ class Detector(ABC):
     def quantities(self) -> tuple[Quantity, ...]:
         """What it reads."""
 
+    def fields_of(self, source: Source) -> tuple[Quantity, ...]:
+        """Those of a source's quantities that bear on its catalogue."""
+        return source.quantities
+
+    def strengths_of(self, source: Source) -> tuple[Quantity, ...]:
+        """Those that its objects and landfalls take their strengths from."""
+        return self.fields_of(source)
+
+    def needs_companions(self, source: Source) -> bool:
+        """Whether it tags from more than the source's first quantity."""
+        return False
+
+    @property
+    def voters(self) -> Mapping[str, "Detector"]:
+        """Those whose masks it reads, as spans, under these names."""
+        return {}
+
+    @property
+    def edition(self) -> str | None:
+        """What its answers depend on besides its identity. A catalogue of another is redone, and not refused."""
+        return None
+
     @property
     def region(self) -> Region:
         """Where it looks. One with a coast judges that coast, and no other."""

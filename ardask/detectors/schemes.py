@@ -1,26 +1,27 @@
-"""Rules that tag cells from IVT, and need no training."""
+"""The schemes that need only each step's IVT, and the list of all."""
 
 import hashlib
-from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.choices import BARD, PERSISTENCE, REID, TEMPEST
-from ardask.core.errors import ArdaskError
+from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.grid import Grid
 from ardask.core.types import Maps, Rows
 from ardask.core.words import counted
-from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
+from ardask.detectors.interface import Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
+from ardask.detectors.relative import GuanWaliser, Mundhenk, Wille, WilleIwv
+from ardask.detectors.scheme import Scheme, Setting, remarks_on_room, require_room
 from ardask.engine.stage import Block, Output
-from ardask.fields.quantities import CELL_PERSISTENCE, IVT, Quantity
+from ardask.fields.quantities import CELL_PERSISTENCE, IVT
 from ardask.kernels import bard, ellipses, merging, ridges
 from ardask.kernels.runs import beside, components, geometry_of, paint
 from ardask.kernels.shares import MISSING
@@ -29,59 +30,6 @@ from ardask.tabular.tables import Table, write_csv
 
 KEPT_MEMBERS = "catalogue.members.csv"  # a catalogue's own copy, in its folder
 _CUT = "cut_and_rejected"
-
-
-class Setting(NamedTuple):
-    default: float
-    low: float
-    high: float
-
-
-class Scheme(Detector):
-    key: ClassVar[str]
-    paper: ClassVar[str]
-    known: ClassVar[Mapping[str, Setting]]
-    fields: ClassVar[tuple[Quantity, ...]] = (IVT,)  # that it reads. Its tagger is given these, and each step's time
-
-    def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
-        if parameters is not None:
-            raise ArdaskError(f"--parameters gives an ensemble for bard; {self.key}'s thresholds are set with --set")
-        self.settings = {name: float(one.default) for name, one in self.known.items()}
-        for given, text in settings.items():
-            if not (setting := self.known.get(name := given.lower().replace("-", "_"))):
-                owners = [key for key, other in SCHEME_CLASSES.items() if name in other.known]
-                elsewhere = f". It is a setting of --scheme {' and of '.join(owners)}" if owners else ""
-                raise ArdaskError(f"{self.key} has no setting {given!r}; it has {', '.join(self.known)}{elsewhere}")
-            self.settings[name] = float(pd.to_numeric(text, errors="coerce"))
-            if not setting.low <= self.settings[name] <= setting.high:
-                raise ArdaskError(f"{name} must be a number from {setting.low:g} to {setting.high:g}, not {text!r}")
-
-    @property
-    def name(self) -> str:
-        return f"ardask_{self.key}"
-
-    @property
-    def quantities(self) -> tuple[Quantity, ...]:
-        return self.fields
-
-    @property
-    def identity(self) -> Mapping[str, Any]:
-        return {"scheme": self.key, **self.settings}
-
-    @property
-    def record(self) -> Mapping[str, str | float]:
-        return {"scheme": self.key, "references": self.paper, **self.settings}
-
-    @property
-    def credentials(self) -> tuple[str, list[pd.DataFrame]]:
-        return f"The scheme {self.key} follows {self.paper}. Schemes differ widely in what they call an AR.", []
-
-    def on(self, grid: Grid, folder: Path | None = None) -> Detection:
-        tagger = self._fit(grid)
-        return Detection(tagger, None, tagger.footprint)
-
-    @abstractmethod
-    def _fit(self, grid: Grid) -> Tagger: ...
 
 
 class _FromTransport(Tagger):
@@ -152,19 +100,10 @@ class Persistence(Scheme):
         return Footprint(grid, self.settings["least_persistence"], merging.UNIT, quantity=CELL_PERSISTENCE)
 
     def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
-        if min(grid.extent) >= self.settings["length_to_km"]:
-            return []
-        return [
-            "The input is only {:,.0f} by {:,.0f} km, so most ARs are cut too short to count, and their frequency is "
-            "far too low. Give 30 by 40 degrees or more, and choose your coast with --region.".format(*grid.extent)
-        ]
+        return remarks_on_room(grid, self.settings["length_to_km"])
 
-    def _fit(self, grid: Grid) -> Tagger:
-        if np.hypot(*grid.extent) <= self.settings["length_from_km"]:
-            raise ArdaskError(
-                f"an AR is over {self.settings['length_from_km']:,.0f} km long, and none could fit in this input "
-                f"({grid}); give 30 by 40 degrees or more, and choose your coast with --region"
-            )
+    def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
+        require_room(grid, self.settings["length_from_km"])
         footprint, sphere = self.footprint(grid), merging.sphere_of(grid)
         return _Tagging(footprint, partial(merging.persistence, sphere=sphere, ramps=self.ramps, least=footprint.least))
 
@@ -205,9 +144,9 @@ class Bard(Scheme):
     def keep(self, folder: Path) -> None:
         write_csv(pd.DataFrame(self.members, columns=COLUMNS), folder / KEPT_MEMBERS)
 
-    def _fit(self, grid: Grid) -> Tagger:
+    def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
         if not grid.is_global:
-            raise ArdaskError(
+            raise UnfitError(
                 f"bard ranks IVT over the whole globe, and this input ({grid}) is regional; "
                 "use --scheme persistence, or give global files"
             )
@@ -227,13 +166,13 @@ class Tempest(Scheme):
     }
     _RADIUS = 6371.22
 
-    def _fit(self, grid: Grid) -> Tagger:
+    def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
         settings = self.settings
         if np.ptp(np.diff(grid.lon)) > 0.02 * grid.spacing[1]:
-            raise ArdaskError("tempest needs evenly spaced longitudes; regrid the input, or use another --scheme")
+            raise UnfitError("tempest needs evenly spaced longitudes; regrid the input, or use another --scheme")
         ring, coverage = ridges.ring_of(grid, settings["radius_deg"])
         if not (coverage & (ring.weights.max(axis=1, keepdims=True) > 0)).any():
-            raise ArdaskError(
+            raise UnfitError(
                 f"tempest compares each cell with others {settings['radius_deg']:g} degrees away, and no cell of this "
                 f"input ({grid}) has them; give a wider area or a finer grid, or use --scheme persistence"
             )
@@ -258,7 +197,7 @@ class Reid(Scheme):
         "least_lat": Setting(5, 0, 90),
     }
 
-    def _fit(self, grid: Grid) -> Tagger:
+    def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
         return _Ellipses(Footprint(grid, self.threshold, 1), self.settings)
 
     def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
@@ -299,4 +238,6 @@ class _Ellipses(_FromTransport):
         return tags, int((is_cut & ~is_ar & ~is_open).sum())
 
 
-SCHEME_CLASSES = {scheme.key: scheme for scheme in (Persistence, Bard, Tempest, Reid)}
+SCHEME_CLASSES: dict[str, type[Scheme]] = {
+    scheme.key: scheme for scheme in (Persistence, Bard, Tempest, Reid, GuanWaliser, Mundhenk, Wille, WilleIwv)
+}

@@ -70,6 +70,9 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
         for one in (found, offered)
     )
     old.pop("shore", None)  # Format 1 listed a catalogue's shore cells.
+    if not old["region"]["coast"]:
+        # The polar presets have gained coasts, which bear on no store that could be made without them.
+        old["region"] = old["region"] | {"coast": new["region"]["coast"]}
     if new["every"] and not old["every"] and _is_thin(path, new["every"]):
         old["every"] = new["every"]
     for name in old | new:

@@ -95,6 +95,17 @@ class Sketcher(Stage):
         return {"sketch": sketches}
 
 
+def sketches_of(sketches: NDArray[np.void], read: Sequence[Quantity], own: Sequence[Quantity]) -> NDArray[np.void]:
+    """As if only the ``own`` quantities had been read, so that a store is the same alone as among others."""
+    if tuple(own) == tuple(read):
+        return sketches
+    chosen, fields = np.zeros(len(sketches), SKETCH), [one for one in read if not one.is_flag]
+    for place, one in enumerate(own):
+        for name in ("digest", "known", "probes"):
+            chosen[name][:, place] = sketches[name][:, fields.index(one)]
+    return chosen
+
+
 def _checksums(steps: NDArray[Any]) -> NDArray[np.uint32]:
     return np.array([zlib_ng.crc32(one.data) for one in steps], np.uint32)
 

@@ -1,5 +1,6 @@
 """Sorting a source's steps against a store's: which to compute, which to leave, and whether to refuse them all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,21 @@ from ardask.core.errors import ArdaskError
 from ardask.core.timeline import Timeline, parse_duration
 from ardask.core.types import Rows
 from ardask.engine.cluster import Cluster
-from ardask.engine.ledger import SKETCH, UNKNOWN_ORIGIN, Entries, Sketcher, State, in_states, is_unchanged, judge
+from ardask.engine.ledger import (
+    SKETCH,
+    UNKNOWN_ORIGIN,
+    Entries,
+    Sketcher,
+    State,
+    in_states,
+    is_unchanged,
+    judge,
+    sketches_of,
+)
 from ardask.engine.stage import collect
 from ardask.engine.store import Store
 from ardask.engine.upgrade import contradicted
+from ardask.fields.quantities import Quantity
 from ardask.reading.source import PROBLEM, Incomplete, Source
 
 
@@ -34,7 +46,7 @@ class Scales:
     def rows_of(self, keys: NDArray[np.int64]) -> Rows:
         return np.searchsorted(self.source.timeline.keys, keys)
 
-    def weigh(self, source: Source, held: Entries, store: Store) -> Offer:
+    def weigh(self, source: Source, fields: Sequence[Quantity], held: Entries, store: Store) -> Offer:
         """Steps that the store has had are read again only if their files changed. ``held`` takes on their stamps."""
         finished = np.flatnonzero(~in_states(held, State.WAITING))
         if source.every and len(finished):
@@ -50,7 +62,8 @@ class Scales:
             [isinstance(one, Incomplete) for one in failures], bool
         )
         again, rows = again[failures == ""], rows[failures == ""]
-        verdict = judge(held[rows], self.stamps[again], self._sketches[again], source.quantities)
+        sketches = sketches_of(self._sketches[again], self.source.quantities, fields)
+        verdict = judge(held[rows], self.stamps[again], sketches, fields)
         untold = (held["stamp"]["origin"][rows] == UNKNOWN_ORIGIN) & (held["state"][rows] != State.LOST)
         for step in (*again[verdict.foreign], *contradicted(self.source, again[untold], store, rows[untold])):
             raise ArdaskError(
@@ -58,7 +71,7 @@ class Scales:
                 f"values at {self.source.timeline[step].iso()[0]} than the store was given; choose another output"
             )
         held["stamp"][rows[verdict.same]] = self.stamps[again[verdict.same]]
-        held["sketch"][rows[verdict.same]] = self._sketches[again[verdict.same]]
+        held["sketch"][rows[verdict.same]] = sketches[verdict.same]
         worse = [
             f"{self.source.holders(step)[0]}: has lost cells, or the fields beside it, since it was last read, so the "
             "earlier results stay; restore it, leave it out, or choose another output"

@@ -1,9 +1,10 @@
 """The passes over a record that fill stores. The first reads the input once, for any number of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from ardask.core.errors import ArdaskError
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Rows
 from ardask.engine.cluster import Cluster
-from ardask.engine.ledger import Entries, Sketcher, State, digests, in_states
+from ardask.engine.ledger import Entries, Sketcher, State, digests, in_states, sketches_of
 from ardask.engine.stage import Stage, contexts, in_turn, map_stage, run_blocks
 from ardask.engine.store import Kept, Store
+from ardask.fields.quantities import Quantity
 from ardask.reading.source import PROBLEM, REMARK, Source
 from ardask.reading.streams import Arrays, Stream, as_index, each_block, one_a_block, picked, whole
 
@@ -23,13 +25,31 @@ _ROW = "row"
 _FEWEST_BLOCKS = 8
 
 
+class Loan(NamedTuple):
+    """An array of an earlier store of the same pass, which a stage reads as if it were a field."""
+
+    lender: int
+    array: str
+
+
+@dataclass(frozen=True)
+class Taker:
+    """How one store takes its part of what is read."""
+
+    stage: Stage
+    store: Store
+    fields: tuple[Quantity, ...]  # that its results depend on
+    needs_all: bool  # whether a fault in any of those fails a step, and not only one in the source's first
+    loans: Mapping[str, Loan]
+
+
 @dataclass(frozen=True)
 class Order:
     """What one store wants of the first pass."""
 
-    stage: Stage
-    store: Store
-    rows: Rows  # for each step of the source its row in the store, or -1 if it is not wanted
+    taker: Taker
+    rows: Rows  # for each step of the source its row in the store, or -1 if that has none
+    is_due: Mask
 
 
 @dataclass(frozen=True)
@@ -50,73 +70,106 @@ def first_pass(
 
     A chunk that two blocks have steps in is written by this process, so that no two tasks write the same one.
     """
-    if not len(steps := np.flatnonzero(np.any([one.rows >= 0 for one in orders], axis=0))):
+    if not len(steps := np.flatnonzero(np.any([one.is_due for one in orders], axis=0))):
         return
-    source, stamps, rows = source[steps], stamps[steps], np.array([one.rows[steps] for one in orders])
+    source, stamps, takers = source[steps], stamps[steps], [one.taker for one in orders]
+    held = np.array([one.rows[steps] for one in orders])
+    rows = np.where([one.is_due[steps] for one in orders], held, -1)
     lead = next(number for number, own in enumerate(rows) if (own >= 0).any())
-    chunks = np.where(rows[lead] >= 0, rows[lead] // orders[lead].store.chunk, -1)
+    chunks = np.where(rows[lead] >= 0, rows[lead] // takers[lead].store.chunk, -1)
     blocks = source.blocks(starts=np.unique(chunks, return_index=True)[1] if (chunks >= 0).mean() > 1 / 64 else None)
     owners = np.repeat(np.arange(len(blocks)), [*map(len, blocks)])
     shared = [
         _shared_chunks(own[own >= 0] // one.store.chunk, owners[own >= 0])
-        for one, own in zip(orders, rows, strict=True)
+        for one, own in zip(takers, rows, strict=True)
     ]
-    work = _FirstPass([(one.stage, one.store) for one in orders], Sketcher(source.quantities))
+    work = _FirstPass(takers, Sketcher(source.quantities))
 
     def array_of(wave: Sequence[Rows]) -> object:
         parts = [
-            (source.timeline[own], stamps[own], rows[:, own], _among(shared, orders, rows[:, own])) for own in wave
+            _Part(source.timeline[own], stamps[own], rows[:, own], held[:, own], _among(shared, takers, rows[:, own]))
+            for own in wave
         ]
         return each_block(work, source.stream(wave, work.reads), one_a_block(parts), label="block")
 
-    for written, left in run_blocks(array_of, blocks, cluster, orders[0].stage.activity):
+    for written, left in run_blocks(array_of, blocks, cluster, takers[0].stage.activity):
         yield from written
-        yield from (_write_first(number, orders[number].store, results) for number, results in left)
+        yield from (_write_first(number, takers[number].store, results) for number, results in left)
 
 
 def _shared_chunks(chunks: Rows, owners: Rows) -> Rows:
     return np.unique(chunks[1:][(chunks[1:] == chunks[:-1]) & (owners[1:] != owners[:-1])])
 
 
-def _among(shared: Sequence[Rows], orders: Sequence[Order], rows: Rows) -> list[set[int]]:
+def _among(shared: Sequence[Rows], takers: Sequence[Taker], rows: Rows) -> list[set[int]]:
     return [
         set(np.intersect1d(own, at // one.store.chunk).tolist())
-        for own, one, at in zip(shared, orders, rows, strict=True)
+        for own, one, at in zip(shared, takers, rows, strict=True)
     ]
 
 
 @dataclass(frozen=True)
+class _Part:
+    """One block. The last three have an item for each store."""
+
+    timeline: Timeline
+    stamps: NDArray[np.void]
+    rows: Rows  # of the steps that are due, and -1 for the others
+    held: Rows  # of all the steps that it has
+    shared: list[set[int]]  # its chunks that other blocks have steps in too
+
+
+@dataclass(frozen=True)
 class _FirstPass:
-    stores: Sequence[tuple[Stage, Store]]
+    takers: Sequence[Taker]
     sketcher: Sketcher
 
     @property
     def reads(self) -> Collection[str]:
-        return {*self.sketcher.reads, *(name for stage, _ in self.stores for name in stage.reads), PROBLEM, REMARK}
+        fields = (one.key for taker in self.takers for one in (self.sketcher.quantities[0], *taker.fields))
+        return {*fields, *(name for taker in self.takers for name in taker.stage.reads), PROBLEM, REMARK}
 
-    def __call__(
-        self, stream: Stream, part: tuple[Timeline, NDArray[np.void], Rows, list[set[int]]]
-    ) -> tuple[list[Written], list[tuple[int, Arrays]]]:
+    def __call__(self, stream: Stream, part: _Part) -> tuple[list[Written], list[tuple[int, Arrays]]]:
         """Each chunk is written as soon as its last step is done. Returns also the results for the shared ones."""
-        timeline, stamps, rows, shared = part
-        waiting: list[list[Arrays]] = [[] for _ in self.stores]
+        waiting: list[list[Arrays]] = [[] for _ in self.takers]
         written, left = [], []
         for steps, fields in in_turn(stream):
-            said = {name: fields[name] for name in (PROBLEM, REMARK) if name in fields}
-            common = {**self.sketcher.of_each(fields, timeline[steps]), **said, "stamp": stamps[steps]}
-            for number, (stage, store) in enumerate(self.stores):
-                own, later = rows[number, steps], rows[number, steps.stop :]
-                for places in by_chunk(store, wanted := np.flatnonzero(own >= 0), own[wanted]):
+            timeline, fresh = part.timeline[steps], dict[int, list[Arrays]]()
+            sketches = self.sketcher.of_each(fields, timeline)["sketch"]
+            for number, taker in enumerate(self.takers):
+                own, later, store = part.rows[number, steps], part.rows[number, steps.stop :], taker.store
+                if not len(wanted := np.flatnonzero(own >= 0)):
+                    continue
+                given = {name: fields[name] for name in taker.stage.reads if name in fields}
+                given |= {name: self._lent(loan, part, steps, fresh) for name, loan in taker.loans.items()}
+                common = {**self._for_the_ledger(taker, fields, sketches), "stamp": part.stamps[steps], _ROW: own}
+                for places in by_chunk(store, wanted, own[wanted]):
                     chosen, chunk = as_index(places), int(own[places[0]]) // store.chunk
-                    results = stage.of_each(picked(fields, chosen), timeline[steps][chosen])
-                    waiting[number].append({**results, **picked(common, chosen), _ROW: own[chosen]})
+                    results = {**taker.stage.of_each(picked(given, chosen), timeline[chosen]), **picked(common, chosen)}
+                    fresh.setdefault(number, []).append(results)
+                    waiting[number].append(results)
                     if not (later // store.chunk == chunk).any():
-                        results, waiting[number] = whole(waiting[number]), []
-                        if chunk in shared[number]:
-                            left.append((number, results))
+                        joined, waiting[number] = whole(waiting[number]), []
+                        if chunk in part.shared[number]:
+                            left.append((number, joined))
                         else:
-                            written.append(_write_first(number, store, results))
+                            written.append(_write_first(number, store, joined))
         return written, left
+
+    def _for_the_ledger(self, taker: Taker, fields: Arrays, sketches: NDArray[np.void]) -> Arrays:
+        said = {name: fields[name] for name in (PROBLEM, REMARK) if name in fields}
+        if taker.needs_all:
+            said = {PROBLEM: np.where(said[PROBLEM] == "", said[REMARK], said[PROBLEM])}
+        return said | {"sketch": sketches_of(sketches, self.sketcher.quantities, taker.fields)}
+
+    def _lent(self, loan: Loan, part: _Part, steps: slice, fresh: Mapping[int, list[Arrays]]) -> NDArray[np.object_]:
+        """For each step what the lender has just found, or else has stored, or else None."""
+        due, held = part.rows[loan.lender, steps], part.held[loan.lender, steps]
+        values, is_stored = np.full(len(due), None, object), (due < 0) & (held >= 0)
+        values[is_stored] = self.takers[loan.lender].store.arrays[loan.array][held[is_stored]]
+        if loan.lender in fresh:
+            values[due >= 0] = np.concatenate([results[loan.array] for results in fresh[loan.lender]])
+        return values
 
 
 def _write_first(order: int, store: Store, results: Arrays) -> Written:

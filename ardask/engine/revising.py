@@ -16,22 +16,28 @@ from ardask.core.timeline import Timeline, parse_duration
 from ardask.core.words import counted
 
 SUCCESSOR = ".revised"
+EDITION = "edition"  # an attribute of a store whose results also depend on something that its user may change
 
 
 class UnrevisedError(ArdaskError):
     """The input was taken in, but the store has older steps that it lacks."""
 
 
-def outdated(path: Path, found: Mapping[str, Any]) -> dict[str, int]:
-    """Those of a store's revisions that are no longer the current ones."""
+def outdated(path: Path, found: Mapping[str, Any], edition: str | None) -> dict[str, str]:
+    """Each of a store's revisions that is no longer the current one, and its change in words."""
     made = found.get("revisions", {})
     if later := {name: one for name, one in made.items() if one > REVISIONS.get(name, 0)}:
         raise ArdaskError(f"{path}: was made by a later release (revision {spoken_revisions(later)}); upgrade ardask")
-    return {name: one for name, one in made.items() if one < REVISIONS[name]}
+    changes = {
+        name: f"{name} from revision {one} to {REVISIONS[name]}" for name, one in made.items() if one < REVISIONS[name]
+    }
+    if found and found.get(EDITION) != edition:
+        changes[EDITION] = f"from {found.get(EDITION)} to {edition}"
+    return changes
 
 
 def require_every_step(
-    path: Path, found: Mapping[str, Any], old: Mapping[str, int], held: Timeline, redone: Timeline
+    path: Path, found: Mapping[str, Any], changes: Mapping[str, str], held: Timeline, redone: Timeline
 ) -> None:
     """With ``--every``, an earlier step of the same bin may have taken one's place."""
     width = parse_duration(every) if (every := found["parameters"].get("every")) else 1
@@ -39,10 +45,9 @@ def require_every_step(
     if not len(lacking):
         return
     periods = held.periods(lacking)
-    changes = " and ".join(f"{name} from revision {one} to {REVISIONS[name]}" for name, one in old.items())
     raise UnrevisedError(
-        f"{path}: was made by ardask {found['ardask_version']}, and answers have changed since: {changes}. "
-        "Two revisions never mix, so it stays as it was until all its steps are redone.\n"
+        f"{path}: was made by ardask {found['ardask_version']}, and answers have changed since: "
+        f"{' and '.join(changes.values())}. Old and new never mix, so it stays as it was until all is redone.\n"
         f"Done anew, and kept aside: {counted(len(redone), 'step')}. Still to redo: {counted(len(lacking), 'step')}, "
         f"{', '.join(periods[:10])}{' and more' if periods[10:] else ''}.\n"
         "Run again with their files, together or a part at a time; or choose another output."

@@ -4,7 +4,6 @@ A first stage sees each step alone. Later ones, which need context, read earlier
 files. So what a store holds depends on which steps it was given, and not on their order, pieces or files' fate.
 """
 
-import errno
 import logging
 import shutil
 import time
@@ -19,7 +18,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.choices import SCHEMES
-from ardask.core.errors import ArdaskError, listing
+from ardask.core.errors import ArdaskError, listing, unless_failed
+from ardask.core.files import naming_a_full_disk
 from ardask.core.locks import exclusively
 from ardask.core.timeline import Timeline, parse_duration
 from ardask.core.types import Mask, Rows
@@ -28,12 +28,13 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe, merged, require_compatible
 from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
 from ardask.engine.offers import Scales
-from ardask.engine.passes import Order, Written, first_pass, later_pass
-from ardask.engine.revising import SUCCESSOR, outdated, require_every_step
+from ardask.engine.passes import Loan, Order, Taker, Written, first_pass, later_pass
+from ardask.engine.revising import EDITION, SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Stage
 from ardask.engine.store import Kept, Store, finish_moving
 from ardask.engine.upgrade import Convert, upgrade
 from ardask.fields.lineage import LINEAGE
+from ardask.fields.quantities import Quantity
 from ardask.formats.stores import read_attributes
 from ardask.reading.source import NO_PATH, Source, block_length
 from ardask.reading.streams import Steps
@@ -61,6 +62,10 @@ class Plan:
     convert: Convert | None = None  # for a store of an earlier format
     notes: Mapping[str, Any] = field(default_factory=dict)  # further attributes
     earned: Mapping[str, Any] = field(default_factory=dict)  # and those that it takes on only if all input is usable
+    fields: tuple[Quantity, ...] = ()  # those of the source's quantities that bear on it, if not all do
+    needs_all: bool = False  # whether a fault in any of those fails a step, and not only one in the source's first
+    loans: Mapping[str, Loan] = field(default_factory=dict)  # from earlier plans, by the names that ``first`` reads
+    edition: str | None = None  # a store of another is redone, as one of an older revision is
 
 
 @dataclass(frozen=True)
@@ -87,38 +92,29 @@ class Summary:
         ) + "".join(f"\n{note}" for note in self.notes)
 
 
-def update_stores(
+def update_stores(plans: Sequence[Plan], source: Source, cluster: Cluster, **options: Any) -> list[Summary]:
+    """As ``update_each``, where any failure is raised."""
+    return [*map(unless_failed, update_each(plans, source, cluster, **options))]
+
+
+def update_each(
     plans: Sequence[Plan], source: Source, cluster: Cluster, *, block: int | None = None, forget_lost: bool = False
-) -> list[Summary]:
-    """From one read of the source. If some files fail, or finished steps were lost, finish the rest and then raise."""
+) -> list[Summary | ArdaskError]:
+    """From one read of the source. Where some files fail, or finished steps were lost, the rest is done first."""
     if block is not None and not 0 < block <= MOST_BLOCK:
         raise ArdaskError(f"a block must have between 1 and {MOST_BLOCK:,} steps")
     started, scales = time.perf_counter(), Scales(source, cluster)
-    with _naming_a_full_disk(plans[0].path), ExitStack() as stack:
+    with naming_a_full_disk(plans[0].path), ExitStack() as stack:
         runs = [stack.enter_context(_opened(plan, block, cluster)) for plan in plans]
-        if any(run.outdated for run in runs):
-            _revise(runs, scales, stack)
-        _bring_up_to_date(runs, scales, forget_lost)
-    summaries = [run.summary(time.perf_counter() - started) for run in runs]
-    for run, summary in zip(runs, summaries, strict=True):
-        if complaints := run.complaints():
-            raise ArdaskError("\n".join([str(summary), *complaints, "Until then the store is marked unfinished."]))
-    return summaries
-
-
-@contextmanager
-def _naming_a_full_disk(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise ArdaskError(f"{path}: {error.strerror}; free some space and run the same command again") from None
+        waiting = _revise(runs, scales, stack) if any(run.outdated for run in runs) else {}
+        _bring_up_to_date({place: run for place, run in enumerate(runs) if run not in waiting}, scales, forget_lost)
+    return [waiting.get(run) or run.outcome(time.perf_counter() - started) for run in runs]
 
 
 @contextmanager
 def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator["_Run"]:
     offered = describe(plan.kind, plan.parameters, plan.source) | dict(plan.notes)
+    offered |= {EDITION: plan.edition} if plan.edition else {}
     require_compatible(plan.path, offered)
     plan.path.mkdir(parents=True, exist_ok=True)
     with exclusively(plan.path):
@@ -131,11 +127,12 @@ def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator["_Run"]
             yield _Run(plan, store, upgrade(store, found, plan.convert), offered, cluster)
 
 
-def _bring_up_to_date(runs: Sequence["_Run"], scales: Scales, forget_lost: bool) -> None:
+def _bring_up_to_date(by_plan: Mapping[int, "_Run"], scales: Scales, forget_lost: bool) -> None:
     """No store changes until all have accepted the input."""
+    runs, places = [*by_plan.values()], {plan: place for place, plan in enumerate(by_plan)}
     for run in runs:
         run.weigh(scales, forget_lost)
-    orders = [run.begin(scales) for run in runs]
+    orders = [run.begin(scales, places) for run in runs]
     for written in first_pass(orders, scales.source, scales.stamps, scales.cluster):
         runs[written.order].take_in(written)
     if is_new_and_empty := [run for run in runs if run.is_empty and not run.found]:
@@ -147,25 +144,36 @@ def _bring_up_to_date(runs: Sequence["_Run"], scales: Scales, forget_lost: bool)
         run.finish()
 
 
-def _revise(runs: Sequence["_Run"], scales: Scales, stack: ExitStack) -> None:
-    """Redo the outdated stores' steps aside, and put those in their place if none is left."""
-    successors = {}
+def _revise(runs: Sequence["_Run"], scales: Scales, stack: ExitStack) -> dict["_Run", ArdaskError]:
+    """Redo the outdated stores' steps aside, and put those in their place. Returns why any must wait."""
+    successors, waiting = {}, dict[_Run, ArdaskError]()
     for run in (one for one in runs if one.outdated):
         # A recipe's revision changes the very values by which another dataset would be told.
         run.weigh(scales, False, compare=run.outdated.keys() <= set(SCHEMES))
         quietly = replace(run.plan, path=run.plan.path / SUCCESSOR, accept=lambda _: None, begin=lambda: None)
+        if outdated(quietly.path, read_attributes(quietly.path), quietly.edition):
+            shutil.rmtree(quietly.path)
         successors[run] = stack.enter_context(_opened(quietly, run.store.chunk, scales.cluster))
-    _bring_up_to_date([successors.get(run, run) for run in runs], scales, False)
+    _bring_up_to_date({place: successors.get(run, run) for place, run in enumerate(runs)}, scales, False)
     for run, successor in successors.items():
-        if complaints := successor.complaints():
-            raise ArdaskError("\n".join(complaints))
-        require_every_step(run.plan.path, run.found, run.outdated, run.finished, successor.timeline)
-    for run, successor in successors.items():
+        try:
+            if complaints := successor.complaints():
+                raise ArdaskError("\n".join(complaints))
+            require_every_step(run.plan.path, run.found, run.outdated, run.finished, successor.timeline)
+        except ArdaskError as error:
+            waiting[run] = error
+            continue
         run.plan.begin()
         for one in (successor.store, run.store):
             one.publish(read_attributes(one.path), complete=None)
         run.store.give_way_to(successor.store.path)
-        run.found, run.computed = read_attributes(run.store.path), successor.plan.source.timeline.keys
+        run.computed = successor.plan.source.timeline.keys
+    for run in runs:
+        run.found = read_attributes(run.store.path)
+        # What a waiting store would lend is not yet what the borrower's edition says.
+        if lenders := [runs[loan.lender] for loan in run.plan.loans.values() if runs[loan.lender] in waiting]:
+            waiting[run] = waiting[lenders[0]]
+    return waiting
 
 
 class _Run:
@@ -173,7 +181,8 @@ class _Run:
         self, plan: Plan, store: Store, found: dict[str, Any], offered: dict[str, Any], cluster: Cluster
     ) -> None:
         self.plan, self.store, self.found, self._offered, self._cluster = plan, store, found, offered, cluster
-        self.outdated = outdated(plan.path, found)
+        self.outdated = outdated(plan.path, found, plan.edition)
+        self._fields = plan.fields or plan.source.quantities
         self._entries: Entries = np.zeros(0, ENTRY)
         self._second, self.problems, self._remarks = plan.second, list[str](), list[str]()
         self.computed = np.zeros(0, np.int64)  # the keys of those steps
@@ -196,7 +205,7 @@ class _Run:
         held = self.store.survey(self.found, [one.outputs if one else () for one in (plan.second, plan.third)])
         if forget_lost:
             held["state"][in_states(held, State.LOST)] = State.WAITING
-        self._offer = scales.weigh(plan.source, held if compare else held[:0], self.store)
+        self._offer = scales.weigh(plan.source, self._fields, held if compare else held[:0], self.store)
         _log.info("%s has %s; %d are new or changed", plan.path, counted(len(held), "step"), len(self._offer.to_do))
         # Finished steps stay even when their files are gone: users download, process and delete a year at a time.
         staying = np.flatnonzero(~in_states(held, State.WAITING))
@@ -206,7 +215,8 @@ class _Run:
         self._entries[rows], self._origins[rows] = held[staying], staying
         plan.accept(self.timeline)
 
-    def begin(self, scales: Scales) -> Order:
+    def begin(self, scales: Scales, places: Mapping[int, int]) -> Order:
+        """``places`` has each plan's among the orders."""
         self.plan.begin()
         # Until its steps are in, a store that has a dataset does not take on this input's.
         earlier = {name: self.found[name] for name in (LINEAGE, "inputs") if name in self.found and not self.is_empty}
@@ -214,9 +224,10 @@ class _Run:
         self.store.publish(self._so_far, complete=None)
         self._lay_out(self._origins)
         self.problems, keys = list(self._offer.problems), self._offer.source.timeline.keys[self._offer.to_do]
-        self.computed, rows = np.union1d(self.computed, keys), np.full(len(scales.source), -1)
-        rows[scales.rows_of(keys)] = np.searchsorted(self._entries["key"], keys)
-        return Order(self.plan.first, self.store, rows)
+        self.computed, given = np.union1d(self.computed, keys), scales.source.timeline.keys
+        loans = {name: loan._replace(lender=places[loan.lender]) for name, loan in self.plan.loans.items()}
+        taker = Taker(self.plan.first, self.store, self._fields, self.plan.needs_all, loans)
+        return Order(taker, pd.Index(self._entries["key"]).get_indexer(given), np.isin(given, keys))
 
     def take_in(self, written: Written) -> None:
         self._entries[written.rows] = written.entries
@@ -242,13 +253,18 @@ class _Run:
             self._so_far if self.problems else attributes | dict(plan.earned), complete=not self.complaints()
         )
 
-    def summary(self, seconds: float) -> Summary:
+    def outcome(self, seconds: float) -> Summary | ArdaskError:
         timeline, source, arrays = self.timeline, self.plan.source, self.store.arrays
         invalid = int((~arrays["valid"][np.arange(len(timeline))]).sum()) if "valid" in arrays else 0
         computed, given = (int(np.isin(timeline.keys, keys).sum()) for keys in (self.computed, source.timeline.keys))
         remarks = [f"Some steps have no strengths from it: {listing(self._remarks, 3)}"] if self._remarks else []
         notes = (*source.notes, *remarks)
-        return Summary(self.plan.path, timeline, computed, len(timeline) - given, invalid, seconds, self.store, notes)
+        summary = Summary(
+            self.plan.path, timeline, computed, len(timeline) - given, invalid, seconds, self.store, notes
+        )
+        if complaints := self.complaints():
+            return ArdaskError("\n".join([str(summary), *complaints, "Until then the store is marked unfinished."]))
+        return summary
 
     def complaints(self) -> list[str]:
         complaints = []

@@ -1,7 +1,7 @@
 """The charts of a catalogue's report. Their margins are fixed, since a layout engine would draw each twice."""
 
 import calendar
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.figures.maps import INK, UNKNOWN_GREY, Map, beyond, degrees, scale_for
+from ardask.figures.maps import INK, SCHEME_COLOURS, UNKNOWN_GREY, Map, beyond, degrees, scale_for
 from ardask.figures.views import View
 
 _STRONG, _PALE = "#225ea8", "#a9c4e6"
@@ -49,6 +49,12 @@ def _count_axis(axes: Axes, highest: float, label: str) -> None:
     )
 
 
+def _year_axis(axes: Axes, years: pd.Index) -> None:
+    axes.set_xlim(years[0] - 0.9, years[-1] + 0.9)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    axes.ticklabel_format(axis="x", useOffset=False)
+
+
 def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
     """A panel for each kind of year, from its ``count`` and whether it ``is_whole``."""
     panels = _panels(f"{what} in each year", len(years), 2.9)
@@ -56,9 +62,7 @@ def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
         bars = axes.bar(table.index, table["count"], color=np.where(table["is_whole"], _STRONG, _PALE).tolist())
         if np.ptp(table.index) < _MOST_LABELLED:
             axes.bar_label(bars, fmt="{:,.0f}", fontsize=9)
-        axes.set_xlim(table.index[0] - 0.9, table.index[-1] + 0.9)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-        axes.ticklabel_format(axis="x", useOffset=False)
+        _year_axis(axes, table.index)
         _count_axis(axes, table["count"].max(), what)
         _title(axes, title)
     return _figure(panels[0])
@@ -93,6 +97,25 @@ def by_latitude_and_month(lat: NDArray[Any], month: NDArray[Any], days: NDArray[
     return _figure(places)
 
 
+def scheme_counts(months: pd.DataFrame, years: pd.DataFrame, part_years: Collection[int]) -> Figure:
+    """A line for each column: of rates by month, and of counts by year."""
+    by_month, by_year = _panels("Events by month and year under each scheme", 2, 3.4, right=1.5)
+    is_part = years.index.isin(part_years)
+    for name in months:
+        style: Any = {"color": SCHEME_COLOURS[name], "marker": "o", "markersize": 4, "linewidth": 1.3}
+        by_month.plot(months.index, months[name], label=name, **style)
+        by_year.plot(years.index, years[name].mask(is_part), **style)
+        by_year.plot(years.index, years[name].where(is_part), **style | {"linestyle": "", "markerfacecolor": "none"})
+    by_month.set_xticks(range(1, 13), [name[0] for name in _MONTHS])
+    by_month.set(xlim=(0.5, 12.5), ylim=(0, None), ylabel="events in 30 days")
+    _year_axis(by_year, years.index)
+    _count_axis(by_year, years.max(axis=None), "events")
+    _title(by_month, "By month")
+    _title(by_year, "By year")
+    _figure(by_month).legend(loc="center right", frameon=False, fontsize=9)
+    return _figure(by_month)
+
+
 def histograms(samples: Mapping[str, tuple[str, pd.Series, pd.Series]]) -> Figure:
     """By their axis's label: what is counted, the values, and which of those are cut short."""
     panels = _panels("Distributions of " + ", ".join(samples), len(samples), 2.9)
@@ -124,11 +147,11 @@ def record_calendar(shares: pd.DataFrame) -> Figure:
     return _figure(axes)
 
 
-def seasonal_maps(fields: Mapping[str, NDArray[Any]], grid: Grid, view: View, label: str) -> Figure:
+def map_panels(fields: Mapping[str, NDArray[Any]], grid: Grid, view: View, label: str, by: str) -> Figure:
     """Two to a row, on one scale."""
     rows, tall = -(-len(fields) // 2), min(3.75 * view.aspect, 3)
     figure = Figure((_WIDTH, rows * (tall + 0.45)))
-    figure.set_label(f"{label}, by season")
+    figure.set_label(f"{label}, by {by}")
     height = figure.get_figheight()
     charts = [
         Map.added(
@@ -138,11 +161,14 @@ def seasonal_maps(fields: Mapping[str, NDArray[Any]], grid: Grid, view: View, la
     ]
     seen = np.concatenate([chart.in_view(field, grid) for chart, field in zip(charts, fields.values(), strict=True)])
     scale: Normalize = scale_for(seen)
-    for chart, (season, field) in zip(charts, fields.items(), strict=True):
+    for chart, (title, field) in zip(charts, fields.items(), strict=True):
         image = chart.field(field, grid, scale)
         chart.geography(labelled=False)
-        _title(chart.axes, season)
-    figure.colorbar(image, figure.add_axes((0.895, 0.12, 0.018, 0.76)), label=label, extend=beyond(seen, scale))
+        _title(chart.axes, title)
+    length = min(0.76, 4 / height)
+    figure.colorbar(
+        image, figure.add_axes((0.895, (1 - length) / 2, 0.018, length)), label=label, extend=beyond(seen, scale)
+    )
     return figure
 
 

@@ -25,6 +25,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 from numpy.typing import NDArray
 
+from ardask.core.choices import CONSENSUS, SCHEMES
 from ardask.core.grid import Grid, padded_axis
 from ardask.core.region import Region
 from ardask.core.types import Floats
@@ -33,6 +34,9 @@ from ardask.figures.views import View
 
 INK, UNKNOWN_GREY = "#1c2733", "#c4c4c4"
 HALO: Any = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+# Okabe and Ito's, which those who are colour-blind tell apart, with a purple and a brown for its yellow and black.
+_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#6a3d9a", "#56b4e9", "#8c510a")
+SCHEME_COLOURS = dict(zip(SCHEMES, _COLOURS, strict=True)) | {CONSENSUS: INK}
 _ANCHOR_COLOURS = {"source": "#e08a00", "coast": "#c2185b"}
 _COAST_POINTS_A_DEGREE = 20
 _SPARSE = 4  # pixels between those of a sample
@@ -150,7 +154,7 @@ class Map:
         style: Any = {"frameon": False, "fontsize": 9, "handlelength": 1.6, "columnspacing": 1.2, "handletextpad": 0.5}
         if keys:
             width, height = self._inches
-            columns = len(keys) if self._has_own_figure else max(1, int(width / 1.3))
+            columns = -(-len(keys) // (1 + len(keys) // 8)) if self._has_own_figure else max(1, int(width / 1.3))
             self.axes.legend(
                 handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.3 / height), ncols=columns, **style
             )

@@ -9,22 +9,27 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from ardask.core.choices import CONSENSUS
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.types import Floats
 from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT
-from ardask.figures.maps import HALO, INK, LONGEST_ARROW, UNKNOWN_GREY, Map, beyond, scale_for
+from ardask.figures.maps import HALO, INK, LONGEST_ARROW, SCHEME_COLOURS, UNKNOWN_GREY, Map, beyond, scale_for
 
 _UNITS = {IVT.key: "kg m$^{-1}$ s$^{-1}$", IWV.key: "kg m$^{-2}$"}
+PALE = "ardask-pale"  # a colour map that coloured lines stand out from
+colormaps.register(LinearSegmentedColormap.from_list(PALE, ["white", "#c3d5e3", "#5f7f99"]), force=True)
 _CHOSEN, _OTHERS = "#e6194b", "#e08a00"
 _AXIS: dict[str, Any] = {"color": INK, "linewidth": 0.9, "path_effects": HALO, "zorder": 3}
 _PATH: dict[str, Any] = {"color": "#7b2fa3", "linewidth": 1.2, "marker": ".", "markersize": 3.5, "zorder": 3}
 _LANDFALL: dict[str, Any] = {"marker": "*", "linestyle": "", "color": "#ffe119", "markeredgecolor": INK, "zorder": 5}
+_TAGGED: dict[str, Any] = {"color": "#41b6c4", "alpha": 0.45}
+_AGREED: dict[str, Any] = {"color": "#ffe119", "alpha": 0.5}
 _VEIL: dict[str, Any] = {"color": "#555555", "alpha": 0.3}
 
 
@@ -51,6 +56,9 @@ class Frame:
     fields: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # by their quantities' keys
     rivers: Rivers | None = None
     landfalls: Floats = field(default_factory=lambda: np.empty((2, 0)))  # longitudes and latitudes
+    schemes: Mapping[str, NDArray[np.bool_]] = field(
+        default_factory=dict
+    )  # their masks, where the rivers are a consensus
 
     @property
     def grids(self) -> list[Grid]:
@@ -104,7 +112,10 @@ class RiverMap:
     def shows_no_river(self, frame: Frame) -> bool:
         """Although all that is in view was judged."""
         rivers = frame.rivers
-        return bool(rivers and not self.chart.in_view(rivers.unjudged | (rivers.numbers > 0), rivers.grid, 1).any())
+        if not rivers:
+            return False
+        cells = np.any([rivers.unjudged, rivers.numbers > 0, *frame.schemes.values()], axis=0)
+        return not self.chart.in_view(cells, rivers.grid, 1).any()
 
     def draw(self, frame: Frame) -> None:
         self.below(frame)
@@ -115,8 +126,9 @@ class RiverMap:
         chart, artists = self.chart, []
         if self.key and frame.grid:
             artists.append(chart.field(frame.fields[self.key], frame.grid, self._scale, self.colours.cmap))
-        if frame.rivers and not self.key:
-            artists.append(self._wash(frame.rivers.numbers > 0, frame.rivers.grid, color="#41b6c4", alpha=0.45))
+        if frame.rivers and (frame.schemes or not self.key):
+            wash = _AGREED if frame.schemes else _TAGGED
+            artists.append(self._wash(frame.rivers.numbers > 0, frame.rivers.grid, **wash))
         if frame.rivers and self._is_partly_judged(frame.rivers):
             artists.append(self._wash(frame.rivers.unjudged, frame.rivers.grid, **_VEIL, off_grid=True))
         return list(artists)
@@ -138,13 +150,20 @@ class RiverMap:
             components = frame.fields[EAST_IVT.key], frame.fields[NORTH_IVT.key]
             artists.append(chart.arrows(*components, frame.grid, self._scale.vmax))
         if frame.rivers:
-            artists += self._objects(frame.rivers)
+            artists += self._schemes(frame, frame.rivers) if frame.schemes else self._objects(frame.rivers)
         artists.append(chart.line(*self._subject.path, **_PATH))
         size = 9 if chart.view.box.circles_globe or self._is_small else 13
         return [*artists, chart.line(*frame.landfalls, markersize=size, markeredgewidth=0.6, **_LANDFALL)]
 
     def _has_arrows(self, frame: Frame) -> bool:
-        return not self._is_small and {EAST_IVT.key, NORTH_IVT.key} <= frame.fields.keys()
+        return not (self._is_small or frame.schemes) and {EAST_IVT.key, NORTH_IVT.key} <= frame.fields.keys()
+
+    def _schemes(self, frame: Frame, consensus: Rivers) -> list[Artist]:
+        thick = 0.8 if self.chart.view.box.circles_globe else 1.4
+        return [
+            self.chart.outline(cells, consensus.grid, color=SCHEME_COLOURS[name], linewidth=thick, zorder=3)
+            for name, cells in frame.schemes.items()
+        ]
 
     def _objects(self, rivers: Rivers) -> list[Artist]:
         chart, tracks = self.chart, self._subject.tracks
@@ -180,7 +199,11 @@ class RiverMap:
         chart, samples, subject = self.chart, self._samples, self._subject
         keys: list[Any] = [*more_keys]
         self.colour_bar()
-        if rivers := [one.rivers for one in samples if one.rivers]:
+        rivers = [one.rivers for one in samples if one.rivers]
+        if samples[0].schemes:
+            keys += [Line2D([], [], color=SCHEME_COLOURS[name], label=name) for name in samples[0].schemes]
+            keys.append(Patch(label=CONSENSUS, linewidth=0, **_AGREED))
+        elif rivers:
             keys.append(Line2D([], [], color=_CHOSEN, label=subject.name if subject.tracks else "AR"))
             keys += [Line2D([], [], color=_OTHERS, linewidth=1, label="other ARs")] * bool(subject.tracks)
             keys.append(Line2D([], [], label="axis" if rivers[0].tracks is None else "axis, track number", **_AXIS))

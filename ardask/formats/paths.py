@@ -12,7 +12,7 @@ from pathlib import Path
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.provenance import is_url
-from ardask.formats.stores import CATALOGUE_STORE, FILLED, NOT_TAGS, STEPS_TABLE, kind_of
+from ardask.formats.stores import CATALOGUE_STORE, FILLED, NOT_TAGS, STEPS_TABLE, holds_several, kind_of
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -104,6 +104,8 @@ def _search(folder: str, visited: set[str], of_tags: bool) -> Iterator[str]:
     is_catalogue = os.path.isdir(store)
     if of_tags and is_catalogue and store not in visited and not os.path.exists(os.path.join(folder, STEPS_TABLE)):
         raise ArdaskError(f"{folder}: is an unfinished catalogue; run the command that made it again")
+    if of_tags and holds_several(Path(folder)):
+        raise ArdaskError(f"{folder}: holds the catalogues of several schemes; name one, such as {folder}/consensus")
     for entry in os.scandir(folder):
         if entry.name.startswith(".") or (is_catalogue and NOT_TAGS.fullmatch(entry.name)):
             continue

@@ -8,12 +8,14 @@ from typing import Any
 
 import google_crc32c
 
+from ardask.core.choices import CONSENSUS
 from ardask.core.errors import ArdaskError
 
 FEATURES, FILLED, DETECTIONS, TRANSPORT = "features", "filled water vapour", "detections", "transport at the shore"
 # In a catalogue's folder: its stores, the table that marks it as finished, and the maps that are not tags.
 CATALOGUE_STORE, TRANSPORT_STORE, STEPS_TABLE = "detections.zarr", "transport.zarr", "steps.csv"
-NOT_TAGS = re.compile(r"frequency\.nc|.*\.ar_(probability|persistence|track)\..*")
+NOT_TAGS = re.compile(r"(frequency|catalogue\.climatology)\.nc|.*\.ar_(probability|persistence|track)\..*")
+KEPT_CLIMATOLOGY = "catalogue.climatology.nc"
 LAST_RUN = ".last-run"  # in a command's output: what lets the same command see that it has nothing to do
 FORMAT_VERSION = 3
 KIND = "ardask_store"
@@ -32,6 +34,12 @@ def read_attributes(store: Path) -> dict[str, Any]:
 
 def kind_of(store: Path) -> str | None:
     return read_attributes(store).get(KIND)
+
+
+def holds_several(folder: Path) -> bool:
+    """Whether it has a catalogue for each of several schemes."""
+    made = read_attributes(folder / CONSENSUS / CATALOGUE_STORE)
+    return made.get("parameters", {}).get("scheme") == CONSENSUS and not (folder / CATALOGUE_STORE).exists()
 
 
 def chunk_path(array: Path, number: int, ndim: int) -> Path:

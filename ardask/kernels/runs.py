@@ -195,3 +195,17 @@ def _shared_pieces(earlier: Runs, later: Runs, geometry: Geometry) -> tuple[NDAr
             else:
                 other += 1
     return keys[:count], areas[:count]
+
+
+@compiled
+def filled(mask: Mask, diagonal: bool, periodic: bool) -> Mask:
+    """With each component of its background that reaches no edge. ``diagonal`` is for the background."""
+    (rows, columns), (runs, count) = mask.shape, components(~mask, diagonal, periodic)
+    is_enclosed = np.ones(count, np.bool_)
+    for row in range(rows):
+        for run in range(runs.first[row], runs.first[row + 1]):
+            if row == 0 or row == rows - 1 or (not periodic and (runs.starts[run] == 0 or runs.ends[run] == columns)):
+                is_enclosed[runs.owners[run]] = False
+    whole = mask.copy()
+    paint(runs, is_enclosed, whole)
+    return whole

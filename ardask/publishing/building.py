@@ -1,9 +1,11 @@
-"""From a source and a detector to a catalogue: bring its store up to date, and write its files."""
+"""From a source and detectors to their catalogues: bring their stores up to date, and write their files."""
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +16,23 @@ from ardask.catalogue.folder import Catalogue, mark_outdated, require_replaceabl
 from ardask.catalogue.linking import Linking
 from ardask.catalogue.masks import TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
 from ardask.catalogue.memory import COAST
-from ardask.catalogue.objects import measurer_of, stages_of
+from ardask.catalogue.objects import MASK, measurer_of, stages_of
 from ardask.catalogue.shore import Shore, Shoreline
 from ardask.catalogue.tags import Painter
 from ardask.catalogue.upgrade import Conversion, adopt_earlier_files
-from ardask.core.errors import ArdaskError
+from ardask.core.errors import ArdaskError, UnfitError, unless_failed
 from ardask.core.locks import exclusively
 from ardask.core.region import Region
 from ardask.core.revisions import spoken_revisions
 from ardask.core.timeline import HOUR, parse_duration
+from ardask.core.types import Mask
 from ardask.core.words import counted
 from ardask.detectors.interface import Detector, Footprint
 from ardask.engine.cluster import Cluster
-from ardask.engine.runner import Plan, update_stores
-from ardask.fields.lineage import LINEAGE, MOISTURE, SAMPLING, making
+from ardask.engine.identity import describe, require_compatible
+from ardask.engine.passes import Loan
+from ardask.engine.runner import Plan, Summary, update_each
+from ardask.fields.lineage import LINEAGE, MOISTURE, SAMPLING, VARIABLE, making, without
 from ardask.fields.quantities import IVT, IWV
 from ardask.fields.sampling import DAILY_MEANS
 from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, TRANSPORT, TRANSPORT_STORE, read_attributes
@@ -63,74 +68,141 @@ def record_of(detector: Detector, footprint: Footprint | None, made: Mapping[str
     return record | {"ardask_version": made["ardask_version"]}
 
 
-def build_catalogue(
-    given: Source, detector: Detector, region: Region | None, folder: Path, options: Options, cluster: Cluster
-) -> Catalogue:
-    started, store = time.perf_counter(), folder / CATALOGUE_STORE
-    source = detector.admit(thinned(given, options.every))
-    detection, shore = detector.on(source.grid, folder), Shore.of(source.grid)
-    if (options.probabilities or options.ids) and not detection.footprint:
-        raise ArdaskError(f"{'--ids' if options.ids else '--probabilities'} {NO_FOOTPRINT}")
-    coast = _coast(region, source, detection.footprint)
-    if not store.exists():
-        detector.cadence(source.timeline)
+def build_catalogues(
+    given: Source,
+    detectors: Mapping[Path, Detector],
+    region: Region | None,
+    options: Options,
+    cluster: Cluster,
+    begin: Callable[[], None] = lambda: None,
+) -> list[Catalogue]:
+    """One in each folder, from one read. If some cannot be finished, the others are, and then this raises.
 
-    def begin() -> None:
-        detector.keep(folder)
-        mark_outdated(folder)
+    ``begin`` is called before any of them changes.
+    """
+    started, source = time.perf_counter(), thinned(given, options.every)
+    buildings = [
+        _Building(folder, detector, given, detector.admit(source), region, options, cluster)
+        for folder, detector in detectors.items()
+    ]
+    with ExitStack() as stack:
+        plans, firsts = list[Plan](), dict[Detector, int]()
+        for one in buildings:
+            one.folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(exclusively(one.folder))
+            firsts[one.detector] = len(plans)
+            loans = {name: Loan(firsts[voter], MASK) for name, voter in one.detector.voters.items()}
+            plans += one.plans(loans, begin)
+        outcomes = update_each(plans, given, cluster, block=options.block, forget_lost=options.forget_lost)
+        catalogues, errors = [], list[ArdaskError]()
+        for one, (first, end) in zip(buildings, pairwise([*firsts.values(), len(plans)]), strict=True):
+            try:
+                catalogues.append(one.finish([*map(unless_failed, outcomes[first:end])], started))
+            except ArdaskError as error:
+                errors.append(error)
+    if errors and catalogues:
+        finished = ", ".join(one.folder.name for one in catalogues)
+        raise ArdaskError(f"{errors[0]}\nThese catalogues are finished all the same: {finished}.")
+    if errors:
+        raise errors[0]
+    return catalogues
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with exclusively(folder):
+
+class _Building:
+    def __init__(
+        self,
+        folder: Path,
+        detector: Detector,
+        given: Source,
+        source: Source,
+        region: Region | None,
+        options: Options,
+        cluster: Cluster,
+    ) -> None:
+        """``source`` has those of the ``given`` steps that are judged. Nothing is written yet."""
+        if detector.fields_of(source)[0] != source.quantities[0]:
+            # Another scheme's variable says nothing of which dataset this one's is.
+            source = replace(source, lineage=without(source.lineage, VARIABLE))
+        self.folder, self.detector, self._store = folder, detector, folder / CATALOGUE_STORE
+        self._given, self._source, self._region, self._options, self._cluster = given, source, region, options, cluster
+        self._detection = detector.on(source.grid, folder)
+        footprint = self._detection.footprint
+        if (options.probabilities or options.ids) and not footprint:
+            raise ArdaskError(f"{'--ids' if options.ids else '--probabilities'} {NO_FOOTPRINT}")
+        self._coast = coast_cells(region, source, footprint.coverage if footprint else None)
+        if not self._store.exists():
+            detector.cadence(source.timeline)
+        require_compatible(self._store, describe(DETECTIONS, detector.identity, source))
+
+    def plans(self, loans: Mapping[str, Loan], also_begin: Callable[[], None]) -> list[Plan]:
+        """That of its own store; and where steps are thinned away, one for their IVT at the shore."""
+        folder, detector, detection, source = self.folder, self.detector, self._detection, self._source
         adopt_earlier_files(folder)
-        require_replaceable(folder, region is not None)
-        form = mask_form(source, options.name, read_attributes(store).get("masks", {}))
-        plans = [
-            Plan(
-                store,
-                source,
-                DETECTIONS,
-                detector.identity,
-                *stages_of(detection, Shoreline(shore, source.quantities)),
-                Linking(detection, detector.threshold, shore, coast, region is not None),
-                accept=detector.cadence,
-                begin=begin,
-                convert=Conversion(measurer_of(detection, source.grid), cluster),
-                notes={COAST: region and region.to_dict(), **detector.memory},
-                earned={"masks": form},
-            )
-        ]
-        if (
-            (_loses_steps(source, given) or (folder / TRANSPORT_STORE).exists())
-            and given.holds(IVT)
-            and len(shore.cells)
-        ):
-            plans.append(Plan(folder / TRANSPORT_STORE, given, TRANSPORT, {}, Shoreline(shore, (IVT,))))
-        summary, *unthinned = update_stores(plans, given, cluster, block=options.block, forget_lost=options.forget_lost)
+        require_replaceable(folder, self._region is not None)
+        self._form = mask_form(source, self._options.name, read_attributes(self._store).get("masks", {}))
+        shore, strengths = Shore.of(source.grid), detector.strengths_of(source)
+
+        def begin() -> None:
+            also_begin()
+            detector.keep(folder)
+            mark_outdated(folder)
+
+        own = Plan(
+            self._store,
+            source,
+            DETECTIONS,
+            detector.identity,
+            *stages_of(detection, Shoreline(shore, strengths)),
+            Linking(detection, detector.threshold, shore, self._coast, self._region is not None),
+            accept=detector.cadence,
+            begin=begin,
+            convert=Conversion(measurer_of(detection, source.grid), self._cluster),
+            notes={COAST: self._region and self._region.to_dict(), **detector.memory},
+            earned={"masks": self._form},
+            fields=detector.fields_of(source),
+            needs_all=detector.needs_companions(source),
+            loans=loans,
+            edition=detector.edition,
+        )
+        given, unthinned = replace(self._given, lineage=source.lineage), folder / TRANSPORT_STORE
+        is_thinned = _loses_steps(source, given) or unthinned.exists()
+        if is_thinned and IVT in strengths and given.holds(IVT) and len(shore.cells):
+            return [own, Plan(unthinned, given, TRANSPORT, {}, Shoreline(shore, (IVT,)), fields=strengths)]
+        return [own]
+
+    def finish(self, summaries: list[Summary], started: float) -> Catalogue:
+        (summary, *unthinned), folder, detector, source = summaries, self.folder, self.detector, self._source
         if summary.invalid == len(summary.timeline):
-            advice = ", and `ardask fill` can close gaps in water vapour" if source.quantities[0] == IWV else ""
+            advice = ", and `ardask fill` can close gaps in water vapour" if detector.quantities[0] == IWV else ""
             raise ArdaskError(
                 f"{summary}\nEvery step has missing cells, so there is no catalogue. "
                 f"`ardask check` shows where they are{advice}.{detector.on_missing_cells}"
             )
-        thinned_away = len(np.setdiff1d(given.timeline.seconds, summary.timeline.seconds))
-
-        attributes, cadence, masks = read_attributes(store), detector.cadence(summary.timeline), None
-        record = record_of(detector, detection.footprint, attributes)
-        if detection.footprint:
-            probabilities = options.probabilities or bool(mask_files(folder, detection.footprint.quantity.key))
-            painter = Painter(detection.footprint, window_of(form, source.region.box), probabilities)
-            period = "daily" if "steps" in record else f"{cadence / HOUR:g}hourly"
-            masks = MaskWriter(
-                summary.store, form["chosen_name"] or form["name"], detector.name, period, painter, record
-            )
-        ids = options.ids or bool(mask_files(folder, TRACK_FILES))
-        notes = _notes(thinned_away, record)
+        cadence = detector.cadence(summary.timeline)
+        record = record_of(detector, self._detection.footprint, read_attributes(self._store))
+        masks = self._mask_writer(summary, record, cadence)
+        ids = self._options.ids or bool(mask_files(folder, TRACK_FILES))
+        notes = _notes(len(np.setdiff1d(self._given.timeline.seconds, summary.timeline.seconds)), record)
         notes += detector.remarks(source.grid, summary.store.arrays, np.arange(len(summary.timeline)))
-        catalogue = Export(summary, unthinned, detector, source, region, masks, ids, record, notes).run(cluster)
-    if (missing := summary.timeline.missing_between(cadence)).any():
-        gaps = f"{counted(np.count_nonzero(missing), 'gap')}, of {counted(missing.sum(), 'step')} in all"
-        notes = [*notes, f"The record has {gaps}."]
-    return replace(catalogue, notes=notes, summary=replace(summary, path=folder, seconds=time.perf_counter() - started))
+        catalogue = Export(summary, unthinned, detector, source, self._region, masks, ids, record, notes).run(
+            self._cluster
+        )
+        if (missing := summary.timeline.missing_between(cadence)).any():
+            gaps = f"{counted(np.count_nonzero(missing), 'gap')}, of {counted(missing.sum(), 'step')} in all"
+            notes = [*notes, f"The record has {gaps}."]
+        return replace(
+            catalogue, notes=notes, summary=replace(summary, path=folder, seconds=time.perf_counter() - started)
+        )
+
+    def _mask_writer(self, summary: Summary, record: Mapping[str, Any], cadence: int) -> MaskWriter | None:
+        if not (footprint := self._detection.footprint):
+            return None
+        # A consensus is its shares.
+        values = self._options.probabilities or self.detector.voters or mask_files(self.folder, footprint.quantity.key)
+        painter = Painter(footprint, window_of(self._form, self._source.region.box), bool(values))
+        period = "daily" if "steps" in record else f"{cadence / HOUR:g}hourly"
+        name = self._form["chosen_name"] or self._form["name"]
+        return MaskWriter(summary.store, name, self.detector.name, period, painter, record)
 
 
 def _loses_steps(source: Source, given: Source) -> bool:
@@ -139,7 +211,7 @@ def _loses_steps(source: Source, given: Source) -> bool:
     return len(source) < len(given) or bool(is_late)
 
 
-def _coast(region: Region | None, source: Source, footprint: Footprint | None) -> NDArray[np.bool_]:
+def coast_cells(region: Region | None, source: Source, coverage: Mask | None) -> NDArray[np.bool_]:
     """The cells that make a step an AR: the region's coast, or else all."""
     coast = np.full(source.grid.shape, region is None)
     if region:
@@ -149,8 +221,8 @@ def _coast(region: Region | None, source: Source, footprint: Footprint | None) -
         except ArdaskError as error:
             raise ArdaskError(f"{source.reference.path}: {error}") from None
         coast[np.ix_(rows, columns)] = region.masks(box)[1]
-        if footprint and footprint.coverage is not None and not footprint.coverage[coast].all():
-            raise ArdaskError(
+        if coverage is not None and not coverage[coast].all():
+            raise UnfitError(
                 f"the masks do not cover all of the coast of {region.name!r}, where zeros would pass for no AR; "
                 "give a wider area, or choose another --region"
             )

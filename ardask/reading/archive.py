@@ -19,9 +19,9 @@ from ardask.fields.quantities import COVERAGE, Quantity
 from ardask.fields.recipes import leading
 from ardask.formats.files import open_container
 from ardask.formats.zarr_input import ZarrGroup
-from ardask.reading.gathering import Reading
-from ardask.reading.source import PROBLEM, STAMP, Source, maps_in
-from ardask.reading.streams import in_ranges, one_a_block
+from ardask.reading.gathering import BY_NAME, Reading
+from ardask.reading.source import PROBLEM, REMARK, STAMP, Source, maps_in
+from ardask.reading.streams import in_ranges, one_a_block, whole
 
 BY_CHUNK = 0  # the signature of a Zarr store, whose steps each have their own
 # ``holds`` has a bit for each quantity that the file holds at this time, or may hold if it was not opened.
@@ -85,6 +85,13 @@ class Archive(Source):
         return quantity == self.quantities[0] or (
             quantity in self.menu and bool(self.hold(self.copies, [quantity, *needs]).any())
         )
+
+    def lacks(self, quantity: Quantity) -> bool:
+        """Files that were indexed by their names may hold anything, so the first and last are looked into."""
+        if not self.holds(quantity) or quantity == self.quantities[0] or (self.copies["position"] != BY_NAME).all():
+            return not self.holds(quantity)
+        ends = whole(self[np.unique([0, len(self) - 1])]._reading([quantity.key, PROBLEM]))
+        return bool(np.isnan(ends[quantity.key]).all() and not any(ends[REMARK]))
 
     def rows_of_each_coverage(self) -> Rows:
         return np.union1d(np.flatnonzero(np.isin(self.timeline.seconds, self.coverages)), [0, len(self) - 1]).astype(

@@ -122,8 +122,11 @@ class _Stretch:
         )
         self._holdings: dict[Quantity, dict[int, Rows]] = {}
         self._fetched: dict[tuple[int, Quantity], Fetched | ArdaskError] = {}
+        # By quantity, levels and rows: a component may be wanted itself, and for one recipe or two.
+        self._at_hand: dict[tuple[Quantity, Levels, bytes], Gathered] = {}
 
     def read(self, rows: Rows, wanted: Sequence[Quantity]) -> Arrays:
+        self._at_hand = {}
         archive, gathered = self._archive, self._gather(rows, wanted)
         # A bad companion, such as IVT beside IWV, is missing at its steps and costs them nothing else.
         problems, remarks = np.full(len(rows), "", object), np.full(len(rows), "", object)
@@ -163,7 +166,9 @@ class _Stretch:
                 )
         if (is_whole := is_begun & (problems == "")).any():
             try:
-                maps = recipe.make({one: part.finished(~is_whole) for one, part in parts.items()}, self._archive.grid)
+                maps = recipe.make(
+                    {one: part.finished(np.zeros_like(is_whole)) for one, part in parts.items()}, self._archive.grid
+                )
                 result.add(steps[is_whole], maps if is_whole.all() else maps[is_whole], "")
             except ArdaskError as error:
                 problems[is_whole] = f"{self._archive.holders(rows[steps[is_whole.argmax()]])[0]}: {error}"
@@ -179,6 +184,12 @@ class _Stretch:
         return self._holdings[quantity]
 
     def _gather(self, rows: Rows, wanted: Sequence[Quantity], levels: Levels = ()) -> dict[Quantity, Gathered]:
+        keys = {one: (one, levels if one.on_levels else (), rows.tobytes()) for one in wanted}
+        if new := [one for one in wanted if keys[one] not in self._at_hand]:
+            self._at_hand |= {keys[one]: found for one, found in self._from_files(rows, new, levels).items()}
+        return {one: self._at_hand[keys[one]] for one in wanted}
+
+    def _from_files(self, rows: Rows, wanted: Sequence[Quantity], levels: Levels) -> dict[Quantity, Gathered]:
         archive, timeline = self._archive, self._archive.timeline[rows]
         gathered = {quantity: Gathered(quantity, timeline, archive.grid.shape, levels) for quantity in wanted}
         # For each copy, its place among the rows, or -1.

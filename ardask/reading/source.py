@@ -112,6 +112,10 @@ class Source(ABC):
     def holds(self, quantity: Quantity) -> bool:
         """Whether any of the input may have it."""
 
+    def lacks(self, quantity: Quantity) -> bool:
+        """As far as can be told at once."""
+        return not self.holds(quantity)
+
     @property
     def file_count(self) -> int:
         return 0

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import netCDF4
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.catalogue.folder import EVENTS, REPORT, Catalogue
-from ardask.catalogue.frequency import FREQUENCY, WHOLE_YEAR
+from ardask.catalogue.frequency import FREQUENCY, WHOLE_YEAR, read_frequency
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
 from ardask.catalogue.tracks import TrackNumbers
@@ -26,7 +25,6 @@ from ardask.figures import charts
 from ardask.figures.maps import field_figure
 from ardask.figures.page import Exhibit, Section, write_report
 from ardask.figures.views import View, box_of
-from ardask.formats.containers import library_lock
 from ardask.reading.source import Source
 from ardask.showing.digest import Digest, object_sizes
 from ardask.showing.strongest import Gallery
@@ -92,7 +90,7 @@ class Report:
         return "events" if self.region else "landfalls"
 
     def _digest_of(self, name: str) -> Digest:
-        first_choice = "peak_iwv" if self.source.quantities[0] == IWV else "peak_ivt"
+        first_choice = "peak_iwv" if self.detector.quantities[0] == IWV else "peak_ivt"
         return Digest.of(self.catalogue.folder / name, first_choice)
 
     @cached_property
@@ -108,11 +106,8 @@ class Report:
         """Those of frequency.nc, in ascending order."""
         if not self.catalogue.masks:
             return self.source.grid, {}
-        with library_lock(), netCDF4.Dataset(self.catalogue.folder / FREQUENCY) as file:
-            file.set_auto_mask(False)
-            rows, columns, grid = self.source.region.box.cut(file["lat"][:], file["lon"][:])
-            names = ("frequency", "seasonal_frequency", "known_steps")
-            return grid, {name: file[name][:][..., rows[:, None], columns] for name in names}
+        names = ("frequency", "seasonal_frequency", "known_steps")
+        return read_frequency(self.catalogue.folder, names, self.source.region.box)
 
     @cached_property
     def _view(self) -> View:
@@ -133,7 +128,7 @@ class Report:
         )
         facts = {
             "input": "\n".join(self.inputs),
-            "read": f"{self.source.quantities[0].title}, from {self.source.reference.variable}",
+            "read": self._what_was_read(),
             "period": f"{period} ({timeline.calendar})",
             "step": format_duration(self._cadence),
             "grid": str(self.source.grid),
@@ -143,6 +138,14 @@ class Report:
         notes = [*self.catalogue.summary.notes, *self.catalogue.notes]
         text = [f"{found} in {counted(len(timeline), 'step')}, {period}.", words, *notes]
         return Section("What was run", "\n\n".join(text), [{name: _text(one) for name, one in facts.items()}])
+
+    def _what_was_read(self) -> str:
+        first = self.detector.fields_of(self.source)[0]
+        return (
+            f"{first.title}, from {self.source.reference.variable}"
+            if first == self.source.quantities[0]
+            else first.title
+        )
 
     def _what_is_missing(self) -> Section:
         timeline, steps, known = self._timeline, self.catalogue.steps, self._maps[1].get("known_steps")
@@ -202,7 +205,7 @@ class Report:
             if np.isfinite(one).any()
         }
         figures = [field_figure(100 * maps["frequency"], grid, self._view, "The whole record", _SHARE).figure]
-        figures += [charts.seasonal_maps(seasons, grid, self._view, _SHARE)] if len(seasons) > 1 else []
+        figures += [charts.map_panels(seasons, grid, self._view, _SHARE, "season")] if len(seasons) > 1 else []
         absent = [name for name in SEASONS if name not in seasons]
         text = f"{FREQUENCY} holds these maps, and one for each year. {self.part_years}".strip()
         return Section(

@@ -1,6 +1,7 @@
 """A catalogue's own files, or anyone's tags, as what a map shows of them."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -19,7 +20,7 @@ from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import unit_vectors
 from ardask.core.region import WHOLE_INPUT, Box, Region
-from ardask.core.timeline import Timeline
+from ardask.core.timeline import Timeline, common_steps
 from ardask.core.types import Floats
 from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
@@ -31,7 +32,7 @@ from ardask.kernels.runs import components, numbered
 from ardask.reading.coverage import covered_tags
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
-from ardask.reading.streams import in_blocks
+from ardask.reading.streams import in_blocks, picked
 from ardask.showing.lookup import altered, rows_between
 
 _SAME_PLACE = np.radians(0.1)
@@ -54,6 +55,7 @@ class Life:
 class Viewer:
     folder: Path | None  # with our tables
     tags: Inputs | None = None  # in place of the folder's masks
+    schemes: Mapping[str, "Viewer"] = field(default_factory=dict)  # whose consensus it is, and which are drawn too
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -114,6 +116,7 @@ class Showing:
     masks: Source | None
     viewer: Viewer
     life: Life | None
+    schemes: Mapping[str, Source] = dataclasses.field(default_factory=dict)  # their masks, with at least these steps
 
     @property
     def timeline(self) -> Timeline:
@@ -132,10 +135,10 @@ class Showing:
             part = self[rows]
             fields = part.field.load() if part.field else {}
             each = _rivers(part.masks) if part.masks else None
+            tagged = {name: _tagged_at(part.timeline, name, masks) for name, masks in self.schemes.items()}
             for step, time in enumerate(part.timeline.iso().tolist()):
-                frame = Frame(
-                    time, part.field.grid if part.field else None, {key: one[step] for key, one in fields.items()}
-                )
+                grid = part.field.grid if part.field else None
+                frame = Frame(time, grid, picked(fields, step), schemes=picked(tagged, step))
                 yield self._with_rivers(frame, *(next(each) if each else (None, None)))
 
     def _with_rivers(self, frame: Frame, rivers: Rivers | None, centroids: Any) -> Frame:
@@ -144,6 +147,12 @@ class Showing:
             return replace(frame, rivers=rivers, landfalls=self.life.landfall if self.life else frame.landfalls)
         tracks = _track_numbers(folder / OBJECTS_TABLE, frame.time, centroids)
         return with_rivers(frame, replace(rivers, tracks=tracks), folder, self._shore)
+
+
+def _tagged_at(timeline: Timeline, name: str, masks: Source) -> NDArray[np.bool_]:
+    if ((places := common_steps(timeline, masks.timeline)) < 0).any():
+        raise ArdaskError(f"{name} has no mask at {timeline[places.argmin()].iso()[0]}; run `ardask detect` again")
+    return masks[places].load()[TAGS.key] > 0
 
 
 def with_rivers(frame: Frame, rivers: Rivers, folder: Path, shore: NDArray[np.intp]) -> Frame:

@@ -1,38 +1,42 @@
-"""From an input and a scheme or model to lazy tags, or to a folder with the catalogue."""
+"""From an input and schemes or a model to lazy tags, or to a folder with the catalogues."""
 
+import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from ardask.catalogue.folder import Catalogue, require_ours
+from ardask.catalogue.folder import Catalogue, Catalogues, joint_file, require_ours
 from ardask.catalogue.memory import remembered, remembered_region
 from ardask.catalogue.tags import Painter
-from ardask.core.choices import BARD, PERSISTENCE, SCHEMES
-from ardask.core.errors import ArdaskError, require_choice
+from ardask.climate.file import Given
+from ardask.core.choices import ALL, CONSENSUS
+from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
-from ardask.core.region import WHOLE_INPUT, RegionLike
+from ardask.core.locks import exclusively
+from ardask.core.region import Region, RegionLike
+from ardask.detectors.consensus import Consensus
 from ardask.detectors.interface import Detector
 from ardask.detectors.learned import LearnedDetector
-from ardask.detectors.schemes import KEPT_MEMBERS, SCHEME_CLASSES
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe
 from ardask.engine.stage import apply
-from ardask.fields.lineage import LEVELS
-from ardask.fields.naming import var_text, with_roles
-from ardask.fields.quantities import COVERAGE, IVT, TAGS, Quantity
-from ardask.formats.containers import AbsentError
-from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, read_attributes
+from ardask.fields.quantities import COVERAGE, TAGS
+from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, holds_several
 from ardask.models.model import Model
 from ardask.models.model_file import KEPT_MODEL, load_model
-from ardask.publishing.building import NO_FOOTPRINT, Options, build_catalogue, record_of
-from ardask.reading.indexing import NothingFoundError
-from ardask.reading.opening import Inputs, open_source
+from ardask.publishing.building import NO_FOOTPRINT, Options, build_catalogues, record_of
+from ardask.reading.opening import Inputs, open_source, thinned
 from ardask.reading.source import Source, block_length
 from ardask.reading.streams import in_blocks
 from ardask.tabular.tables import Table
+from ardask.workflows.choosing import Names, Request, made_with, scheme_names
+
+_CLIMATE_WORK = ".climatology"  # in the output, while one is being made
 
 
 def tag_rivers(
@@ -42,6 +46,7 @@ def tag_rivers(
     model: Model | PathLike | None = None,
     settings: Mapping[str, float] | None = None,
     parameters: Table | None = None,
+    climatology: Given | None = None,
     probabilities: bool = False,
     **selection: Any,
 ) -> xr.Dataset:
@@ -50,9 +55,10 @@ def tag_rivers(
     Args:
         data: As the inputs of `detect_rivers`.
         model: A trained model, or its file, in place of a scheme.
-        scheme: persistence, bard, tempest or reid.
+        scheme: One of those of `detect_rivers`.
         settings: The scheme's thresholds, such as `{"ivt": 300}` for reid.
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
+        climatology: As for `detect_rivers`. If one is needed and none is given, it is made at once, and not lazily.
         probabilities: Also give `ar_probability`; or with the scheme persistence, `ar_persistence`.
         **selection: `var`, `start`, `end` and `every`.
 
@@ -60,7 +66,18 @@ def tag_rivers(
         On the input's own grid: `ar_binary_tag`, which is 1 inside an AR, 0 outside and NaN where that is unknown or
             not covered; and `ar_binary_mask`, which is 1 where the detector looks.
     """
-    detector, source = _Choice(scheme, model, settings or {}, parameters).open(data, Cluster.ambient(), selection)
+    names, given, cluster = scheme_names(scheme), (settings or {}, parameters, climatology), Cluster.ambient()
+    if _are_several(names):
+        raise ArdaskError("tag_rivers takes one scheme; call it for each, or give them all to detect_rivers")
+    detector: Detector
+    if model is not None:
+        _require_model_alone(names, *given)
+        detector = LearnedDetector(model if isinstance(model, Model) else load_model(model))
+        source = open_source(data, detector.region, cluster.map, detector.quantities, **selection)
+    else:
+        source = (request := Request.of_one(names, None, *given)).open(data, cluster, selection)
+        with TemporaryDirectory() as work:
+            (detector,) = request.schemes(source, None, Path(work), cluster).schemes.values()
     source = detector.admit(source).whole()
     detector.cadence(source.timeline)
     detection, window = detector.on(source.grid), source.reference.window
@@ -82,9 +99,10 @@ def detect_rivers(
     model: Model | PathLike | None = None,
     output: PathLike | None = None,
     *,
-    scheme: str | None = None,
+    scheme: Names | None = None,
     settings: Mapping[str, float] | None = None,
     parameters: Table | None = None,
+    climatology: Given | None = None,
     region: RegionLike | None = None,
     probabilities: bool = False,
     ids: bool = False,
@@ -94,7 +112,7 @@ def detect_rivers(
     every: str | None = None,
     cluster: Cluster | None = None,
     **selection: Any,
-) -> Catalogue:
+) -> Catalogue | Catalogues:
     """Find and track ARs, and create, resume or extend their catalogue, as `ardask detect` does.
 
     With no model and no scheme, an existing catalogue keeps its own, a global input takes bard, and any other
@@ -104,9 +122,12 @@ def detect_rivers(
         inputs: Files, folders, globs, Zarr stores or xarray, with IVT for a scheme or IWV for a model.
         model: A trained model, or its file.
         output: The catalogue's folder.
-        scheme: persistence, bard, tempest or reid.
-        settings: The scheme's thresholds, such as `{"ivt": 300}` for reid.
+        scheme: persistence, bard, tempest, reid, guan-waliser, mundhenk, wille or wille-iwv. A list of several, or
+            `"all"` for the first six, gives `Catalogues`.
+        settings: Thresholds, such as `{"ivt": 300}` for reid; or `{"reid.least_lat": 10}` among several schemes.
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
+        climatology: For the last four schemes: from `make_climatology`, its file, or another catalogue's folder. By
+            default the catalogue's own, or else one that is made from the input.
         probabilities: Also write each cell's probability; or with the scheme persistence, its persistence.
         region: The coast of steps.csv, events.csv and region_landfalls.csv. It is remembered, until `"none"`.
         ids: Also write each cell's track number.
@@ -120,88 +141,104 @@ def detect_rivers(
     if output is None:
         raise ArdaskError("a catalogue needs a folder; give output=, or use tag_rivers for masks in memory")
     folder, cluster = Path(output), cluster or Cluster.ambient()
-    options = Options(remembered(folder, "every", every), probabilities, ids, name, block, forget_lost)
-    require_ours(folder)
-    coast, selection["var"] = remembered_region(folder, region), remembered(folder, "var", selection.get("var"))
-    choice = _Choice(scheme, model, settings or {}, parameters).in_keeping_with(folder)
-    detector, source = choice.open(inputs, cluster, selection | {"exclude": folder / CATALOGUE_STORE})
-    if detector.region.coast:
-        if coast and (coast.box, coast.coast) != (detector.region.box, detector.region.coast):
-            raise ArdaskError(f"the model is for {detector.region.name!r}, and no other region; leave out --region")
-        coast = detector.region
-    catalogue = build_catalogue(source, detector, coast, folder, options, cluster)
-    why = f", since the input is {'global' if source.grid.is_global else 'regional'}" * (not choice.scheme)
-    said = [f"The scheme is {detector.identity['scheme']}{why}."] if choice.model is None else []
-    return replace(catalogue, notes=[*said, *catalogue.notes])
+    names, given = scheme_names(scheme), (settings or {}, parameters, climatology)
+    is_joint = model is None and (_are_several(names) or holds_several(folder))
+    request = Request.of_several(names, folder, *given) if is_joint else Request.of_one(names, folder, *given)
+    folders = [*filter(None, request.folders.values()), *([folder / CONSENSUS] if is_joint else [])]
+    _require_free(folder, folders)
+    earlier = next(filter(made_with, folders), folders[0])
+    options = Options(remembered(earlier, "every", every), probabilities, ids, name, block, forget_lost)
+    coast, selection["var"] = remembered_region(earlier, region), remembered(earlier, "var", selection.get("var"))
+    selection["exclude"] = folder / CATALOGUE_STORE
+    if model is not None or ("model" in made_with(folder) and not names):
+        _require_model_alone(names, *given)
+        detector = LearnedDetector(_model_for(folder, model))
+        source = open_source(inputs, detector.region, cluster.map, detector.quantities, **selection)
+        return build_catalogues(source, {folder: detector}, _coast_for(detector, coast), options, cluster)[0]
+
+    source = request.open(inputs, cluster, selection)
+    chosen = request.schemes(thinned(source, options.every), coast, folder / _CLIMATE_WORK, cluster)
+    found: Catalogue | Catalogues
+    if is_joint:
+        found = _build_several(source, Consensus(chosen.schemes), coast, folder, options, chosen.notes, cluster)
+    else:
+        ((key, only),) = chosen.schemes.items()
+        why = (
+            f", since the input is {'global' if source.grid.is_global else 'regional'}" if "" in request.folders else ""
+        )
+        found = build_catalogues(source, {folder: only}, coast, options, cluster)[0]
+        found = replace(found, notes=[f"The scheme is {key}{why}.", *chosen.notes, *found.notes])
+    shutil.rmtree(folder / _CLIMATE_WORK, ignore_errors=True)
+    return found
 
 
-@dataclass(frozen=True)
-class _Choice:
-    """What the user said of the detector."""
-
-    scheme: str | None
-    model: Model | PathLike | None
-    settings: Mapping[str, Any]
-    parameters: Table | None
-
-    def __post_init__(self) -> None:
-        if self.model is not None and (self.scheme or self.settings or self.parameters is not None):
-            raise ArdaskError("--scheme, --set and --parameters are for schemes, and cannot go with --model")
-        if self.scheme:
-            require_choice("scheme", self.scheme.lower(), SCHEMES)
-
-    def in_keeping_with(self, folder: Path) -> "_Choice":
-        """What is left unsaid is as the catalogue was made."""
-        made = read_attributes(folder / CATALOGUE_STORE).get("parameters", {})
-        if "model" in made and not self.scheme:
-            model = self.model if isinstance(self.model, Model) else _load(self.model, folder)
-            if model.fingerprint != made["model"] and (folder / KEPT_MODEL).exists():
-                raise ArdaskError(
-                    f"{folder}: was made with another model, and keeps it as {KEPT_MODEL}; "
-                    "leave out --model to extend it with that, or choose another output"
-                )
-            return replace(self, model=model)
-        if (key := made.get("scheme")) not in SCHEMES or self.model is not None or (self.scheme or key).lower() != key:
-            return self
-        kept = folder / KEPT_MEMBERS if (folder / KEPT_MEMBERS).exists() else None
-        settings = {name: made[name] for name in SCHEME_CLASSES[key].known} | dict(self.settings)
-        return _Choice(key, None, settings, kept if self.parameters is None else self.parameters)
-
-    def open(self, inputs: Inputs, cluster: Cluster, selection: Mapping[str, Any]) -> tuple[Detector, Source]:
-        if self.model is not None:
-            detector = LearnedDetector(self.model if isinstance(self.model, Model) else load_model(self.model))
-            return detector, open_source(inputs, detector.region, cluster.map, detector.quantities, **selection)
-        # Every scheme that may be the default reads IVT alone.
-        fields = SCHEME_CLASSES[self.scheme.lower()].fields if self.scheme else (IVT,)
-        source = _open_transport(inputs, fields, cluster, selection)
-        key = self.scheme or (BARD if source.grid.is_global or self.parameters is not None else PERSISTENCE)
-        return SCHEME_CLASSES[key.lower()](self.settings, self.parameters), source
+def _are_several(names: list[str]) -> bool:
+    return len(names) > 1 or ALL in names
 
 
-def _load(model: PathLike | None, folder: Path) -> Model:
-    if model is None and not (folder / KEPT_MODEL).exists():
-        raise ArdaskError(f"{folder}: was made with a model; give it with --model, or choose another output")
-    return load_model(folder / KEPT_MODEL if model is None else model)
-
-
-def _open_transport(
-    inputs: Inputs, fields: tuple[Quantity, ...], cluster: Cluster, selection: Mapping[str, Any]
-) -> Source:
-    try:
-        return open_source(inputs, WHOLE_INPUT, cluster.map, fields, **selection)
-    except (NothingFoundError, AbsentError) as error:
-        if getattr(error, "faults", None) or with_roles(var_text(selection.get("var"))):
-            raise
-        try:
-            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, exclude=selection.get("exclude"))
-        except ArdaskError:
-            raise error from None
-        # Humidity on levels gives water vapour too, but what it lacks has been said better.
-        if LEVELS not in vapour.lineage and var_text(selection.get("var")) in (None, vapour.reference.variable):
+def _require_free(output: Path, folders: list[Path]) -> None:
+    """``folders`` are those of the catalogues."""
+    if folders == [output] and holds_several(output):
+        raise ArdaskError(f"{output}: holds the catalogues of several schemes; give a model another output")
+    if folders != [output]:
+        if (output / CATALOGUE_STORE).exists():
             raise ArdaskError(
-                f"{vapour.reference.path}: has water vapour ({vapour.reference.variable}) but not its transport, IVT, "
-                "which the schemes need. Give IVT too, or its components, or winds on levels; or give a --model. "
-                "To get one, run `ardask detect` on a reanalysis that has IVT, then `ardask features` on it, and "
-                "`ardask train --labels` with that catalogue"
-            ) from None
-        raise
+                f"{output}: is one catalogue, and several schemes have a folder each. To add to it, move it to "
+                f"NEW/{made_with(output).get('scheme', 'SCHEME')}, and give -o NEW with its scheme among the others"
+            )
+        joint_file(output).require_free()
+    if output.is_file():
+        raise ArdaskError(f"{output}: exists and is not a folder; choose another output")
+    for folder in folders:
+        require_ours(folder)
+
+
+def _build_several(
+    source: Source,
+    consensus: Consensus,
+    coast: Region | None,
+    folder: Path,
+    options: Options,
+    notes: list[str],
+    cluster: Cluster,
+) -> Catalogues:
+    # matplotlib is slow to import, and the workers load this package too.
+    from ardask.showing.joint_report import JointReport
+
+    detectors: dict[str, Detector] = {**consensus.schemes, CONSENSUS: consensus}
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusively(folder):
+        # An earlier report goes first, so that it is never of other catalogues than those beside it.
+        by_folder = {folder / key: one for key, one in detectors.items()}
+        built = build_catalogues(source, by_folder, coast, options, cluster, joint_file(folder).remove)
+        summary = built[-1].summary
+        iou = consensus.iou(summary.store.arrays, np.arange(len(summary.timeline)))
+        catalogues = Catalogues(folder, dict(zip(detectors, built, strict=True)), iou, notes)
+        JointReport(catalogues, consensus, coast).write()
+    return catalogues
+
+
+def _require_model_alone(names: list[str], settings: Mapping[str, Any], *others: object) -> None:
+    if names or settings or any(one is not None for one in others):
+        raise ArdaskError("--scheme, --set, --parameters and --climatology are for schemes, and cannot go with --model")
+
+
+def _model_for(folder: Path, given: Model | PathLike | None) -> Model:
+    """By default the catalogue's own."""
+    kept = folder / KEPT_MODEL
+    if given is None and not kept.exists():
+        raise ArdaskError(f"{folder}: was made with a model; give it with --model, or choose another output")
+    model = given if isinstance(given, Model) else load_model(kept if given is None else given)
+    if model.fingerprint != made_with(folder).get("model", model.fingerprint) and kept.exists():
+        raise ArdaskError(
+            f"{folder}: was made with another model, and keeps it as {KEPT_MODEL}; "
+            "leave out --model to extend it with that, or choose another output"
+        )
+    return model
+
+
+def _coast_for(detector: Detector, coast: Region | None) -> Region | None:
+    own = detector.region
+    if own.coast and coast and (coast.box, coast.coast) != (own.box, own.coast):
+        raise ArdaskError(f"the model is for {own.name!r}, and no other region; leave out --region")
+    return own if own.coast else coast

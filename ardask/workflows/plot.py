@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ardask.catalogue.folder import Catalogue
-from ardask.core.choices import FIELDS
+from ardask.catalogue.folder import Catalogue, Catalogues
+from ardask.core.choices import CONSENSUS, FIELDS, SCHEMES
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, Region, RegionLike, load_region
@@ -24,11 +24,11 @@ from ardask.fields.quantities import CATALOGUE, EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.figures.animation import write_gif
 from ardask.figures.maps import Map
 from ardask.figures.pictures import GIF, STILLS, picture_file, save_still
-from ardask.figures.rivers import Colours, Frame, RiverMap, Subject
+from ardask.figures.rivers import PALE, Colours, Frame, RiverMap, Subject
 from ardask.figures.views import View, box_of
 from ardask.formats.containers import AbsentError
 from ardask.formats.paths import find_paths, named_for
-from ardask.formats.stores import STEPS_TABLE
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, holds_several
 from ardask.reading.arrays import Data
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.opening import Inputs, open_source
@@ -44,7 +44,7 @@ def plot_rivers(
     inputs: Inputs,
     output: PathLike | None = None,
     *,
-    catalogue: Catalogue | Inputs | None = None,
+    catalogue: Catalogue | Catalogues | Inputs | None = None,
     time: Any = None,
     event: int | None = None,
     track: int | None = None,
@@ -57,7 +57,7 @@ def plot_rivers(
     var: Var | None = None,
     vmin: float | None = None,
     vmax: float | None = None,
-    cmap: str = Colours.cmap,
+    cmap: str | None = None,
     dpi: float | None = None,
     fps: float = 5,
     ax: Axes | None = None,
@@ -67,7 +67,8 @@ def plot_rivers(
     Args:
         inputs: Files or xarray with IVT or IWV. Given only tags, it draws those.
         output: A .png, .jpg, .pdf or .svg file; or a .gif, which has a frame for each step.
-        catalogue: A catalogue or its folder; or any tags, which have no track numbers.
+        catalogue: A catalogue or its folder; or any tags, which have no track numbers. Of several schemes, it
+            draws the outlines of each, and an event or track is their consensus's.
         time: The first step within this, such as 1996-12-31 or 1996-12-31T18:00. A GIF has all of them.
         event: Its number in events.csv. A picture shows its peak, and a GIF its life.
         track: Likewise, of tracks.csv.
@@ -80,7 +81,7 @@ def plot_rivers(
         var: The field's variable, if its name is not known.
         vmin: The low end of the colour scale, by default 0.
         vmax: The high end, which by default suits the data.
-        cmap: One of matplotlib's colour maps.
+        cmap: One of matplotlib's colour maps. By default YlGnBu, or under several schemes a pale one.
         dpi: By default 200, and 100 for a GIF.
         fps: A GIF's frames a second.
         ax: Your own axes to draw on, plain or with any cartopy projection.
@@ -102,6 +103,8 @@ def plot_rivers(
             f"that is {counted(count, 'frame')}, where 1 to {MOST_FRAMES:,} are drawn; "
             "choose them with --start and --end, or --every"
         )
+    each = ((name, one.masks(*showing.timeline[[0, -1]].iso())) for name, one in viewer.schemes.items())
+    showing = replace(showing, schemes={name: masks for name, masks in each if masks})
     subject = life.subject if life else Subject()
     samples = list(showing[np.unique(np.linspace(0, count - 1, _SAMPLES).astype(int))].frames())
     is_cut = showing.field and showing.field.region != WHOLE_INPUT
@@ -110,7 +113,7 @@ def plot_rivers(
     chart = Map.alone(view, 650 if moves else 950) if ax is None else Map(ax, view)
     if area and not any(len(chart.in_view(np.zeros(one.shape), one)) for one in samples[0].grids):
         raise ArdaskError(f"the input ({samples[0].grids[0]}) lies outside {area.name!r}; choose another --region")
-    rivers = RiverMap(chart, samples, subject, Colours(vmin, vmax, cmap))
+    rivers = RiverMap(chart, samples, subject, Colours(vmin, vmax, cmap or (PALE if viewer.schemes else Colours.cmap)))
     rivers.explain(chart.anchors(area) if area and not showing.masks else [])
     named = ", ".join(filter(None, [subject.name.capitalize(), area.name if area else None]))
 
@@ -143,10 +146,15 @@ def chosen_life(viewer: Viewer, time: Any, event: int | None, track: int | None)
     return viewer.track(track) if track is not None else viewer.event(event) if event is not None else None
 
 
-def viewer_of(catalogue: Catalogue | Inputs | None) -> Viewer:
-    folder = catalogue.folder if isinstance(catalogue, Catalogue) else catalogue
+def viewer_of(catalogue: Catalogue | Catalogues | Inputs | None) -> Viewer:
+    folder = catalogue.folder if isinstance(catalogue, Catalogue | Catalogues) else catalogue
     if isinstance(folder, str | os.PathLike):
         folder = Path(folder).expanduser()
+        if holds_several(folder):
+            names = [CONSENSUS, *(key for key in SCHEMES if (folder / key / CATALOGUE_STORE).exists())]
+            for name in (one for one in names if not (folder / one / STEPS_TABLE).exists()):
+                raise ArdaskError(f"{folder / name}: is an unfinished catalogue; run the command that made it again")
+            return Viewer(folder / CONSENSUS, schemes={name: Viewer(folder / name) for name in names[1:]})
         if (folder / STEPS_TABLE).exists():
             return Viewer(folder)
     return Viewer(None, catalogue)  # type: ignore[arg-type]

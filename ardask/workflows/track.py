@@ -15,7 +15,7 @@ from ardask.fields.naming import names_in, var_text, with_roles, without_roles
 from ardask.fields.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE, TAGS
 from ardask.formats.containers import AbsentError
 from ardask.formats.stores import CATALOGUE_STORE, read_attributes
-from ardask.publishing.building import Options, build_catalogue
+from ardask.publishing.building import Options, build_catalogues
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.joining import with_strengths
 from ardask.reading.opening import Inputs, open_source
@@ -67,7 +67,8 @@ def track_rivers(
         source = replace(source, coverage=earlier | ever(TAGS, source, cluster), is_coverage_inferred=True)
     detector = GivenTags.of(source, reach(source, cluster), made)
     strengths = None if data is None else _open_strengths(data, source, cluster, with_roles(var))
-    return build_catalogue(with_strengths(source, strengths, (IVT, IWV)), detector, coast, folder, options, cluster)
+    source = with_strengths(source, strengths, (IVT, IWV))
+    return build_catalogues(source, {folder: detector}, coast, options, cluster)[0]
 
 
 def _open_strengths(data: Inputs, tags: Source, cluster: Cluster, var: str | None) -> Source:

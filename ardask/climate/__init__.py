@@ -1,0 +1,1 @@
+"""Climatologies: the limits that some schemes judge a step against, their file, and making them."""

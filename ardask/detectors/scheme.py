@@ -1,0 +1,103 @@
+"""What all the schemes share: rules that tag cells, and need no training."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ardask.core.errors import ArdaskError, UnfitError
+from ardask.core.grid import Grid
+from ardask.core.types import Mask
+from ardask.detectors.interface import Detection, Detector, Tagger
+from ardask.fields.quantities import IVT, Quantity
+from ardask.reading.source import Source
+from ardask.tabular.tables import Table
+
+_WIDER = "30 by 40 degrees or more, and choose your coast with --region"
+
+
+class Setting(NamedTuple):
+    default: float
+    low: float
+    high: float
+
+
+class Scheme(Detector):
+    key: ClassVar[str]
+    paper: ClassVar[str]
+    known: ClassVar[Mapping[str, Setting]]
+    needs: ClassVar[tuple[Quantity, ...]] = (IVT,)  # Its tagger is given these, and each step's time.
+    fields: ClassVar[tuple[Quantity, ...]] = (IVT,)  # those, and any that gives strengths. The first sets the steps
+
+    def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
+        """The ``settings`` are among the ``known`` ones."""
+        self.settings = {name: float(one.default) for name, one in self.known.items()}
+        for name, text in settings.items():
+            setting, self.settings[name] = self.known[name], float(pd.to_numeric(text, errors="coerce"))
+            if not setting.low <= self.settings[name] <= setting.high:
+                raise ArdaskError(f"{name} must be a number from {setting.low:g} to {setting.high:g}, not {text!r}")
+
+    @property
+    def name(self) -> str:
+        return f"ardask_{self.key}"
+
+    @property
+    def quantities(self) -> tuple[Quantity, ...]:
+        return self.fields
+
+    def fields_of(self, source: Source) -> tuple[Quantity, ...]:
+        return tuple(one for one in self.fields if one in source.quantities)
+
+    def needs_companions(self, source: Source) -> bool:
+        return self.needs != source.quantities[:1]
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        return {"scheme": self.key, **self.settings}
+
+    @property
+    def record(self) -> Mapping[str, str | float]:
+        return {"scheme": self.key, "references": self.paper, **self.settings}
+
+    @property
+    def credentials(self) -> tuple[str, list[pd.DataFrame]]:
+        return f"The scheme {self.key} follows {self.paper}. Schemes differ widely in what they call an AR.", []
+
+    def require_fields(self, source: Source) -> None:
+        if lacking := [one for one in self.needs if source.lacks(one)]:
+            raise UnfitError(
+                f"{self.key} needs the {' and the '.join(one.title for one in lacking)}, which this input lacks; "
+                f"give that too, or name it with {' '.join(f'--var {one.role}=NAME' for one in lacking)}"
+                + "".join(f"\n{remark}" for remark in source.remarks[:2])
+            )
+
+    def coverage(self, grid: Grid) -> Mask | None:
+        """Where it looks, if not everywhere. A grid that it cannot judge is refused."""
+        return self._fit(grid, None).footprint.coverage
+
+    def on(self, grid: Grid, folder: Path | None = None) -> Detection:
+        tagger = self._fit(grid, folder)
+        return Detection(tagger, None, tagger.footprint)
+
+    @abstractmethod
+    def _fit(self, grid: Grid, folder: Path | None) -> Tagger: ...
+
+
+def require_room(grid: Grid, length: float) -> None:
+    if np.hypot(*grid.extent) <= length:
+        raise UnfitError(
+            f"an AR is over {length:,.0f} km long, and none could fit in this input ({grid}); give {_WIDER}"
+        )
+
+
+def remarks_on_room(grid: Grid, length: float) -> list[str]:
+    if min(grid.extent) >= length:
+        return []
+    north, east = grid.extent
+    return [
+        f"The input is only {north:,.0f} by {east:,.0f} km, so most ARs are cut too short to count, and their "
+        f"frequency is far too low. Give {_WIDER}."
+    ]

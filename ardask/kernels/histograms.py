@@ -1,0 +1,136 @@
+"""Percentiles of any number of values, from counts in bins of nearly equal relative width.
+
+A value's bin is the leading bits of its float. Bin 0 is for what is missing, and bin 1 for 0 or less.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ardask.core.types import Floats, Maps, Rows
+from ardask.kernels.compiled import compiled, inlined
+
+BITS = 8  # of the mantissa, so that no bin is 0.4 % wide
+MONTHS = 12
+_LOWEST, _OCTAVES = 2.0**-10, 24
+_BINS = 2 + (_OCTAVES << BITS)
+_FIRST_EXPONENT = int(np.float32(_LOWEST).view(np.int32)) >> 23
+_TOGETHER = 32  # cells, whose bins at one step are one line of the processor's cache
+
+Counts = NDArray[np.uint32]
+
+
+class Tails(NamedTuple):
+    """The upper ends of the histograms of each month and cell."""
+
+    totals: NDArray[np.int64]  # (month, cell): of all the known values
+    lows: NDArray[np.int64]  # the lowest bin that is kept
+    sizes: NDArray[np.int64]
+    counts: Counts  # of the kept bins, one histogram after another
+
+
+def no_tails(cells: int) -> Tails:
+    totals, lows, sizes = np.zeros((3, MONTHS, cells), np.int64)
+    return Tails(totals, lows, sizes, np.zeros(0, np.uint32))
+
+
+@cache
+def bin_bounds(bits: int = BITS) -> Floats:
+    """(bin, 2)."""
+    edges = (np.arange((_OCTAVES << bits) + 1, dtype=np.int32) + (_FIRST_EXPONENT << bits)) << (23 - bits)
+    return np.vstack([np.zeros((2, 2)), np.column_stack([edges[:-1], edges[1:]]).view(np.float32)])
+
+
+@compiled
+def find_bins(values: Maps, signs: Floats, bits: int, bins: NDArray[Any]) -> None:
+    """Of each row of values times its sign, into a flat array."""
+    columns, highest = values.shape[1], np.int32((_OCTAVES << bits) + 1)
+    shift, before = np.int32(23 - bits), np.int32((_FIRST_EXPONENT << bits) - 2)
+    for row in range(len(values)):
+        own, sign, into = values[row], np.float32(signs[row]), bins[row * columns : (row + 1) * columns]
+        for column in range(columns):
+            value = np.float32(sign * own[column])
+            found = min(max(np.int32((value.view(np.int32) >> shift) - before), np.int32(1)), highest)
+            into[column] = found if value == value else 0
+
+
+@compiled
+def with_steps(old: Tails, bins: NDArray[np.uint16], months: Rows, needed: Rows) -> Tails:
+    """``bins`` is (step, cell). Of each month only the ``needed`` number of highest values are kept."""
+    cells = bins.shape[1]
+    new = Tails(old.totals.copy(), old.lows.copy(), old.sizes.copy(), np.empty(MONTHS * cells * _BINS, np.uint32))
+    counts, tops, read, written = np.zeros((_TOGETHER, _BINS), np.uint32), np.empty(_TOGETHER, np.uint16), 0, 0
+    for month in range(MONTHS):
+        steps = np.flatnonzero(months == month)
+        for first in range(0, cells, _TOGETHER):
+            tops[:] = 0
+            for step in steps:
+                own = bins[step, first : first + _TOGETHER]
+                for place in range(len(own)):
+                    counts[place, own[place]] += np.uint32(1)
+                for place in range(len(own)):
+                    tops[place] = max(tops[place], own[place])
+            for cell in range(first, min(first + _TOGETHER, cells)):
+                histogram = counts[cell - first]
+                low, size = old.lows[month, cell], old.sizes[month, cell]
+                histogram[low : low + size] += old.counts[read : read + size]
+                new.totals[month, cell] += len(steps) - histogram[0]
+                low = end = max(low + size, tops[cell - first] + 1)
+                left = min(needed[month], new.totals[month, cell])
+                while left > 0:
+                    low -= 1
+                    left -= histogram[low]
+                new.counts[written : written + end - low] = histogram[low:end]
+                new.lows[month, cell], new.sizes[month, cell] = low, end - low
+                histogram[:end], read, written = 0, read + size, written + end - low
+    return Tails(new.totals, new.lows, new.sizes, new.counts[:written])
+
+
+@compiled
+def monthly_percentiles(tails: Tails, reach: int, shares: Floats, is_hazen: bool, least: Rows, bounds: Floats) -> Maps:
+    """(month, share, cell), pooled with ``reach`` months on each side. NaN with under the ``least`` values."""
+    cells = tails.totals.shape[1]
+    found = np.full((MONTHS, len(shares), cells), np.nan, np.float32)
+    ends, pooled = tails.sizes.ravel().cumsum().reshape(MONTHS, cells), np.zeros(_BINS, np.uint32)
+    for month, cell in np.ndindex(MONTHS, cells):
+        total, lowest, end = 0, _BINS, 0
+        for other in range(month - reach, month + reach + 1):
+            own = other % MONTHS, cell
+            low, size = tails.lows[own], tails.sizes[own]
+            pooled[low : low + size] += tails.counts[ends[own] - size : ends[own]]
+            total, lowest, end = total + tails.totals[own], min(lowest, low), max(end, low + size)
+        if total and total >= least[month]:
+            percentiles(pooled[:end], total, shares, is_hazen, bounds, found[month, :, cell])
+        pooled[lowest:end] = 0
+    return found
+
+
+@compiled
+def percentiles(
+    counts: NDArray[Any], total: int, shares: Floats, is_hazen: bool, bounds: Floats, into: NDArray[Any]
+) -> None:
+    """The ``shares`` rise. Bins below the lowest of them may be left empty."""
+    place, passed = len(counts), 0
+    for number in range(len(shares) - 1, -1, -1):
+        position = total * shares[number] - 0.5 if is_hazen else (total - 1) * shares[number]
+        from_top = min(max(total - 1 - position, 0), total - 1)
+        while passed <= int(from_top):
+            place -= 1
+            passed += counts[place]
+        upper = lower = _within(bounds[place], counts[place], passed - int(from_top) - 1)
+        if passed > int(from_top) + 1:
+            lower = _within(bounds[place], counts[place], passed - int(from_top) - 2)
+        elif from_top % 1:
+            below = place - 1
+            while not counts[below]:
+                below -= 1
+            lower = _within(bounds[below], counts[below], counts[below] - 1)
+        into[number] = upper + from_top % 1 * (lower - upper)
+
+
+@inlined
+def _within(bounds: Floats, count: int, rank: int) -> float:
+    """A bin's values are taken to be spread evenly over it."""
+    return bounds[0] + (bounds[1] - bounds[0]) * (rank + 0.5) / count
