@@ -61,7 +61,7 @@ def joined(first, second):
 
 def test_two_fields_in_one_message_from_many_threads(tmp_path):
     data = on_levels(SCENE)
-    winds = [*map(joined, messages(data[["u"]]), messages(data[["v"]]))]
+    winds = [*map(joined, messages(data[["u"]]), messages(data[["v"]]), strict=True)]
     paths = [write(tmp_path / f"{copy}.grib2", messages(data[["q"]]), winds) for copy in range(6)]
     eccodes.codes_grib_multi_support_on()  # as the user's own cfgrib leaves it
     try:

@@ -78,7 +78,7 @@ class Catalogue:
         """A row for each landfall on the region's coast."""
         return self._read("region_landfalls")
 
-    def repeated(self) -> "Catalogue":
+    def repeated(self) -> Catalogue:
         return replace(self, summary=self.summary.repeated())
 
     def __str__(self) -> str:
@@ -110,7 +110,7 @@ class Catalogues(Mapping[str, Catalogue]):
     def __len__(self) -> int:
         return len(self.each)
 
-    def repeated(self) -> "Catalogues":
+    def repeated(self) -> Catalogues:
         return replace(self, each={name: one.repeated() for name, one in self.items()})
 
     def __str__(self) -> str:

@@ -33,7 +33,7 @@ class TrackNumbers:
     path: Path
     bounds: NDArray[np.int64]  # step k has the objects from bounds[k] up to bounds[k + 1]
 
-    def within(self, first: int, end: int) -> "TrackNumbers":
+    def within(self, first: int, end: int) -> TrackNumbers:
         return TrackNumbers(self.path, self.bounds[first : end + 1])
 
     def of(self, first: int, end: int) -> Numbers:

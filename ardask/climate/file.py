@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import netCDF4
 import numpy as np
@@ -24,7 +24,7 @@ from ardask.fields.quantities import IVT, IWV, Quantity
 from ardask.fields.window import Window
 from ardask.formats.containers import library_lock
 
-Given: TypeAlias = PathLike | xr.Dataset
+type Given = PathLike | xr.Dataset
 
 LEVELS, POLEWARD, VAPOUR, CYCLE, ANOMALIES = "guan_waliser", "wille", "wille_iwv", "mundhenk_cycle", "mundhenk_limits"
 RANKS = (94.0, 95.0, 97.0, 98.0)
@@ -140,7 +140,7 @@ class Climatology:
         with naming_write_errors(path):
             dataset.to_netcdf(path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords})
 
-    def maps(self, name: str, kept: Path | None) -> "Limits":
+    def maps(self, name: str, kept: Path | None) -> Limits:
         """``kept`` is where it will have been written, so that workers need not be sent it."""
         if kept:
             return Limits(self.months, (kept.absolute(), self.digest, name), self.window)

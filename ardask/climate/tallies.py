@@ -204,6 +204,6 @@ class Anomalies(Rowed):
     @staticmethod
     def limits(counts: NDArray[np.int64]) -> Maps:
         found, bounds = np.full(len(RANKS), np.nan, np.float32), histograms.bin_bounds(_FINE_BITS)
-        if total := counts[1:].sum():
+        if total := int(counts[1:].sum()):
             histograms.percentiles(counts, total, np.array(RANKS) / 100, False, bounds, found)
         return found

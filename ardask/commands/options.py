@@ -99,7 +99,7 @@ def add_cluster(parser: ArgumentParser) -> None:
     group.add_argument("--dry-run", action="store_true", help="print the job script, and stop")
 
 
-def cluster(args: Namespace, *preload: str) -> "Cluster":
+def cluster(args: Namespace, *preload: str) -> Cluster:
     """For a ``with`` block. On --dry-run it prints the job script and exits.
 
     Local workers start with the ``preload`` modules. Call it before any slow import, and the two run side by side.

@@ -58,7 +58,7 @@ def _request(args: Namespace, output: Path) -> str | None:
             if given.get(name)
             for path in find_paths(given[name], own, of_tags=args.command == "track")
         ]
-    except (ArdaskError, OSError):
+    except ArdaskError, OSError:
         return None
     paths += coverage_beside(paths) if args.command == "track" else []
     # A region may be a preset's name.

@@ -1,9 +1,6 @@
 """The one error that users are meant to see."""
 
 from collections.abc import Collection
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 class ArdaskError(Exception):
@@ -14,7 +11,7 @@ class UnfitError(ArdaskError):
     """A sound input does not suit one scheme, and may suit others."""
 
 
-def unless_failed(outcome: Result | ArdaskError) -> Result:
+def unless_failed[Result](outcome: Result | ArdaskError) -> Result:
     if isinstance(outcome, ArdaskError):
         raise outcome
     return outcome

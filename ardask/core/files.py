@@ -75,7 +75,7 @@ class ResultFile:
     def _read_receipt(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._receipt_path.read_bytes()))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return {}
 
     @property

@@ -97,11 +97,11 @@ class Grid:
         rows, columns = np.divmod(cells, len(self.lon))
         return self.lat[rows], self.lon[columns]
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         """The same cells, give or take the rounding of float32 coordinates."""
         return self is other or _match(self, other)
 
-    def convert(self, fields: NDArray[Any], target: "Grid") -> NDArray[np.float32]:
+    def convert(self, fields: NDArray[Any], target: Grid) -> NDArray[np.float32]:
         """Fields of (time, lat, lon) on another grid of the same box: averaged to a coarser, interpolated to a finer.
 
         Missing cells are left out of the average; a cell that is more than half missing stays missing.

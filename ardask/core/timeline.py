@@ -203,7 +203,7 @@ class Timeline:
         if start or end:
             try:
                 positions = positions[self._between(start, end)]
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 bounds = " or ".join(repr(bound) for bound in (start, end) if bound)
                 raise ArdaskError(f"{bounds} is not a date; write it like 1996-12-31T18:00, 1996-12 or 1996") from None
         if every:

@@ -154,7 +154,7 @@ class Detector(ABC):
         return False
 
     @property
-    def voters(self) -> Mapping[str, "Detector"]:
+    def voters(self) -> Mapping[str, Detector]:
         """Those whose masks it reads, as spans, under these names."""
         return {}
 

@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from tqdm import tqdm
 
@@ -23,8 +23,6 @@ from ardask.engine.forking import fork_server, restoring_environment
 from ardask.engine.jobqueue import JobPool, Jobs
 from ardask.engine.settings import DASK_CONFIG, LOCAL_ENVIRONMENT, LOOPBACK
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Graph = tuple[dict[Any, Any], list[Any]]  # tasks, and the keys of those whose results are wanted
 
 MOST_WORKERS = 10_000
@@ -85,7 +83,7 @@ class Cluster:
         self._stack.close()
         self._client, self._pool, self._start_method = None, None, "spawn"
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item], activity: str, *, here_first: bool = True
     ) -> Iterator[Result]:
         """For work that is no function of steps, such as opening files. Results are in the order of the items."""
@@ -104,7 +102,7 @@ class Cluster:
             done += 1
         yield from self.compute(graph, items[done:], activity)
 
-    def compute(
+    def compute[Item](
         self, graph_of: Callable[[Sequence[Item]], Graph], items: Sequence[Item], activity: str
     ) -> Iterator[Any]:
         """A result for each item, in order. ``graph_of`` is asked for a wave of them at a time."""

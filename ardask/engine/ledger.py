@@ -85,7 +85,7 @@ class Sketcher(Stage):
                 known, peaks = known_and_peaks(maps)
                 # A field that is missing throughout counts as one that no file holds.
                 sketches["digest"][:, number], sketches["known"][:, number] = _checksums(maps) * (known > 0), known
-                rows, columns = map(_spread, maps.shape[1:], (_PROBE_ROWS, _PROBE_COLUMNS))
+                rows, columns = map(_spread, maps.shape[1:], (_PROBE_ROWS, _PROBE_COLUMNS), strict=True)
                 probes = maps[:, rows[:, None], columns].reshape(len(maps), -1)
                 sketches["probes"][:, number] = np.column_stack([probes, peaks])
         for one in self.quantities:

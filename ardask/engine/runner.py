@@ -79,7 +79,7 @@ class Summary:
     store: Store = field(repr=False)
     notes: tuple[str, ...] = ()
 
-    def repeated(self) -> "Summary":
+    def repeated(self) -> Summary:
         return replace(self, computed=0, seconds=0)
 
     def __str__(self) -> str:
@@ -112,7 +112,7 @@ def update_each(
 
 
 @contextmanager
-def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator["_Run"]:
+def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator[_Run]:
     offered = describe(plan.kind, plan.parameters, plan.source) | dict(plan.notes)
     offered |= {EDITION: plan.edition} if plan.edition else {}
     require_compatible(plan.path, offered)
@@ -127,7 +127,7 @@ def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator["_Run"]
             yield _Run(plan, store, upgrade(store, found, plan.convert), offered, cluster)
 
 
-def _bring_up_to_date(by_plan: Mapping[int, "_Run"], scales: Scales, forget_lost: bool) -> None:
+def _bring_up_to_date(by_plan: Mapping[int, _Run], scales: Scales, forget_lost: bool) -> None:
     """No store changes until all have accepted the input."""
     runs, places = [*by_plan.values()], {plan: place for place, plan in enumerate(by_plan)}
     for run in runs:
@@ -144,7 +144,7 @@ def _bring_up_to_date(by_plan: Mapping[int, "_Run"], scales: Scales, forget_lost
         run.finish()
 
 
-def _revise(runs: Sequence["_Run"], scales: Scales, stack: ExitStack) -> dict["_Run", ArdaskError]:
+def _revise(runs: Sequence[_Run], scales: Scales, stack: ExitStack) -> dict[_Run, ArdaskError]:
     """Redo the outdated stores' steps aside, and put those in their place. Returns why any must wait."""
     successors, waiting = {}, dict[_Run, ArdaskError]()
     for run in (one for one in runs if one.outdated):

@@ -196,7 +196,7 @@ class Store:
             for number in range(self.chunk_count(len(entries)), self.stored_chunks(self._name(array)))[::-1]:
                 array.path(number).unlink(missing_ok=True)
 
-    def _copy_to(self, draft: "Store", move: tuple[Rows, Rows]) -> None:
+    def _copy_to(self, draft: Store, move: tuple[Rows, Rows]) -> None:
         self.require_owner()
         draft.write(move[0], {name: self.arrays[name][move[1]] for name in self._results})
 

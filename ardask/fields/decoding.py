@@ -27,7 +27,7 @@ def spelling(units: str) -> str:
     return re.sub(r"/([a-z]+)(\d?)", lambda match: f"{match[1]}-{match[2] or 1}", text)
 
 
-def decoder_for(quantity: Quantity, name: str, attributes: Attributes, grid: Grid, test: str) -> "Decoder":
+def decoder_for(quantity: Quantity, name: str, attributes: Attributes, grid: Grid, test: str) -> Decoder:
     """Files with the same attributes share one."""
     frozen = tuple(
         (key, one if isinstance(one, str) else (one.dtype, one.tobytes())) for key, one in attributes.items()
@@ -36,7 +36,7 @@ def decoder_for(quantity: Quantity, name: str, attributes: Attributes, grid: Gri
 
 
 @lru_cache(maxsize=64)
-def _decoder(quantity: Quantity, name: str, frozen: Any, grid: Grid, test: str) -> "Decoder":
+def _decoder(quantity: Quantity, name: str, frozen: Any, grid: Grid, test: str) -> Decoder:
     attributes = {key: one if isinstance(one, str) else np.frombuffer(one[1], one[0]) for key, one in frozen}
     return Decoder(quantity, name, attributes, grid, test)
 

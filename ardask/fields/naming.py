@@ -4,14 +4,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
 
 from ardask.core.choices import ROLES
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.fields.quantities import BY_ROLE, EAST_IVT, HUMIDITY, IVT, IWV, NORTH_IVT, SURFACE_PRESSURE, TAGS, Quantity
 from ardask.formats.containers import AbsentError, Container
 
-Var: TypeAlias = str | Sequence[str] | Mapping[str, str]  # NAME, ROLE=NAME, several of those, or names by role
+type Var = str | Sequence[str] | Mapping[str, str]  # NAME, ROLE=NAME, several of those, or names by role
 
 _WITH_ROLE = re.compile(r" *(\w+) *=(?!=) *(.*?) *")
 _NEXT_ROLE = re.compile(r",(?= *\w+ *=[^=])")

@@ -130,7 +130,7 @@ def histograms(samples: Mapping[str, tuple[str, pd.Series, pd.Series]]) -> Figur
             axes.stairs(np.bincount(chosen, minlength=len(edges) - 1), edges, fill=True, color=colour)
         axes.set(xlabel=label, xlim=(0, edges[-1]))
         axes.xaxis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=StrMethodFormatter("{x:,g}"))
-        _count_axis(axes, np.bincount(bins).max(), what)
+        _count_axis(axes, int(np.bincount(bins).max()), what)
     return _figure(panels[0])
 
 

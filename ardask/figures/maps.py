@@ -80,7 +80,7 @@ class Map:
         self._pixels = self._lattice(pixels)
 
     @classmethod
-    def added(cls, figure: Any, view: View, place: Any = 111, pixels: int = 950) -> "Map":
+    def added(cls, figure: Any, view: View, place: Any = 111, pixels: int = 950) -> Map:
         """In the view's own projection and outline. ``place`` is a subplot, or a rectangle of the figure."""
         axes = (figure.add_axes if isinstance(place, tuple) else figure.add_subplot)(place, projection=view.crs)
         chart = cls(axes, view, pixels)
@@ -88,7 +88,7 @@ class Map:
         return chart
 
     @classmethod
-    def alone(cls, view: View, pixels: int = 950) -> "Map":
+    def alone(cls, view: View, pixels: int = 950) -> Map:
         """On a figure that fits it, with room for a title, a colour bar and a legend."""
         left, right, top, bottom = _MARGINS.values()
         height = min((_WIDTH - left - right) * view.aspect, _TALLEST)
@@ -127,7 +127,7 @@ class Map:
         return values[~np.isnan(values)]
 
     def shows_missing(self, field: NDArray[Any], grid: Grid) -> bool:
-        return len(self.in_view(field, grid)) < 0.995 * self._pixels.is_in_box[::_SPARSE, ::_SPARSE].sum()
+        return len(self.in_view(field, grid)) < 0.995 * int(self._pixels.is_in_box[::_SPARSE, ::_SPARSE].sum())
 
     def image(self, values: NDArray[Any], **style: Any) -> AxesImage:
         """Of values from ``sampled``."""

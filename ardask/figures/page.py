@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import jinja2
 import pandas as pd
@@ -26,7 +25,7 @@ class Card:
     command: str
 
 
-Exhibit: TypeAlias = pd.DataFrame | Figure | dict[str, str] | list[Card]  # a dict is a list of facts
+type Exhibit = pd.DataFrame | Figure | dict[str, str] | list[Card]  # a dict is a list of facts
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class View:
     projection: str
 
     @classmethod
-    def of(cls, box: Box, projection: str | None = None) -> "View":
+    def of(cls, box: Box, projection: str | None = None) -> View:
         """By default, the projection that suits the box."""
         is_one_sided = box.south >= 0 or box.north <= 0
         if projection is None:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,6 @@ from ardask.core.errors import ArdaskError
 
 Attributes = dict[str, Any]  # text as str, numbers as 1-D arrays
 Slices = tuple[slice, ...]
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class Variable(Protocol):
@@ -67,14 +65,14 @@ class UnreadableError(Exception):
     """A format's library could not get or make sense of the bytes."""
 
 
-def on_bytes(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def on_bytes[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For calls into a format's library and nothing else: on broken bytes, those raise errors of every type."""
 
     @wraps(function)
     def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:
             return function(*args, **kwargs)
-        except (ArdaskError, UnreadableError, MemoryError):
+        except ArdaskError, UnreadableError, MemoryError:
             raise
         except Exception as error:
             raise UnreadableError(str(error) or type(error).__name__) from error

@@ -155,7 +155,7 @@ class _Variable(_Object):
         if (filters := self._filters) not in _DEFLATED:
             return False
         chunk = np.empty(self.chunks, values.dtype)
-        for pieces in product(*map(_pieces, ranges, chunk.shape)):
+        for pieces in product(*map(_pieces, ranges, chunk.shape, strict=True)):
             corner, inside, place = zip(*pieces, strict=True)
             try:
                 skipped, packed = self._id.read_direct_chunk(corner)

@@ -27,7 +27,7 @@ def read_attributes(store: Path) -> dict[str, Any]:
     for group in (store, store / LEDGER):
         try:
             return dict(json.loads((group / "zarr.json").read_bytes())["attributes"])
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError:
             continue
     return {}
 

@@ -106,7 +106,7 @@ class Filler(Stage):
         return {
             IWV.key: fields,
             ESTIMATED.key: gaps,
-            "filled_share": gaps.sum((1, 2)) / max(self.domain.sum(), 1),
+            "filled_share": gaps.sum((1, 2)) / max(int(self.domain.sum()), 1),
             "valid": valid,
         }
 

@@ -1,19 +1,17 @@
 """numba compilation with a cache that also works in a read-only install."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """For what a kernel does at every cell: a call would count a reference to each array that it is given."""
     return cast(Function, numba.njit(function, inline="always"))
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """``numba.njit`` without the GIL, cached beside the source or else in the user's cache folder."""
     try:
         return cast(Function, numba.njit(function, cache=True, nogil=True))

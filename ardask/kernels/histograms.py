@@ -17,7 +17,7 @@ MONTHS = 12
 _LOWEST, _OCTAVES = 2.0**-10, 24
 _BINS = 2 + (_OCTAVES << BITS)
 _FIRST_EXPONENT = int(np.float32(_LOWEST).view(np.int32)) >> 23
-_TOGETHER = 32  # cells, whose bins at one step are one line of the processor's cache
+_TOGETHER = 8  # steps
 
 Counts = NDArray[np.uint32]
 
@@ -61,31 +61,55 @@ def with_steps(old: Tails, bins: NDArray[np.uint16], months: Rows, needed: Rows)
     """``bins`` is (step, cell). Of each month only the ``needed`` number of highest values are kept."""
     cells = bins.shape[1]
     new = Tails(old.totals.copy(), old.lows.copy(), old.sizes.copy(), np.empty(MONTHS * cells * _BINS, np.uint32))
-    counts, tops, read, written = np.zeros((_TOGETHER, _BINS), np.uint32), np.empty(_TOGETHER, np.uint16), 0, 0
+    histogram, read, written = np.zeros(_BINS, np.uint32), 0, 0
     for month in range(MONTHS):
         steps = np.flatnonzero(months == month)
-        for first in range(0, cells, _TOGETHER):
-            tops[:] = 0
-            for step in steps:
-                own = bins[step, first : first + _TOGETHER]
-                for place in range(len(own)):
-                    counts[place, own[place]] += np.uint32(1)
-                for place in range(len(own)):
-                    tops[place] = max(tops[place], own[place])
-            for cell in range(first, min(first + _TOGETHER, cells)):
-                histogram = counts[cell - first]
-                low, size = old.lows[month, cell], old.sizes[month, cell]
-                histogram[low : low + size] += old.counts[read : read + size]
-                new.totals[month, cell] += len(steps) - histogram[0]
-                low = end = max(low + size, tops[cell - first] + 1)
-                left = min(needed[month], new.totals[month, cell])
-                while left > 0:
-                    low -= 1
-                    left -= histogram[low]
-                new.counts[written : written + end - low] = histogram[low:end]
-                new.lows[month, cell], new.sizes[month, cell] = low, end - low
-                histogram[:end], read, written = 0, read + size, written + end - low
+        series = _by_cell(bins, steps)
+        for cell in range(cells):
+            low, size, top = old.lows[month, cell], old.sizes[month, cell], np.uint16(0)
+            _add(old.counts[read : read + size], histogram[low:])
+            own = series[cell]
+            for step in range(len(own)):
+                histogram[own[step]] += np.uint32(1)
+            for step in range(len(own)):
+                top = max(top, own[step])
+            new.totals[month, cell] += len(steps) - histogram[0]
+            low = end = max(low + size, int(top) + 1)
+            left = min(needed[month], new.totals[month, cell])
+            while left > 0:
+                low -= 1
+                left -= histogram[np.uint32(low)]
+            _clear(new.counts[written : written + end - low])
+            _add(histogram[low:end], new.counts[written:])
+            _clear(histogram[:end])
+            new.lows[month, cell], new.sizes[month, cell] = low, end - low
+            read, written = read + size, written + end - low
     return Tails(new.totals, new.lows, new.sizes, new.counts[:written])
+
+
+@compiled
+def _by_cell(bins: NDArray[np.uint16], steps: Rows) -> NDArray[np.uint16]:
+    """(cell, step), turned a few steps at a time, which stay in the processor's cache."""
+    series = np.empty((bins.shape[1], len(steps)), np.uint16)
+    for first in range(0, len(steps), _TOGETHER):
+        few = steps[first : first + _TOGETHER].astype(np.uint64)
+        for cell in range(bins.shape[1]):
+            for place in range(len(few)):
+                series[cell, np.uint64(first + place)] = bins[few[place], cell]
+    return series
+
+
+# numba's own arithmetic on slices takes several times as long as these loops.
+@inlined
+def _add(counts: Counts, into: Counts) -> None:
+    for place in range(len(counts)):
+        into[place] += counts[place]
+
+
+@inlined
+def _clear(counts: Counts) -> None:
+    for place in range(len(counts)):
+        counts[place] = 0
 
 
 @compiled
@@ -94,16 +118,16 @@ def monthly_percentiles(tails: Tails, reach: int, shares: Floats, is_hazen: bool
     cells = tails.totals.shape[1]
     found = np.full((MONTHS, len(shares), cells), np.nan, np.float32)
     ends, pooled = tails.sizes.ravel().cumsum().reshape(MONTHS, cells), np.zeros(_BINS, np.uint32)
-    for month, cell in np.ndindex(MONTHS, cells):
+    for cell, month in np.ndindex(cells, MONTHS):
         total, lowest, end = 0, _BINS, 0
         for other in range(month - reach, month + reach + 1):
             own = other % MONTHS, cell
             low, size = tails.lows[own], tails.sizes[own]
-            pooled[low : low + size] += tails.counts[ends[own] - size : ends[own]]
+            _add(tails.counts[ends[own] - size : ends[own]], pooled[low:])
             total, lowest, end = total + tails.totals[own], min(lowest, low), max(end, low + size)
         if total and total >= least[month]:
             percentiles(pooled[:end], total, shares, is_hazen, bounds, found[month, :, cell])
-        pooled[lowest:end] = 0
+        _clear(pooled[lowest:end])
     return found
 
 
@@ -118,7 +142,7 @@ def percentiles(
         from_top = min(max(total - 1 - position, 0), total - 1)
         while passed <= int(from_top):
             place -= 1
-            passed += counts[place]
+            passed += counts[np.uint32(place)]
         upper = lower = _within(bounds[place], counts[place], passed - int(from_top) - 1)
         if passed > int(from_top) + 1:
             lower = _within(bounds[place], counts[place], passed - int(from_top) - 2)

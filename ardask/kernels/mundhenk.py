@@ -116,4 +116,4 @@ def _holes(y: Rows, x: Rows) -> int:
     box: Mask = np.zeros((y.max() + 1, x.max() + 1), np.bool_)
     for cell in range(len(y)):
         box[y[cell], x[cell]] = True
-    return filled(box, True, False).sum() - len(y)
+    return int(filled(box, True, False).sum()) - len(y)

@@ -190,7 +190,7 @@ def _rim(chords: Floats, areas: Floats, quarter: float, cell: int, candidate: Ca
         shell, left = shell + 1, left - shells[shell]
     if shell > _SHELLS:
         is_room = left > globe.heights.max() * globe.widths.max() or _next_area(cell, candidate, globe) <= left
-        return _CHORD if is_room else chords.max()
+        return _CHORD if is_room else float(chords.max())
     rim, count, own = 0.0, 0, np.empty(len(chords), np.intp)
     for near in range(len(chords)):
         its = int(chords[near] * (_SHELLS / _CHORD))

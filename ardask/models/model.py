@@ -142,7 +142,7 @@ class Model:
         timeline = times if isinstance(times, Timeline) else Timeline.from_dates(times)
         return self.predict(features, timeline, np.arange(len(timeline)))[0]
 
-    def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
+    def predict(self, features: Mapping[str, Any], timeline: Timeline, steps: Array) -> tuple[Array, Array | None]:
         """The probabilities of some steps of a sorted record, and of their working cells if there is a footprint."""
         result = np.full(len(steps), np.nan)
         if len(steps):
@@ -180,7 +180,7 @@ class NetworkModel(Model):
         means = self.scorer.arrays["mean"]
         return self.training.most_unseen or np.unique(means, return_counts=True)[1].max() / means.size
 
-    def predict(self, features: Mapping[str, Any], timeline: "Timeline", steps: Array) -> tuple[Array, Array | None]:
+    def predict(self, features: Mapping[str, Any], timeline: Timeline, steps: Array) -> tuple[Array, Array | None]:
         from ardask.models.ensemble import Ensemble
 
         fields, valid = np.asarray(features["iwv"]), _valid(features, timeline)
@@ -200,5 +200,5 @@ class NetworkModel(Model):
 MODELS = dict.fromkeys(KINDS, Model) | {NETWORK: NetworkModel}  # by their scorer's kind
 
 
-def _valid(features: Mapping[str, Any], timeline: "Timeline") -> Array:
+def _valid(features: Mapping[str, Any], timeline: Timeline) -> Array:
     return np.broadcast_to(np.asarray(features.get("valid", True)), len(timeline))

@@ -32,7 +32,7 @@ class Context:
     factors: NDArray[np.float32]  # that bring each step to the training climate's moisture
 
     @classmethod
-    def of(cls, timeline: Timeline, usable: NDArray[np.bool_], cadence: int) -> "Context":
+    def of(cls, timeline: Timeline, usable: NDArray[np.bool_], cadence: int) -> Context:
         """By time and not by row, so that nothing is carried across a gap. The timeline is sorted."""
         seconds, seasons = timeline.seconds, 2 * np.pi * (timeline.field("month") - 1 + timeline.field("day") / 31) / 12
         candidates, ones = np.flatnonzero(usable), np.ones(len(seconds), np.float32)
@@ -45,7 +45,7 @@ class Context:
         distances = np.where(near, (seconds[rows] - seconds[:, None]) / cadence, 1)
         return cls(np.where(near, rows, ABSENT), distances.astype(np.float32), turns, seasons, ones)
 
-    def __getitem__(self, steps: Any) -> "Context":
+    def __getitem__(self, steps: Any) -> Context:
         return Context(
             self.rows[steps], self.distances[steps], self.turns[steps], self.seasons[steps], self.factors[steps]
         )
@@ -81,7 +81,7 @@ class Scene:
         usual = np.interp(context.seasons, _MID_MONTHS, self.cycle, period=2 * np.pi)
         return replace(context, factors=(context.factors * usual).astype(np.float32))
 
-    def with_cycle(self, context: Context) -> "Scene":
+    def with_cycle(self, context: Context) -> Scene:
         """From the context of the training steps, as a scene with no cycle gave it."""
         months = (context.seasons * 6 / np.pi - 1e-6).astype(int)
         seen = np.unique(months)

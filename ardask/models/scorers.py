@@ -24,7 +24,7 @@ _BATCH = 256  # steps scored at once, which bounds the table of distances
 _GROUP = 16
 
 
-def input_matrix(inputs: Sequence[str], features: Mapping[str, Any], timeline: "Timeline") -> Array:
+def input_matrix(inputs: Sequence[str], features: Mapping[str, Any], timeline: Timeline) -> Array:
     """One float32 row a step, with the named variables flattened side by side."""
     if SEASON in inputs:
         features = {SEASON: (timeline.field("month") - 1) * 31 + timeline.field("day") - 1}

@@ -59,7 +59,7 @@ _UNNAMED = "the array"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArraySource(Source):
-    makers: dict[Quantity, "_Maker"]
+    makers: dict[Quantity, _Maker]
     raw: dict[Quantity, list[Any]]  # what each is made from: dask arrays of the box, as (time, level, lat, lon, expver)
     times: Timeline
     rows: Rows
@@ -256,7 +256,7 @@ def _times(field: Cube, file: str) -> Timeline:
     return times
 
 
-def _box(container: "_Container", field: Cube, count: int, levels: Levels) -> Any:
+def _box(container: _Container, field: Cube, count: int, levels: Levels) -> Any:
     variable, window = _as_stored(container.variables[field.name], field.quantity), field.window
     dims = dict(zip(field.layout.roles, variable.dims, strict=True))
     single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
@@ -276,7 +276,7 @@ def _box(container: "_Container", field: Cube, count: int, levels: Levels) -> An
     return data.reshape(count, *data.shape[2:], merge_chunks=False) if "run" in dims else data[0]
 
 
-def _depth(container: "_Container", field: Cube) -> int:
+def _depth(container: _Container, field: Cube) -> int:
     variable = container.variables[field.name]
     dim = dict(zip(field.layout.roles, variable.dims, strict=True)).get("time")
     depth = 1 if variable.chunks else variable.encoding.get("preferred_chunks", {}).get(dim, 1)
@@ -299,7 +299,7 @@ def _unless_constant(chunk: NDArray[Any]) -> NDArray[Any]:
     return np.full_like(chunk, np.nan) if is_absent else chunk
 
 
-def _lineage(data: Data, container: "_Container", file: str, field: Cube, times: Timeline) -> Lineage:
+def _lineage(data: Data, container: _Container, file: str, field: Cube, times: Timeline) -> Lineage:
     if text := _inherited(data, INHERITED):
         return dict(json.loads(text))
     if data.attrs.get(KIND) or {"filled", "domain"} <= set(container.names):

@@ -32,7 +32,7 @@ _FETCHED_AT_ONCE = 16  # times what is decoded at once, since opening a file has
 class Reading:
     """A ``Stream``. Unless it is ``tolerant``, a step that cannot be read raises."""
 
-    archive: "Archive"
+    archive: Archive
     wanted: Sequence[Quantity]
     tolerant: bool
 
@@ -112,7 +112,7 @@ class Gathered:
 class _Stretch:
     """Steps whose chunks no other step shares. What a file holds of them is fetched at once, and kept until used."""
 
-    def __init__(self, archive: "Archive") -> None:
+    def __init__(self, archive: Archive) -> None:
         self._archive, copies = archive, archive.copies
         order = np.lexsort((copies["position"], copies["file"]))
         self._copies, self._rows = copies[order], archive.row_of_copy[order]

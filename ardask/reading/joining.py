@@ -22,7 +22,7 @@ from ardask.reading.streams import Arrays, Cursor, Stream, each_block, one_a_blo
 _ABSENT = -1
 
 
-def join(main: Source, other: Source, names: Mapping[str, str], grid: Grid | None = None) -> "Joined":
+def join(main: Source, other: Source, names: Mapping[str, str], grid: Grid | None = None) -> Joined:
     """``names`` has, for each field that it gains, the other's own name. With a ``grid``, they are brought to that."""
     places = common_steps(main.timeline, other.timeline)
     if (places == _ABSENT).all():

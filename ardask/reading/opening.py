@@ -1,7 +1,7 @@
 """From whatever the user gives to a source."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ardask.reading.arrays import Data, region_of, wrap_array
 from ardask.reading.indexing import Spread, index_archive
 from ardask.reading.source import Source
 
-Inputs: TypeAlias = Paths | Data
+type Inputs = Paths | Data
 
 
 def open_source(

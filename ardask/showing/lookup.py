@@ -3,16 +3,13 @@
 import io
 from bisect import bisect_left, bisect_right
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
 from ardask.core.errors import ArdaskError
 
-Key = TypeVar("Key", str, int)
 
-
-def rows_between(path: Path, column: str, first: Key, last: Key) -> pd.DataFrame:
+def rows_between[Key: (str, int)](path: Path, column: str, first: Key, last: Key) -> pd.DataFrame:
     """``column`` is the first, and the rows are sorted by it. Both ends are included."""
     with path.open("rb") as file:
         header, size = file.readline(), path.stat().st_size

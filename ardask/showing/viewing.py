@@ -55,7 +55,7 @@ class Life:
 class Viewer:
     folder: Path | None  # with our tables
     tags: Inputs | None = None  # in place of the folder's masks
-    schemes: Mapping[str, "Viewer"] = field(default_factory=dict)  # whose consensus it is, and which are drawn too
+    schemes: Mapping[str, Viewer] = field(default_factory=dict)  # whose consensus it is, and which are drawn too
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -127,7 +127,7 @@ class Showing:
         assert self.masks
         return Shore.of(self.masks.grid).cells
 
-    def __getitem__(self, rows: Any) -> "Showing":
+    def __getitem__(self, rows: Any) -> Showing:
         return replace(self, field=self.field and self.field[rows], masks=self.masks and self.masks[rows])
 
     def frames(self) -> Iterator[Frame]:

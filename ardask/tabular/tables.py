@@ -5,7 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import cftime
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, replacing
 
-Table: TypeAlias = PathLike | pd.DataFrame
+type Table = PathLike | pd.DataFrame
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 100_000_000

@@ -131,7 +131,7 @@ def train_auto(examples: Examples, protocol: str, gap: str, options: AutoOptions
         notes.append(
             f"Footprint: a cell is in an AR at a probability of {footprint.threshold:.3f} or more, and a step is an AR "
             f"when those cells meet the rule. Held-out IoU is "
-            f"{(said & truth).sum() / max((said | truth).sum(), 1):.3f}, on a sample of the working grid's cells."
+            f"{(said & truth).sum() / max(int((said | truth).sum()), 1):.3f}, on a sample of the working grid's cells."
         )
     return NetworkModel(
         method="auto",

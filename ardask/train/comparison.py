@@ -61,7 +61,7 @@ class _Entry:
 
 
 def run_comparison(
-    examples: Examples, methods: Sequence[Method], protocols: Sequence[Protocol], auto: "AutoOptions | None"
+    examples: Examples, methods: Sequence[Method], protocols: Sequence[Protocol], auto: AutoOptions | None
 ) -> Comparison:
     evaluations: dict[Protocol, list[_Entry]] = {protocol: [] for protocol in protocols}
     if auto:

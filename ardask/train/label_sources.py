@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from ardask.core.types import Array
 from ardask.fields.lineage import MOISTURE, SCHEME, moisture_of
 from ardask.train.label_table import read_label_table
 
-LabelSource: TypeAlias = PathLike | Sequence[PathLike] | xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame
+type LabelSource = PathLike | Sequence[PathLike] | xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from dask.system import CPU_COUNT
@@ -19,9 +18,6 @@ from ardask.train.folds import Split
 from ardask.train.methods import Method
 from ardask.train.protocols import Protocol, Trial
 from ardask.train.scores import Predictions
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # each holds a training set and its kernel
 _thread_pools = cache(ThreadpoolController)
@@ -39,7 +35,7 @@ class Validation:
     tunings: list[Tuning]  # one for each trial
 
 
-def _in_threads(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def _in_threads[Task, Result](function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """BLAS, libsvm and the tree builder release the GIL, so threads use the cores and share one feature matrix."""
     with _thread_pools().limit(limits=1), ThreadPoolExecutor(min(CPU_COUNT, _MOST_THREADS)) as pool:
         return list(pool.map(function, tasks))

@@ -89,7 +89,7 @@ class Request:
             except ArdaskError:
                 raise error from None
 
-    def schemes(self, source: Source, coast: Region | None, work: Path, cluster: Cluster) -> "Chosen":
+    def schemes(self, source: Source, coast: Region | None, work: Path, cluster: Cluster) -> Chosen:
         """Each with its climatology, which is made in the folder ``work`` if it has none."""
         default = BARD if source.grid.is_global or self.parameters is not None else PERSISTENCE
         folders, chosen = {key or default: folder for key, folder in self.folders.items()}, Chosen()

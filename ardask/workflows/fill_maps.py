@@ -101,7 +101,7 @@ def evaluate_archive(
     method: str | None = None,
     cluster: Cluster | None = None,
     **selection: Any,
-) -> "Evaluation":
+) -> Evaluation:
     """Hide swaths in the first steps and score the methods on them. The report and scores go beside ``output``."""
     from ardask.workflows.fill_evaluation import Hiding, contenders, score_methods
 

@@ -104,7 +104,7 @@ def evaluate_table(
     *,
     missing: Markers = (),
     sites: Table | None = None,
-) -> "Evaluation":
+) -> Evaluation:
     """Hide runs of known values and score the methods on them. The report and scores go beside ``output``."""
     from ardask.workflows.fill_evaluation import Hiding, contenders, score_methods
 
