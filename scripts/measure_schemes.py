@@ -1,8 +1,8 @@
 """How each scheme behaves: the tables of docs/choosing.md."""
 
 import argparse
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,10 @@ import xarray as xr
 from measuring import header, row
 
 import ardask
-from ardask.core.choices import PERSISTENCE, SCHEMES
+from ardask.core.choices import PERSISTENCE, RELATIVE_SCHEMES, SCHEMES
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Box
-from ardask.fields.quantities import IVT
+from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.kernels.runs import number_objects
 from ardask.reading.opening import open_source
 
@@ -23,18 +23,25 @@ CAPS = [Box(50, 90, -180, 180), Box(-90, -50, -180, 180)]
 
 class Record:
     def __init__(self, inputs: list[Path]) -> None:
-        source = open_source(inputs, WHOLE_INPUT, ardask.Cluster.ambient().map, (IVT,)).whole()
+        source = open_source(inputs, WHOLE_INPUT, ardask.Cluster.ambient().map, (IVT, EAST_IVT, NORTH_IVT, IWV)).whole()
         self.grid: Grid = source.grid
         coords = {"time": source.timeline.dates(), "lat": self.grid.lat, "lon": self.grid.lon}
-        self.ivt = xr.DataArray(source.load()[IVT.key], coords, name=IVT.key)
+        self.fields = xr.Dataset({name: xr.DataArray(maps, coords) for name, maps in source.load().items()})
+        self.ivt = self.fields[IVT.key]
         self.lat = np.abs(self.grid.lat)[:, None]
         self.tags = cache(self._tags)
+
+    @cached_property
+    def climatology(self) -> xr.Dataset:
+        return ardask.make_climatology(self.fields, short=True)
 
     def _tags(self, scheme: str, factor: float = 1, box: Box = WHOLE_INPUT.box) -> np.ndarray:
         """On the whole grid, from a run on the box alone."""
         rows, columns, _ = box.cut(self.grid.lat, self.grid.lon)
         tags = np.zeros(self.ivt.shape, bool)
-        found = ardask.tag_rivers(factor * self.ivt[:, rows, columns], scheme)["ar_binary_tag"]
+        data = self.fields.isel(lat=rows, lon=columns).map(lambda one: one if one.name == IWV.key else factor * one)
+        climatology = self.climatology if scheme in RELATIVE_SCHEMES else None
+        found = ardask.tag_rivers(data, scheme, climatology=climatology)["ar_binary_tag"]
         tags[:, rows[:, None], columns] = found == 1
         return tags
 
@@ -84,27 +91,27 @@ class Record:
 
     def agreement(self, scheme: str, path: Path) -> str:
         """The reference leaves out both the scheme and ours."""
-        if scheme == PERSISTENCE:
+        if scheme == PERSISTENCE or scheme in RELATIVE_SCHEMES:
             return "-"
         given = xr.load_dataset(path)[["guan_waliser", "mundhenk"]].to_dataarray()
         given = given.assign_coords(lon=(given["lon"] + 180) % 360 - 180).sortby(["lat", "lon"]).to_numpy()
         steps = (given >= 0).all(axis=(0, 2, 3))
-        votes = (given == 1).sum(axis=0) + sum(self.tags(one) for one in SCHEMES if one not in (scheme, PERSISTENCE))
+        votes = (given == 1).sum(axis=0) + sum(self.tags(one) for one in SCHEMES[1:4] if one != scheme)
         agreed = votes[steps] >= 2
         pair = (self.tags(one)[steps] for one in (scheme, PERSISTENCE))
         return ", ".join(f"{self.area(tags & agreed) / self.area(tags | agreed):.2f}" for tags in pair)
 
 
-def table(title: str, measures: dict[str, Callable[[str], str]]) -> None:
+def table(title: str, schemes: Sequence[str], measures: dict[str, Callable[[str], str]]) -> None:
     def cell(measure: Callable[[str], str], scheme: str) -> str:
         try:
             return measure(scheme)
         except ardask.ArdaskError:
             return "refuses"
 
-    header(title, *(f"`{scheme}`" for scheme in SCHEMES))
+    header(title, *(f"`{scheme}`" for scheme in schemes))
     for name, measure in measures.items():
-        row(name, *(cell(measure, scheme) for scheme in SCHEMES))
+        row(name, *(cell(measure, scheme) for scheme in schemes))
 
 
 def on_any_grid(record: Record) -> dict[str, Callable[[str], str]]:
@@ -133,12 +140,12 @@ def main() -> None:
     if args.others:
         name = "IoU with the cells that 2 of 4 other schemes tag: the scheme's, then that of `persistence`"
         measures[name] = lambda one: globe.agreement(one, args.others)
-    table("the globe", measures)
+    table("the globe", SCHEMES[:7], measures)
     header("a box's degrees of latitude by longitude", "AR area of the global run that is lost", "its own that is new")
     for height, width in ((10, 10), (30, 8), (20, 20), (30, 40), (40, 60)):
         row(f"{height} x {width}", *globe.in_small_boxes(height, width))
     if args.box:
-        table("the box", on_any_grid(Record(args.box)))
+        table("the box", SCHEMES[:4], on_any_grid(Record(args.box)))
 
 
 if __name__ == "__main__":

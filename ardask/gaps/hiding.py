@@ -25,7 +25,7 @@ def like_own_gaps(observed: Mask, share: float, rng: np.random.Generator) -> Mas
         if not pattern.any() or hidden.sum() >= 0.9 * wanted:
             break
         chance = (wanted - hidden.sum()) / (pattern.mean() * observed.sum())
-        pattern &= rng.random(length)[opening] < chance
+        pattern &= np.take(rng.random(length), opening) < chance
         hidden |= np.roll(pattern, rng.integers(length), axis=0)[:, rng.permutation(count)] & observed
     return _sparing_every_sensor(hidden, observed)
 

@@ -38,7 +38,7 @@ def krige(values: Floats, rng: np.random.Generator) -> Floats:
     """Fill a standardised float32 (step, sensor) matrix, evenly spaced in time."""
     missing, signal = np.isnan(values), common_signal(values)
     level = signal.mean(0)
-    anomaly: NDArray[np.floating] = signal - level + np.nan_to_num(interpolate(values - signal))
+    anomaly: Floats = signal - level + np.nan_to_num(interpolate(values - signal))
     # Stochastic EM: a model fitted to conditional means, which are too smooth, would grow ever surer of itself.
     for _ in range(ROUNDS - 1):
         model = _Model(anomaly)

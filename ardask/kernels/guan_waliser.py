@@ -14,6 +14,7 @@ from ardask.kernels.walking import RADIUS, Candidate, Globe, Weather, axis_of, s
 _LEAST_AREA = 200_000  # km2
 _MOST_SCATTER = np.radians(67.5)
 _POLEWARD_SHARE = 0.25
+_AT_POLE = 1e-6  # the cosine of a latitude
 
 
 class Rule(NamedTuple):
@@ -189,12 +190,13 @@ def _is_long(path: list[int], area: float, missing: Mask, weather: Weather, glob
 
 @inlined
 def _is_at_rim(cell: int, missing: Mask, globe: Globe) -> bool:
-    """Of the map, or of missing cells, along which a walk may run where the weather does not."""
+    """Of the map, even just short of a pole, or of missing cells. A walk may run along it where no flow does."""
     rows, columns = missing.shape
     row, column = divmod(cell, columns)
-    for side, meets in enumerate((row == 0, row == rows - 1, column == 0, column == columns - 1)):
-        if meets and globe.edges[side]:
-            return True
+    if (row == 0 or row == rows - 1) and globe.cos_lat[row] > _AT_POLE:
+        return True
+    if (column == 0 or column == columns - 1) and not globe.periodic:
+        return True
     return (
         missing[max(row - 1, 0), column]
         or missing[min(row + 1, rows - 1), column]

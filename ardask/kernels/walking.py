@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
+from ardask.core.types import Floats, Maps, Numbers, Rows
 from ardask.kernels.compiled import compiled, inlined
 
 RADIUS = 6371.0
@@ -27,7 +27,6 @@ class Globe(NamedTuple):
     heights: Floats  # times ``widths``, a cell's area
     widths: Floats
     periodic: bool
-    edges: Mask
     reach: Rows  # for each row, how many rows and how many columns away the local flow may draw on
 
 
@@ -37,7 +36,7 @@ def globe_of(grid: Grid) -> Globe:
     along = np.where(sine < 1, np.arcsin(sine.clip(0, 1)), np.pi) / np.diff(lon).min()
     reach = np.column_stack([np.full(len(lat), _REACH / np.diff(lat).min()), along]).astype(np.intp)
     waves = np.sin(lat), np.cos(lat), np.sin(lon), np.cos(lon)
-    return Globe(lat, lon, *waves, *grid.sides(RADIUS), bool(grid.periodic), grid.edges, reach)
+    return Globe(lat, lon, *waves, *grid.sides(RADIUS), bool(grid.periodic), reach)
 
 
 class Weather(NamedTuple):
