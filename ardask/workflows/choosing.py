@@ -111,7 +111,7 @@ class Request:
                 chosen.schemes[key] = scheme
             except UnfitError as error:
                 if key not in self.optional:
-                    raise
+                    raise UnfitError(str(error) if key in str(error) else f"with {key}, {error}") from None
                 chosen.notes.append(f"Left out: {key}, since {error}.")
         if not chosen.schemes:
             raise ArdaskError("\n".join(["no scheme suits this input.", *chosen.notes]))
