@@ -303,7 +303,8 @@ def test_a_polar_catalogue_does_not_cover_the_pacific(shared):
     with pytest.raises(ArdaskError, match="does not cover the anchors of 'ne-pacific'"):
         ardask.make_labels(path := shared / "data/real/catalogues/Wille_vIVT_2020-01.nc4")
     assert "does not cover" in ardask.check_archive(path).faults[0]
-    assert not ardask.check_archive(path, "antarctic").faults
+    for region in ("arctic", "antarctic"):
+        assert not ardask.check_archive(path, region).faults
 
 
 def test_labels_carry_their_region_and_rule(demo, tmp_path):

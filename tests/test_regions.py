@@ -35,7 +35,7 @@ def test_ne_pacific_is_the_definition_cell_for_cell(spacing):
     np.testing.assert_array_equal(region.masks(grid), oracles.pacific_masks(grid.lat, grid.lon))
 
 
-@pytest.mark.parametrize("name", [name for name in preset_names() if load_region(name).coast])
+@pytest.mark.parametrize("name", [name for name in preset_names() if load_region(name).source])
 @pytest.mark.parametrize("spacing", [0.25, 1, 1.875, 2.5])
 def test_presets_keep_their_shape_on_any_grid(name, spacing):
     region = load_region(name)

@@ -174,6 +174,8 @@ class Cluster:
         from dask.system import CPU_COUNT
         from distributed import Client, LocalCluster
 
+        from ardask.engine.tls import Keys
+
         method = {"distributed.worker.multiprocessing-method": self._start_method}
         self._stack.enter_context(dask.config.set(DASK_CONFIG | method))
         self._stack.enter_context(restoring_environment())
@@ -194,7 +196,7 @@ class Cluster:
                     worker_dashboard_address=f"{LOOPBACK}:0",
                     scheduler_kwargs={"dashboard": False},
                     # Without TLS, any user of this machine could run code through the scheduler.
-                    security=True,
+                    security=Keys.temporary(),
                     silence_logs=logging.CRITICAL,
                 )
             )

@@ -183,9 +183,9 @@ def _cluster_class(system: str) -> Any:
 
 def _throwaway_keys(folder: Path) -> Any:
     """dask-jobqueue would write these itself, but remove them only when they are garbage-collected."""
-    from distributed import Security
+    from ardask.engine.tls import Keys
 
-    fresh = Security.temporary()
+    fresh = Keys.temporary()
     certificate, key = folder / ".certificate.pem", folder / ".key.pem"
     for file, text in ((certificate, fresh.tls_ca_file), (key, fresh.tls_worker_key)):
         file.touch(mode=0o600)
@@ -195,4 +195,4 @@ def _throwaway_keys(folder: Path) -> Any:
         for role in ("client", "scheduler", "worker")
         for part, file in (("cert", certificate), ("key", key))
     }
-    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)
+    return Keys(require_encryption=True, tls_ca_file=str(certificate), **files)
