@@ -43,6 +43,7 @@ nav:
       - climatology.md
       - several.md
       - catalogue.md
+      - sites.md
       - pictures.md
   - Without winds:
       - features.md

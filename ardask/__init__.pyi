@@ -6,6 +6,8 @@ from .engine.jobqueue import Jobs as Jobs
 from .models.model_file import load_model as load_model
 from .train.feature_store import open_features as open_features
 from .train.tags import make_labels as make_labels
+from .workflows.attribute import attribute_field as attribute_field
+from .workflows.change import compare_periods as compare_periods
 from .workflows.check import check_archive as check_archive
 from .workflows.climatology import make_climatology as make_climatology
 from .workflows.compare import compare_methods as compare_methods
@@ -18,8 +20,10 @@ from .workflows.fill_maps import evaluate_archive as evaluate_archive
 from .workflows.fill_maps import fill_archive as fill_archive
 from .workflows.fill_tables import evaluate_table as evaluate_table
 from .workflows.fill_tables import fill_table as fill_table
+from .workflows.outlines import write_outlines as write_outlines
 from .workflows.plot import plot_rivers as plot_rivers
 from .workflows.plot_topology import plot_step as plot_step
 from .workflows.score import score_catalogue as score_catalogue
+from .workflows.sites import measure_sites as measure_sites
 from .workflows.track import track_rivers as track_rivers
 from .workflows.train import train_model as train_model

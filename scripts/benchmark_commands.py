@@ -51,6 +51,16 @@ JOBS = {
         "score_catalogue('tags', 'tags', 'out', region=R)",
         "tags tags",
     ),
+    "sites": (
+        "sites globe --data ivt --at sites.csv -o out",
+        "measure_sites('globe', 'ivt', 'sites.csv', 'out')",
+        "ivt",
+    ),
+    "attribute": (
+        "attribute tags --data iwv --var tcwv -o out",
+        "attribute_field('tags', 'iwv', 'out', var='tcwv')",
+        "tags iwv",
+    ),
     "plot": (
         "plot ivt --catalogue globe --track 9 -o out.png",
         "plot_rivers('ivt', 'out.png', catalogue='globe', track=9)",
@@ -82,6 +92,8 @@ def write_transport(simulated: Path, folder: Path, steps: int) -> None:
     packing = {"dtype": "int16", "scale_factor": 0.2, "_FillValue": -32767, "chunksizes": (1, 90, 144)}
     rng, length = np.random.default_rng(0), globe.sizes["time"]
     (folder / "ivt").mkdir()
+    sites = {"name": range(100), "lat": np.linspace(-55, 55, 100), "lon": np.linspace(-175, 175, 100)}
+    pd.DataFrame(sites).to_csv(folder / "sites.csv", index=False)
     for start in range(0, steps, YEAR):
         # To and fro, so that no step jumps.
         rows = np.abs((np.arange(start, min(start + YEAR, steps)) + length - 1) % (2 * length - 2) - length + 1)

@@ -51,7 +51,7 @@ class Job:
     def store(self, output):
         return output if self.name in ("features", "fill") else output / "detections.zarr"
 
-    def assert_same(self, output, clean, tolerance=0):
+    def assert_same(self, output, clean, tolerance=0, but=()):
         """The ``tolerance`` is for a network's results from another processor."""
         stores = (xr.open_zarr(self.store(one)).compute() for one in (output, clean))
         xr.testing.assert_allclose(*stores, rtol=0, atol=tolerance)
@@ -59,7 +59,7 @@ class Job:
         for table in clean.glob("*.csv"):
             pd.testing.assert_frame_equal(pd.read_csv(output / table.name), pd.read_csv(table))
         for mask in clean.glob("*.nc*"):
-            xr.testing.assert_equal(xr.load_dataset(output / mask.name), xr.load_dataset(mask))
+            xr.testing.assert_equal(*(xr.load_dataset(one, drop_variables=but) for one in (output / mask.name, mask)))
 
 
 JOBS = [Job(name) for name in ("features", "detect", "fill", "scheme")]

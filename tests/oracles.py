@@ -225,3 +225,12 @@ def climatology(data):
         "mundhenk_cycle": np.array(terms) / len(dates),
         "mundhenk_limits": np.percentile(anomalies, [94, 95, 97, 98]),
     }
+
+
+def spells(series, hours):
+    """The first and last step, and Ralph's rank, of each run of IVT of 250 or more."""
+    found = []
+    for (run,) in ndimage.find_objects(ndimage.label(np.asarray(series) >= 250)[0]):
+        rank, length = min(int(max(series[run]) // 250), 5), hours * (run.stop - run.start)
+        found.append((run.start, run.stop - 1, min(5, rank - 1 if length < 24 else rank + 1 if length >= 48 else rank)))
+    return found

@@ -61,8 +61,9 @@ def test_the_demo_has_skill_on_an_unseen_run(demo):
 def test_events_partition_the_ar_steps(demo, month):
     steps, events = (pd.read_csv(demo / "catalogue" / name) for name in ("steps.csv", "events.csv"))
     inside = [steps.time.between(event.start, event.end) for event in events.itertuples()]
-    np.testing.assert_array_equal(np.sum(inside, axis=0), steps.ar)
-    assert len(events) == (steps.ar.diff().fillna(steps.ar) == 1).sum()
+    assert np.any(inside, axis=0)[steps.ar == 1].all()
+    assert events.ar_hours.sum() == 3 * steps.ar.sum()
+    assert len(events) < (steps.ar.diff().fillna(steps.ar) == 1).sum()
     np.testing.assert_array_equal(events.duration_hours, 3 * np.sum(inside, axis=1))
     masks = xr.load_dataset(next((demo / "catalogue").glob("*.ar_tag.*"))).ar_binary_tag
     events = events.dropna(subset="landfall_lat")

@@ -55,8 +55,10 @@ def stand_ins(demo, tmp_path_factory):
     save(seasons(freq="D"), folder / "decades/1999.nc")
     save((ivt / 500).drop_attrs().rename("tp"), folder / "rain.nc")
     save(reanalysis.TQV[:24].rename("prw"), folder / "cmip/prw.nc")
+    year = fluxes.isel(time=np.arange(366) % 240, lat=slice(None, None, 2), lon=slice(None, None, 2))
     for name, factor in (("historical", 1), ("ssp585", 1.2)):
-        save(factor * fluxes.isel(time=slice(72)), folder / name / "1996.nc")
+        save(factor * year.assign_coords(time=pd.date_range("1996", periods=366)), folder / name / "1996.nc")
+    (folder / "gauges.csv").write_text("name,lat,lon\nValdivia,-39.8,-73.2\nConcepción,-36.8,-73.0\n")
     era5 = reanalysis.assign_coords(lon=reanalysis.lon % 360).sortby("lon").sortby("lat", ascending=False)
     era5 = era5.rename(lat="latitude", lon="longitude")
     save(era5.rename(uIVT="viwve", vIVT="viwvn", TQV="tcwv", time="valid_time"), folder / "from-cds.nc")

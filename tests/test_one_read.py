@@ -13,6 +13,7 @@ from jobs import MODEL, Job, simulated
 from scenes import assert_reads_as, components, on_levels, read, scene
 
 import ardask
+from ardask.catalogue.landing import Landings
 from ardask.catalogue.linking import Linking
 from ardask.catalogue.objects import stages_of
 from ardask.catalogue.shore import Shore, Shoreline
@@ -52,7 +53,7 @@ def deflated(data, path, chunks):
 
 def plan_for(detector, source, path):
     detection, shore = detector.on(source.grid), Shore.of(source.grid)
-    linking = Linking(detection, detector.threshold, shore, np.ones(source.grid.shape, bool), False)
+    linking = Linking(detection, Landings.on(shore), detector.threshold, np.ones(source.grid.shape, bool), False)
     stages = stages_of(detection, Shoreline(shore, source.quantities))
     return Plan(path, source, DETECTIONS, detector.identity, *stages, linking)
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 import ardask
 from ardask import ArdaskError
-from ardask.figures.maps import coastline
+from ardask.figures.maps import outlines
 from ardask.formats.paths import named_for
 from ardask.showing.lookup import rows_between
 
@@ -193,7 +193,7 @@ def test_names_only_guide_the_search(tmp_path):
 
 
 def test_the_coastline_passes_fiji():
-    lon, lat = coastline()
+    lon, lat = outlines("coastline")
     assert ((np.abs(lon - 178) < 1) & (np.abs(lat + 17.8) < 1)).any()
 
 

@@ -104,6 +104,9 @@ def test_catalogues_of_format_2_extend_without_their_files(name, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("released") / f"format-2/{name}.zip", out := tmp_path / "out")
     assert run(slice(12, None), out).summary.kept == 12
     run(slice(None), tmp_path / "clean", scheme="tempest", probabilities=True)
+    # Format 2 kept no IVT cell by cell.
+    Job("scheme").assert_same(out, tmp_path / "clean", but=["mean_ivt", "seasonal_mean_ivt", "mean_ivt_steps"])
+    run(slice(None), out)
     Job("scheme").assert_same(out, tmp_path / "clean")
 
 

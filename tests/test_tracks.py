@@ -13,7 +13,7 @@ from ardask.catalogue import tracks
 from ardask.core.grid import EARTH_RADIUS, Grid
 from ardask.core.timeline import Timeline
 from ardask.kernels import axes, runs
-from ardask.kernels.scale import ar_scales
+from ardask.kernels.scale import ranked_spells
 
 MERRA = Grid(np.arange(-90, 90.1, 0.5), np.arange(-180, 180, 0.625))
 TABLES = ("objects", "tracks", "landfalls", "steps")
@@ -173,23 +173,15 @@ def test_the_ar_scale_sees_steps_that_are_thinned_away(tmp_path):
 )
 def test_the_ar_scale(ivt, rank):
     seconds, half_day = 43200 * np.arange(6), 43200
-    period = np.array([0]), seconds[[2]], seconds[[4]]
-    np.testing.assert_equal(
-        ar_scales(np.float32([ivt]), seconds, Timeline(seconds).missing_between(half_day), half_day, *period), [rank]
-    )
+
+    def ranked(end):
+        gaps = Timeline(seconds).missing_between(half_day)
+        return ranked_spells(np.float32([ivt]), seconds, gaps, half_day, np.array([0]), seconds[[2]], end)[0, 0]
+
+    np.testing.assert_equal(ranked(seconds[[4]]), rank)
     seconds[4:] += 10 * half_day
     if ivt[3] >= 250 and ivt[2] < 1250:
-        assert np.isnan(
-            ar_scales(
-                np.float32([ivt]),
-                seconds,
-                Timeline(seconds).missing_between(half_day),
-                half_day,
-                period[0],
-                seconds[[2]],
-                seconds[[3]] + 1,
-            )
-        )
+        assert np.isnan(ranked(seconds[[3]] + 1))
 
 
 def test_strengths_come_from_another_grid_and_only_at_its_times(tmp_path):

@@ -158,3 +158,9 @@ def test_irregular_latitudes_and_a_repeated_column():
     tags = ardask.tag_rivers(closed, "reid").compute()
     assert tags.ar_binary_tag.sel(lon=0).any()
     np.testing.assert_array_equal(tags.ar_binary_tag.sel(lon=360), tags.ar_binary_tag.sel(lon=0))
+
+
+def test_a_calm_plain_of_rounded_zeros_beside_a_cyclone_s_eye_is_weather(shared):
+    step = xr.load_dataset(shared / "data/simulated/ne-pacific/iwv/SIM.2d.3hourly.2001.nc4").IVT.loc["2001-11-19"]
+    assert (step == 0).sum() > 40
+    assert ardask.tag_rivers(step).ar_binary_tag.notnull().all()

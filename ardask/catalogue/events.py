@@ -1,68 +1,148 @@
-"""A region's events: unbroken runs of AR steps."""
+"""A region's events: runs of AR steps, joined where they are one storm."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ardask.catalogue.ranks import Transport
-from ardask.catalogue.tables import ar_scale, landfall_strength, rounded, spans
-from ardask.catalogue.tracks import Tracks
-from ardask.core.timeline import Timeline
-from ardask.kernels.landfall import NO_LANDFALL
+from ardask.catalogue.inland import Inland
+from ardask.catalogue.linking import ON_THE_COAST
+from ardask.catalogue.ranks import Transport, rank_columns
+from ardask.catalogue.tables import Clock, landfall_strength, rounded
+from ardask.catalogue.tracks import Tracks, groups_of
+from ardask.core.grid import EARTH_RADIUS, unit_vectors
+from ardask.core.timeline import HOUR
+from ardask.core.types import Floats, Mask, Numbers, Rows
+
+_SAME_STORM_KM = 500  # between two runs' peaks, for the spell at one to be the other's too
+_NOWHERE, _INLAND, _ASHORE = range(3)  # where an object's strengths are from, the best last
 
 
-def spells(active: NDArray[np.bool_], follows: NDArray[np.bool_]) -> NDArray[np.intp]:
+def spells(active: Mask, follows: Mask) -> NDArray[np.intp]:
     """The first and last row of each unbroken run."""
     continues = follows & np.pad(active[1:] & active[:-1], 1)
     return np.array([np.flatnonzero(active & ~continues[:-1]), np.flatnonzero(active & ~continues[1:])])
 
 
-def find_events(
-    probability: NDArray[np.float64],
-    threshold: float,
-    timeline: Timeline,
-    stamps: NDArray[np.object_],
-    cadence: int,
-    follows: NDArray[np.bool_],
-    tracks: Tracks,
-    transport: Transport | None,
-    *,
-    has_masks: bool,
-) -> pd.DataFrame:
-    """Each is described at its peak: its strongest landfall, or with none its largest object on the coast."""
-    is_ar = probability >= threshold
-    first, last = spells(is_ar, follows)
-    objects = pd.concat([one[(one["on_coast"] | one["lands"]) & is_ar[one["row"]]] for _, one in tracks.stretches()])
-    objects = objects.assign(
-        event=np.searchsorted(first, objects["row"], "right") - 1,
-        strength=landfall_strength(objects, "landfall_iwv", "landfall_ivt"),
-    )
-    of_steps = objects.sort_values(
-        ["lands", "landfall_score", "area_km2"], ascending=False, kind="stable"
-    ).drop_duplicates("row")
-    ranked = of_steps.sort_values(["lands", "strength", "area_km2", "row"], ascending=[False, False, False, True])
-    peak = ranked.drop_duplicates("event").set_index("event").reindex(range(len(first)))
-    likeliest = np.array(
-        [start + probability[start : end + 1].argmax() for start, end in zip(first, last, strict=True)], int
-    )
-    strengths = sorted(tracks.landfall_strengths, reverse=True)
-    events = rounded(
-        pd.DataFrame(
+@dataclass(frozen=True)
+class Events:
+    probability: Floats
+    threshold: float
+    clock: Clock
+    follows: Mask
+    tracks: Tracks
+    transport: Transport
+    inland: Inland | None
+    has_masks: bool
+
+    @cached_property
+    def _runs(self) -> NDArray[np.intp]:
+        return spells(self.probability >= self.threshold, self.follows)
+
+    @cached_property
+    def _objects(self) -> pd.DataFrame:
+        """Those on the coast at AR steps, each with its best landing and its ``run``."""
+        parts = []
+        for rows, objects in self.tracks.stretches():
+            landings = [self.tracks.landings(rows, ON_THE_COAST).assign(where=_ASHORE)]
+            landings += [self.inland.landings(self.tracks, rows).assign(where=_INLAND)] if self.inland else []
+            ranked = pd.concat(landings).sort_values(["where", "landfall_score"], ascending=False, kind="stable")
+            reach = landings[0].groupby("number").agg({"south_lat": "min", "north_lat": "max"})
+            best = ranked.drop_duplicates("number").set_index("number").drop(columns=["row", "track", *reach])
+            objects = objects.join(best).join(reach).fillna({"where": _NOWHERE})
+            is_ar = self.probability[objects["row"]] >= self.threshold
+            parts.append(objects[(objects["on_coast"] | (objects["where"] > _NOWHERE)) & is_ar])
+        objects = pd.concat(parts, ignore_index=True)
+        return objects.assign(
+            run=np.searchsorted(self._runs[0], objects["row"], "right") - 1,
+            strength=landfall_strength(objects, "landfall_iwv", "landfall_ivt"),
+        )
+
+    @cached_property
+    def _peaks(self) -> pd.DataFrame:
+        """The best object of each step, the strongest first."""
+        of_steps = self._objects.sort_values(["where", "landfall_score", "area_km2"], ascending=False, kind="stable")
+        order = ["where", "strength", "area_km2", "row"]
+        return of_steps.drop_duplicates("row").sort_values(order, ascending=[False, False, False, True])
+
+    def table(self) -> pd.DataFrame:
+        """Each is described at its peak: its strongest landfall, or with none its largest object on the coast."""
+        tracks = self._objects.drop_duplicates(["track", "run"]).sort_values("track", kind="stable")
+        is_same = np.diff(tracks["track"]) == 0
+        events = groups_of(self._runs.shape[1], tracks["run"][:-1][is_same], tracks["run"][1:][is_same])
+        while True:
+            peak, first, last = self._described(events)
+            ranked = self._spells(peak, first, last)
+            joined = groups_of(len(peak), *self._sharing_a_spell(peak, ranked, first, last))
+            if joined.max(initial=-1) + 1 == len(peak):
+                return self._table(events, peak, ranked, first, last)
+            events = joined[events]
+
+    def _described(self, events: Numbers) -> tuple[pd.DataFrame, Rows, Rows]:
+        """From each run's event: each event's peak, and its first and last row."""
+        first, last = (
+            pd.Series(rows).groupby(events).agg(end) for rows, end in zip(self._runs, ("min", "max"), strict=True)
+        )
+        peaks = self._peaks.assign(event=events[self._peaks["run"]]).drop_duplicates("event").set_index("event")
+        return peaks.reindex(range(len(first))), first.to_numpy(np.intp), last.to_numpy(np.intp)
+
+    def _spells(self, peak: pd.DataFrame, first: Rows, last: Rows) -> pd.DataFrame:
+        def at(transport: Transport, where: int) -> pd.DataFrame:
+            places = peak["shore"].where(peak["where"] == where, -1).to_numpy(np.intp)
+            return transport.spells(places, *self.clock.periods(first, last))
+
+        ashore = at(self.transport, _ASHORE)
+        return ashore.fillna(at(Transport([self.inland.summary]), _INLAND)) if self.inland else ashore
+
+    def _sharing_a_spell(self, peak: pd.DataFrame, ranked: pd.DataFrame, first: Rows, last: Rows) -> Rows:
+        """Pairs of events, where the second lands near the first during its ranked spell."""
+        (starts, ends), pairs = self.clock.periods(first, last), []
+        places, latest = (
+            unit_vectors(*peak[["landfall_lat", "landfall_lon"]].to_numpy(float).T),
+            np.maximum.accumulate(ends),
+        )
+        for one, start, end in ranked.loc[ranked["rank"] > 0, ["start", "end"]].itertuples():
+            others = np.arange(np.searchsorted(latest, start, "right"), np.searchsorted(starts, end))
+            is_near = places[others] @ places[one] >= np.cos(_SAME_STORM_KM / EARTH_RADIUS)
+            pairs += [(one, other) for other in others[is_near & (ends[others] > start)]]
+        return np.array(pairs, np.intp).reshape(-1, 2).T
+
+    def _table(
+        self, events: Numbers, peak: pd.DataFrame, ranked: pd.DataFrame, first: Rows, last: Rows
+    ) -> pd.DataFrame:
+        rows = np.flatnonzero(self.probability >= self.threshold)
+        steps = pd.Series(self.probability[rows], rows).groupby(
+            events[np.searchsorted(self._runs[0], rows, "right") - 1]
+        )
+        objects = self._objects.assign(event=events[self._objects["run"]])
+        known = {*self.tracks.landfall_strengths, *(name for name in peak if peak[name].notna().any())}
+        place = peak[["landfall_lat", "landfall_lon"]]
+        table = pd.DataFrame(
             {
-                **spans(timeline, stamps, cadence, first, last),
-                "peak_time": stamps[np.where(peak["row"].isna(), likeliest, peak["row"]).astype(int)],
-                **peak[["landfall_lat", "landfall_lon"]],
-                **{name.replace("landfall", "peak"): peak[name] for name in strengths},
-                **peak[["length_km", "width_km", "orientation_deg"] * has_masks],
+                **self.clock.spans(first, last),
+                "peak_time": self.clock.stamps[peak["row"].fillna(steps.idxmax()).to_numpy(np.intp)],
+                **place.where(peak["where"] == _ASHORE),
+                **{f"peak_{name}": peak[f"landfall_{name}"] for name in ("iwv", "ivt") if f"landfall_{name}" in known},
+                **peak[["length_km", "width_km", "orientation_deg"] if self.has_masks else []],
             }
         )
-    )
-    events["peak_probability"] = probability[likeliest].round(4)
-    events["cut_short"] = (~(follows[first] & follows[last + 1])).astype(int)
-    if "landfall_ivt" in strengths:
-        places = peak["shore"].fillna(NO_LANDFALL).to_numpy(np.int32)
-        events["ar_scale"] = ar_scale(transport, places, timeline, first, last, cadence)
-    if has_masks:
-        numbers = objects.drop_duplicates(["event", "track"]).sort_values("track")
-        events["tracks"] = numbers["track"].astype(str).groupby(numbers["event"].to_numpy()).agg(" ".join)
-    return events.reset_index(drop=True).assign(event=np.arange(1, len(events) + 1))
+        is_cut = ~(self.follows[self._runs[0]] & self.follows[self._runs[1] + 1])
+        table = rounded(table).assign(
+            peak_probability=steps.max().round(4), cut_short=pd.Series(is_cut).groupby(events).max().astype(int)
+        )
+        spell = rank_columns(ranked) if "landfall_ivt" in known else {}
+        table = table.assign(**{name: spell.pop(name) for name in [*spell][:1]})
+        if self.has_masks:
+            numbers = objects.drop_duplicates(["event", "track"]).sort_values("track")
+            table["tracks"] = numbers["track"].astype(str).groupby(numbers["event"].to_numpy()).agg(" ".join)
+        more = {
+            "event": np.arange(1, len(table) + 1),
+            "ar_hours": steps.size() * self.clock.cadence / HOUR,
+            **({"direction_deg": peak["landfall_direction"]} if "landfall_direction" in known else {}),
+            **objects.groupby("event").agg({"south_lat": "min", "north_lat": "max"}),
+            **(place.set_axis(["peak_lat", "peak_lon"], axis="columns") if self.inland else {}),
+            **spell,
+        }
+        return table.join(rounded(pd.DataFrame(more, table.index))).reset_index(drop=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from ardask.catalogue.frequency import FREQUENCY
 from ardask.catalogue.masks import mask_files
 from ardask.catalogue.receipts import OUTDATED, our_file, require_unedited
+from ardask.catalogue.summaries import SUMMARIES
 from ardask.catalogue.tables import REGION_LANDFALLS, TABLES
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, ResultFile
@@ -23,14 +25,27 @@ from ardask.tabular.dates import parse_times
 EVENTS, REPORT = "events.csv", "report.html"
 
 _TIMES = ("time", "start", "end", "peak_time")
-_TYPES = {"ar": "Int8", "ar_scale": "Int8", "split_from": "Int64", "merged_into": "Int64", "tracks": "string"}
+_TYPES = {
+    "ar": "Int8",
+    "cyclone": "Int8",
+    "site": "string",
+    "ar_scale": "Int8",
+    "split_from": "Int64",
+    "merged_into": "Int64",
+    "tracks": "string",
+}
 
 
-def read_table(path: Path, calendar: str) -> pd.DataFrame:
-    """One of a catalogue's, with times as times."""
-    if not path.exists():
+def read_table(path: Path | StringIO, calendar: str) -> pd.DataFrame:
+    """One of ours, with times as times."""
+    if isinstance(path, Path) and not path.exists():
         raise ArdaskError(f"{path}: this catalogue has no such table, which needs masks, and for a region's a --region")
-    table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object))
+    # A site may be called NA.
+    table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object), keep_default_na=False, na_values="")
+    return with_times(table, calendar)
+
+
+def with_times(table: pd.DataFrame, calendar: str) -> pd.DataFrame:
     return table.assign(**{name: parse_times(table[name], calendar).dates() for name in _TIMES if name in table})
 
 
@@ -77,6 +92,26 @@ class Catalogue:
     def region_landfalls(self) -> pd.DataFrame:
         """A row for each landfall on the region's coast."""
         return self._read("region_landfalls")
+
+    @cached_property
+    def monthly(self) -> pd.DataFrame:
+        """A row for each calendar month."""
+        return self._read("monthly")
+
+    @cached_property
+    def yearly(self) -> pd.DataFrame:
+        """A row for each calendar year."""
+        return self._read("yearly")
+
+    @cached_property
+    def water_yearly(self) -> pd.DataFrame:
+        """A row for each water year."""
+        return self._read("water_yearly")
+
+    @cached_property
+    def trends(self) -> pd.DataFrame:
+        """A row for each measure of those two."""
+        return self._read("trends")
 
     def repeated(self) -> Catalogue:
         return replace(self, summary=self.summary.repeated())
@@ -146,7 +181,7 @@ def require_ours(folder: Path) -> None:
 def require_replaceable(folder: Path, has_region: bool) -> None:
     """Of the files that a run may write. Any other file is left alone."""
     masks = [path.name for path in mask_files(folder)]
-    always, regional = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES], [EVENTS, REGION_LANDFALLS]
+    always, regional = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES, *SUMMARIES], [EVENTS, REGION_LANDFALLS]
     require_unedited(folder, [*always, *(regional if has_region else ())])
     require_unedited(folder, [name for name in masks if our_file(folder, name).has_receipt])
 

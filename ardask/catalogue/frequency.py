@@ -1,10 +1,12 @@
-"""frequency.nc: each cell's share of steps inside an AR, among those at which it is known."""
+"""frequency.nc: each cell's share of steps inside an AR, among those at which it is known, and its IVT then."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import cftime
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -12,27 +14,43 @@ from numcodecs import blosc
 from numpy.typing import NDArray
 
 from ardask.catalogue.tags import Painter
+from ardask.catalogue.years import NORTHERN, SOUTHERN, WHOLE_YEAR, by_year, part_years
 from ardask.core.files import ResultFile, naming_write_errors, replacing
 from ardask.core.grid import Grid
+from ardask.core.inference import FEWEST_YEARS, Moments
 from ardask.core.region import WHOLE_INPUT, Box
-from ardask.core.timeline import SEASONS, UNITS, Timeline, season_of
-from ardask.core.types import Mask
-from ardask.core.words import counted
+from ardask.core.timeline import SEASONS, season_of
+from ardask.core.types import Array, Mask
+from ardask.fields.quantities import IVT
 from ardask.formats.containers import library_lock
-from ardask.kernels.spans import Spans, count_spans
+from ardask.kernels.spans import Spans, add_values, count_spans
 
 FREQUENCY = "frequency.nc"
-WHOLE_YEAR = 0.95  # of its steps
+_SHARE = "share of the known steps that lie inside an AR"
+# For each cell: the steps at which it is tagged, and known; the sum of its IVT at the first, and of how many.
+Counts = NDArray[np.uint32]
 
 
-def save_counts(path: Path, masks: Iterable[Spans], months: NDArray[np.int64], shape: tuple[int, int]) -> None:
-    """Of the steps at which each cell is tagged, and known, in each season."""
-    cells, seasons = np.zeros((2, len(SEASONS), shape[0] * shape[1]), np.uint32), season_of(months)
-    for spans, season in zip(masks, seasons, strict=True):
-        count_spans(spans, *cells[:, season])
-    cells[1] = np.bincount(seasons, minlength=len(SEASONS))[:, None] - cells[1]
+def save_counts(path: Path, steps: Iterable[tuple[int, Spans, NDArray[np.uint16]]], shape: tuple[int, int]) -> None:
+    """Each month's Counts. A step has its month, its mask and the IVT inside that."""
+    packed: dict[str, Any] = {}
+    for month, own in groupby(steps, lambda step: step[0]):
+        cells, count = np.zeros((4, shape[0] * shape[1]), np.uint32), 0
+        for _, spans, inside in own:
+            count_spans(spans, *cells[:2])
+            add_values(spans, inside, *cells[2:])
+            count += 1
+        cells[1] = count - cells[1]
+        packed[str(month)] = np.frombuffer(blosc.compress(cells, b"lz4", 1), np.uint8)
+    np.savez(content := io.BytesIO(), **packed)
     with replacing(path) as scratch:
-        scratch.write_bytes(blosc.compress(cells, b"lz4", 1))
+        scratch.write_bytes(content.getbuffer())
+
+
+def _saved_counts(path: Path, shape: tuple[int, int]) -> Iterator[tuple[int, Counts]]:
+    with np.load(path) as file:
+        for month, packed in file.items():
+            yield int(month), np.frombuffer(blosc.decompress(packed), np.uint32).reshape(4, *shape)
 
 
 def write_axes(file: Any, axes: Iterable[tuple[str, NDArray[Any], Mapping[str, str]]]) -> None:
@@ -50,88 +68,164 @@ def describe_file(file: Any, title: str, record: Mapping[str, Any]) -> None:
     )
 
 
-def year_shares(timeline: Timeline, valid: Mask, cadence: int) -> pd.DataFrame:
-    """For each year of a record, its valid ``steps``, and the ``share`` of the whole year that they stand for."""
-    steps = pd.Series(valid).groupby(timeline.field("year")).sum()
-    starts = [
-        [cftime.datetime(year + later, 1, 1, calendar=timeline.calendar) for year in steps.index] for later in (0, 1)
-    ]
-    first, following = (cftime.date2num(one, UNITS, timeline.calendar) for one in starts)
-    return pd.DataFrame({"steps": steps, "share": (steps * cadence / (following - first)).clip(upper=1)})
-
-
 def write_frequency(
-    file: ResultFile, years: pd.DataFrame, saved: Sequence[Path], painter: Painter, record: Mapping[str, Any]
-) -> None:
-    """From each year's saved counts, and its ``year_shares``."""
-    window, total, is_whole = (
-        painter.window,
-        np.zeros((2, len(SEASONS), *painter.box.shape), np.uint32),
-        years["share"] >= WHOLE_YEAR,
-    )
+    file: ResultFile,
+    months: pd.DataFrame,
+    saved: Mapping[int, Path],
+    painter: Painter,
+    coast: Mask,
+    record: Mapping[str, Any],
+) -> pd.DataFrame:
+    """From each year's saved counts, and the record's ``months_of``.
+
+    Returns for each month the ``tagged_area`` and the ``known_area`` of the coast, summed over its steps.
+    """
     with (
         naming_write_errors(file.path),
         file.writing() as scratch,
         library_lock(),
         netCDF4.Dataset(scratch, "w") as out,
     ):
-
-        def add(name: str, dtype: str, by: tuple[str, ...], long_name: str) -> None:
-            chunk, fill = (*[1] * len(by), *window.whole.shape), np.nan if dtype == "f4" else None
-            variable = out.createVariable(
-                name, dtype, (*by, "lat", "lon"), zlib=True, fill_value=fill, chunksizes=chunk
-            )
-            variable.setncatts({"long_name": long_name, "units": "1"})
-            variable.set_var_chunk_cache(size=0)
-
-        def fill(prefix: str, place: Any, tagged: NDArray[Any], known: NDArray[Any]) -> None:
-            known = known * painter.covered()
-            out[prefix + "frequency"][place] = window.placed(tagged / np.where(known > 0, known, np.nan), np.nan)
-            out[prefix + "known_steps"][place] = window.placed(known)
-
         describe_file(out, "The frequency of atmospheric rivers", record)
+        writer = _Writer(out, painter, months)
+        weights = (painter.box.areas() * coast * painter.covered()).ravel()
+        areas = pd.DataFrame(0.0, months.index, ["tagged_area", "known_area"])
+        for year, path in saved.items():
+            for month, counts in _saved_counts(path, painter.box.shape):
+                writer.add(year, month, counts)
+                areas.loc[year, month] = counts[:2].reshape(2, -1) @ weights
+            writer.end_year(year)
+        writer.finish()
+    return areas
+
+
+@dataclass(frozen=True)
+class _Hemisphere:
+    rows: slice
+    years: pd.DataFrame
+    first_month: int
+
+
+class _Writer:
+    """Takes the months in turn, and holds no more than two years' sums."""
+
+    def __init__(self, out: Any, painter: Painter, months: pd.DataFrame) -> None:
+        self._out, self._painter, self._months, self._years = out, painter, months, by_year(months)
+        shape, equator = painter.box.shape, int(np.searchsorted(painter.box.lat, 0))
+        self._monthly, self._yearly = np.zeros((12, 2, *shape), np.uint32), np.zeros((2, *shape), np.uint32)
+        self._transport, self._moments = np.zeros((len(SEASONS), 2, *shape)), Moments(shape)
+        self._water: dict[int, Counts] = {}
+        sides = ((slice(equator), SOUTHERN), (slice(equator, None), NORTHERN))
+        self._hemispheres = [
+            _Hemisphere(rows, by_year(months, kind), kind.first_month)
+            for rows, kind in sides
+            if painter.box.lat[rows].size
+        ]
+        self._water_years = sorted({year for one in self._hemispheres for year in one.years.index})
+        self._begin()
+
+    def _begin(self) -> None:
+        out, years = self._out, self._years
         # cdo cannot open a file whose coordinate holds strings. xarray reads characters as those.
         out.createDimension("season", len(SEASONS))
         out.createDimension("season_letter", 3)
         seasons = out.createVariable("season", "S1", ("season", "season_letter"))
         seasons.setncatts({"long_name": "season", "_Encoding": "ascii"})
         seasons[:] = np.array(SEASONS, "S3")
-        write_axes(
-            out, [("year", years.index.to_numpy(np.int32), {"long_name": "year"}), *window.whole.coords().values()]
-        )
+        spans = f"{NORTHERN.span} in the north and {SOUTHERN.span} in the south, named for the year that it ends in"
+        axes = {
+            "year": (years.index, "year"),
+            "month": (range(1, 13), "month"),
+            "water_year": (self._water_years, spans),
+        }
+        write_axes(out, [(name, np.array(own, np.int32), {"long_name": said}) for name, (own, said) in axes.items()])
+        write_axes(out, self._painter.window.whole.coords().values())
         for name, values, long_name in (
             ("year_steps", years["steps"].to_numpy(np.int32), "valid steps in the year"),
             ("year_share", years["share"].to_numpy(np.float32), "share of the year that has valid steps"),
-            ("whole_year", is_whole.to_numpy(np.int8), f"1 where that share is {WHOLE_YEAR:g} or more"),
+            ("whole_year", years["is_whole"].to_numpy(np.int8), f"1 where that share is {WHOLE_YEAR:g} or more"),
         ):
             out.createVariable(name, values.dtype, ("year",)).setncatts({"long_name": long_name, "units": "1"})
             out[name][:] = values
-        for prefix, by in (("", ()), ("seasonal_", ("season",)), ("yearly_", ("year",))):
-            add(prefix + "frequency", "f4", by, "share of the known steps that lie inside an AR")
-            add(prefix + "known_steps", "i4", by, "steps at which the cell is known")
-            out[prefix + "frequency"].ancillary_variables = prefix + "known_steps"
+        for prefix, by in (("", ()), ("seasonal_", ("season",)), ("monthly_", ("month",)), ("yearly_", ("year",))):
+            self._create(prefix + "frequency", "f4", by, _SHARE).ancillary_variables = prefix + "known_steps"
+            self._create(prefix + "known_steps", "i4", by, "steps at which the cell is known")
+        self._create("water_year_frequency", "f4", ("water_year",), f"{_SHARE}, in a whole water year")
         out["yearly_frequency"].ancillary_variables += " year_steps year_share whole_year"
-        if not is_whole.all():
-            out["frequency"].comment = out["yearly_frequency"].comment = part_years(years)
-        for place, path in enumerate(saved):
-            total += (cells := np.frombuffer(blosc.decompress(path.read_bytes()), np.uint32).reshape(total.shape))
-            fill("yearly_", place, *cells.sum(axis=1))
-        for place, cells in enumerate(total.swapaxes(0, 1)):
-            fill("seasonal_", place, *cells)
-        fill("", ..., *total.sum(axis=1))
+        if parts := part_years(years):
+            out["frequency"].comment = out["yearly_frequency"].comment = parts
+
+    def _create(self, name: str, dtype: str, by: Sequence[str], long_name: str, units: str = "1") -> Any:
+        chunk, fill = (*[1] * len(by), *self._painter.window.whole.shape), np.nan if dtype == "f4" else None
+        storage = {"zlib": True, "complevel": 1, "fill_value": fill, "chunksizes": chunk}
+        variable = self._out.createVariable(name, dtype, (*by, "lat", "lon"), **storage)
+        variable.setncatts({"long_name": long_name, "units": units})
+        variable.set_var_chunk_cache(size=0)
+        return variable
+
+    def _ratio(self, sums: Array) -> Array:
+        return sums[0] / np.where((sums[1] > 0) & self._painter.covered(), sums[1], np.nan)
+
+    def _put(self, name: str, place: Any, values: Array) -> None:
+        self._out[name][place] = self._painter.window.placed(values.astype(np.float32), np.nan)
+
+    def _put_shares(self, prefix: str, place: Any, counts: Counts) -> None:
+        if counts[1].any():
+            self._put(prefix + "frequency", place, self._ratio(counts))
+        self._out[prefix + "known_steps"][place] = self._painter.window.placed(counts[1] * self._painter.covered())
+
+    def add(self, year: int, month: int, counts: Counts) -> None:
+        self._monthly[month - 1] += counts[:2]
+        self._yearly += counts[:2]
+        self._transport[season_of(month)] += counts[2:]
+        for one in self._hemispheres:
+            if one.years["is_whole"].get(own := year + (month >= one.first_month)):
+                self._water.setdefault(own, np.zeros_like(self._yearly))[:, one.rows] += counts[:2, one.rows]
+
+    def end_year(self, year: int) -> None:
+        self._put_shares("yearly_", self._years.index.get_loc(year), self._yearly)
+        if self._years["is_whole"][year]:
+            is_known = self._yearly[1] * self._years["share"][year] >= WHOLE_YEAR * self._years["steps"][year] - 1e-6
+            self._moments.add(year - self._years.index[0], np.where(is_known, self._ratio(self._yearly), np.nan))
+        for own in [one for one in self._water if one <= year]:
+            self._put("water_year_frequency", self._water_years.index(own), self._ratio(self._water.pop(own)))
+        self._yearly[:] = 0
+
+    def finish(self) -> None:
+        monthly, seasons = self._monthly, season_of(np.arange(1, 13))
+        for place, counts in enumerate(monthly):
+            self._put_shares("monthly_", place, counts)
+        for place in range(len(SEASONS)):
+            self._put_shares("seasonal_", place, monthly[seasons == place].sum(axis=0, dtype=np.uint32))
+        self._put_shares("", ..., monthly.sum(axis=0, dtype=np.uint32))
+        if monthly[:, 1].any(axis=(1, 2)).all():
+            days = self._months["days"].groupby("month").mean().to_numpy()
+            self._create("annual_frequency", "f4", (), f"{_SHARE}, with each month weighted by its length")
+            self._put(
+                "annual_frequency",
+                ...,
+                np.sum([one * self._ratio(own) for one, own in zip(days, monthly, strict=True)], axis=0) / days.sum(),
+            )
+        if self._transport[:, 1].any():
+            for name, by in (("mean_ivt", ()), ("seasonal_mean_ivt", ("season",))):
+                self._create(name, "f4", by, "mean IVT at the steps that lie inside an AR", IVT.units)
+            self._create("mean_ivt_steps", "f4", (), "steps inside an AR whose IVT is known")
+            self._put("mean_ivt_steps", ..., self._transport[:, 1].sum(axis=0))
+            self._put("mean_ivt", ..., self._ratio(self._transport.sum(axis=0)))
+            for place, sums in enumerate(self._transport):
+                self._put("seasonal_mean_ivt", place, self._ratio(sums))
+        if self._years["is_whole"].sum() >= FEWEST_YEARS:
+            meanings = ("", "the low end of its 95 % interval: ", "the high end of its 95 % interval: ")
+            for name, meaning, values in zip(
+                ("trend", "trend_low", "trend_high"), meanings, self._moments.trend(), strict=False
+            ):
+                self._create(name, "f4", (), f"{meaning}change in the frequency in a decade, over whole years")
+                self._put(name, ..., values)
 
 
-def read_frequency(
-    folder: Path, names: Iterable[str], box: Box = WHOLE_INPUT.box
-) -> tuple[Grid, dict[str, NDArray[Any]]]:
-    """Some of a catalogue's maps, in ascending order."""
+def read_frequency(folder: Path, names: Iterable[str], box: Box = WHOLE_INPUT.box) -> tuple[Grid, dict[str, Array]]:
+    """Those of these maps that a catalogue has, in ascending order."""
     with library_lock(), netCDF4.Dataset(folder / FREQUENCY) as file:
         file.set_auto_mask(False)
         rows, columns, grid = box.cut(file["lat"][:], file["lon"][:])
-        return grid, {name: file[name][:][..., rows[:, None], columns] for name in names}
-
-
-def part_years(years: pd.DataFrame) -> str:
-    parts = years[years["share"] < WHOLE_YEAR]
-    named = ", ".join(f"{year} ({counted(steps, 'step')}, {share:.0%})" for year, steps, share in parts.itertuples())
-    return f"Part years, whose seasons do not count equally: {named}." if len(parts) else ""
+        return grid, {name: file[name][:][..., rows[:, None], columns] for name in names if name in file.variables}

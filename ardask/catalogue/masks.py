@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
 from ardask.catalogue.frequency import describe_file, save_counts, write_axes
-from ardask.catalogue.objects import MASK
+from ardask.catalogue.objects import INSIDE, MASK
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.catalogue.tracks import TrackNumbers
@@ -101,7 +101,7 @@ class MaskWriter:
         ledger, window = self.store.ledger(year.rows), self.painter.window
         parts = (
             ledger["key"],
-            digests(ledger),
+            digests(ledger) + ledger["sketch"]["is_summed"],
             ledger["context"][:, 0],
             window.lat,
             window.lon,
@@ -123,7 +123,8 @@ class MaskWriter:
                     with file.writing({"basis": bases[kind]}) as scratch:
                         self._write(kind, scratch, year)
         if not _is_current(counted, basis):
-            save_counts(path, self._steps(MASK, year), year.timeline.field("month"), self.painter.box.shape)
+            steps = zip(year.timeline.field("month"), self._steps(MASK, year), self._steps(INSIDE, year), strict=True)
+            save_counts(path, steps, self.painter.box.shape)
             counted.adopt({"basis": basis})
         return [file.path for file in files.values()]
 
@@ -201,7 +202,7 @@ class MaskWriter:
 
 
 def counts_path(store: Store, year: int) -> Path:
-    return store.path / f".counts.{year}"
+    return store.path / f".monthly-counts.{year}"
 
 
 def _is_current(file: ResultFile, basis: str) -> bool:

@@ -14,17 +14,18 @@ from ardask.core.timeline import Timeline
 from ardask.core.types import Rows
 from ardask.detectors.interface import FOOTPRINT, Detection, Footprint
 from ardask.engine.stage import Block, Output, Stage, ragged
-from ardask.fields.quantities import IVT, IWV
+from ardask.fields.quantities import FLUX, IVT, IWV
 from ardask.kernels import axes
-from ardask.kernels.runs import Geometry, component_strengths, geometry_of, number_components
-from ardask.kernels.spans import SPAN, Spans, spans_of, tagged_runs, values_at
+from ardask.kernels.flow import FLOWS, Spacing, flows, spacing_of
+from ardask.kernels.runs import Geometry, component_strengths, geometry_of
+from ardask.kernels.spans import SPAN, Spans, numbered_spans, tagged_values, values_at
 from ardask.reading.streams import Arrays, picked
 
-# For each step: its mask as spans, with the number of their object from 1, or MISSING; those objects; and the
-# highest packed value of any known cell.
-MASK, SHAPES, HIGHEST = "mask", "shapes", "highest"
+# For each step: its mask as spans, with the number of their object from 1, or MISSING; those objects; the
+# highest packed value of any known cell; and any IVT in its tagged cells.
+MASK, SHAPES, HIGHEST, INSIDE = "mask", "shapes", "highest", "ivt_inside"
 STRENGTHS = ("peak_ivt", "mean_ivt", "peak_iwv", "mean_iwv")
-COLUMNS = (*axes.MEASURES, *STRENGTHS)
+COLUMNS = (*axes.MEASURES, *STRENGTHS, *FLOWS)
 SHAPE = np.dtype([(name, "<f4") for name in COLUMNS])
 
 
@@ -38,30 +39,35 @@ class Measurer:
         return {
             MASK: Output((), SPAN, ragged=True),
             SHAPES: Output((), SHAPE, ragged=True),
+            INSIDE: Output((), np.uint16, ragged=True),
             HIGHEST: Output((), np.uint16),
         }
 
     @cached_property
-    def _geometry(self) -> tuple[Geometry, axes.Sphere]:
-        return geometry_of(self.grid), axes.sphere_of(self.grid)
+    def _geometry(self) -> tuple[Geometry, axes.Sphere, Spacing]:
+        return geometry_of(self.grid), axes.sphere_of(self.grid), spacing_of(self.grid)
 
     def __call__(self, packed: NDArray[Any], fields: Arrays) -> dict[str, NDArray[Any]]:
-        """The strengths are those of any IVT and IWV among the ``fields``."""
+        """The strengths are those of any IVT, components and IWV among the ``fields``."""
         steps = (self._of_step(one, picked(fields, step)) for step, one in enumerate(packed))
-        found = dict(zip((MASK, SHAPES), map(ragged, zip(*steps, strict=True)), strict=True))
+        found = dict(zip((MASK, SHAPES, INSIDE), map(ragged, zip(*steps, strict=True)), strict=True))
         return found | {HIGHEST: np.array([*map(self.footprint.highest, packed)], np.uint16)}
 
-    def _of_step(self, packed: NDArray[Any], fields: Arrays) -> tuple[Spans, NDArray[np.void]]:
-        (geometry, sphere), spans = self._geometry, spans_of(self.footprint.tags(packed, self.grid))
-        runs = tagged_runs(spans, *self.grid.shape)
-        count = number_components(runs, self.grid.shape[1], True, geometry.periodic)
-        spans[spans[:, 2] > 0, 2] = runs.owners + 1
+    def _of_step(self, packed: NDArray[Any], fields: Arrays) -> tuple[Spans, NDArray[np.void], NDArray[np.uint16]]:
+        geometry, sphere, spacing = self._geometry
+        spans, runs, count = numbered_spans(self.footprint.tags(packed, self.grid), geometry.periodic)
         shapes = np.full((count, len(COLUMNS)), np.nan, np.float32)
         shapes[:, : len(axes.MEASURES)] = axes.measure(runs, count, sphere)[0]
-        for place, quantity in ((-4, IVT), (-2, IWV)):
+        for first, quantity in (("peak_ivt", IVT), ("peak_iwv", IWV)):
             if quantity.key in fields:
-                shapes[:, place:][:, :2] = component_strengths(runs, count, geometry, fields[quantity.key])
-        return spans, shapes.view(SHAPE)[:, 0]
+                shapes[:, COLUMNS.index(first) :][:, :2] = component_strengths(
+                    runs, count, geometry, fields[quantity.key]
+                )
+        flux = [np.ascontiguousarray(fields[one.key]) for one in FLUX if one.key in fields]
+        if len(flux) == len(FLUX):
+            shapes[:, -len(FLOWS) :] = flows(runs, count, geometry, spacing, *flux)
+        inside = tagged_values(spans, flux[0]) if IVT.key in fields else np.zeros(0, np.uint16)
+        return spans, shapes.view(SHAPE)[:, 0], inside
 
 
 def measurer_of(detection: Detection, grid: Grid) -> Measurer | None:

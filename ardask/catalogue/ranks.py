@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ardask.catalogue.shore import SHORE_IVT
-from ardask.core.timeline import DAY, Timeline
+from ardask.core.timeline import DAY, HOUR, Timeline
+from ardask.core.types import Rows
 from ardask.detectors.cadence import own_cadence
 from ardask.engine.runner import Summary
-from ardask.kernels.scale import LONGEST_SPELL, ar_scales
+from ardask.kernels.scale import LONGEST_SPELL, SPELL, Seconds, ranked_spells
 
 _GROUP = 60 * DAY  # of periods whose IVT is read together
 
@@ -29,13 +29,11 @@ class Transport:
     def _cadence(self) -> int:
         return own_cadence(self._timeline)
 
-    def scales(
-        self, places: NDArray[np.int32], starts: NDArray[np.int64], ends: NDArray[np.int64]
-    ) -> NDArray[np.float64]:
-        """At these places along the shore, over periods whose ends are excluded. NaN for a place below 0."""
-        scales, landed = np.full(len(places), np.nan), np.flatnonzero(places >= 0)
+    def spells(self, places: Rows, starts: Seconds, ends: Seconds) -> pd.DataFrame:
+        """The highest-ranked that overlaps each period, whose end is excluded. NaN for a place below 0."""
+        found, landed = np.full((len(places), len(SPELL)), np.nan), np.flatnonzero(places >= 0)
         groups = pd.Series(landed).groupby([starts[landed] // _GROUP, ends[landed] // _GROUP])
-        for own in (group.to_numpy() for _, group in groups):
+        for own in (group.to_numpy() for _, group in groups if self.stores):
             period = starts[own].min() - LONGEST_SPELL - DAY, ends[own].max() + LONGEST_SPELL + DAY
             seconds = self._timeline.seconds[slice(*np.searchsorted(self._timeline.seconds, period))]
             columns, points = np.unique(places[own], return_inverse=True)
@@ -45,5 +43,25 @@ class Transport:
                     values = np.concatenate([part[:, columns] for part in one.store.arrays[SHORE_IVT].parts(rows)])
                     ivt[:, np.searchsorted(seconds, one.timeline.seconds[rows])] = values.T
             gaps = Timeline(seconds).missing_between(self._cadence)
-            scales[own] = ar_scales(ivt, seconds, gaps, self._cadence, points, starts[own], ends[own])
-        return scales
+            found[own] = ranked_spells(ivt, seconds, gaps, self._cadence, points, starts[own], ends[own])
+        return pd.DataFrame(found, columns=SPELL)
+
+
+def rank_columns(spells: pd.DataFrame) -> dict[str, object]:
+    """What a table says of each row's spell."""
+    return {
+        "ar_scale": pd.array(spells["rank"].to_numpy(), "Int8"),
+        "spell_hours": (spells["end"] - spells["start"]).to_numpy() / HOUR,
+        "spell_peak_ivt": spells["peak"].to_numpy(),
+    }
+
+
+def each_once(spells: pd.DataFrame, places: Rows, strengths: pd.Series) -> pd.DataFrame:
+    """Where several rows have one ranked spell, only the strongest keeps it."""
+    ranked = spells.assign(place=places, strength=strengths.to_numpy())[spells["rank"] > 0].sort_values(
+        ["place", "start"]
+    )
+    # A very long spell is followed only so far from each row, so it is known by overlap and not by its start.
+    so_far = ranked.groupby("place")["end"].cummax().groupby(ranked["place"]).shift()
+    keepers = ranked["strength"].groupby((~(ranked["start"] < so_far)).cumsum()).idxmax()
+    return spells.drop(ranked.index.difference(keepers)).reindex(spells.index)

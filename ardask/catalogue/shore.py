@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from ardask.core.grid import Grid
 from ardask.core.land import shore_points
 from ardask.engine.stage import Block, Output, Stage
-from ardask.fields.quantities import DOMAIN, IVT, IWV, Quantity
+from ardask.fields.quantities import DOMAIN, EAST_IVT, FLUX, IVT, IWV, NORTH_IVT, Quantity
+from ardask.kernels.flow import headings
 from ardask.kernels.scale import IVT_A_RANK
 from ardask.reading.streams import Arrays
 
-SHORE_IVT, SHORE_IWV, SHORE_EXCESS = "shoreline_ivt", "shoreline_iwv", "shoreline_excess"
+SHORE_ARRAYS = ("shoreline_ivt", "shoreline_iwv", "shoreline_excess", "shoreline_heading")
+SHORE_IVT, SHORE_IWV, SHORE_EXCESS, SHORE_HEADING = SHORE_ARRAYS
 
 _FARTHEST_STAND_IN = 3  # degrees
 
@@ -56,7 +58,7 @@ class Remembering:
 
 @dataclass(frozen=True)
 class Shoreline(Stage):
-    """IVT and IWV along the shore, as far as they are among the quantities."""
+    """IVT, its heading and IWV along the shore, as far as they are among the quantities."""
 
     activity = "reading the shore"
 
@@ -65,13 +67,19 @@ class Shoreline(Stage):
 
     @property
     def reads(self) -> Collection[str]:
-        return [one.key for one in (IVT, IWV, DOMAIN) if one in self.quantities]
+        return [one.key for one in (*FLUX, IWV, DOMAIN) if one in self.quantities]
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        kept = {SHORE_IVT: IVT, SHORE_IWV: IWV, SHORE_EXCESS: IWV} if len(self.shore.cells) else {}
+        kept = (
+            {SHORE_IVT: IVT, SHORE_IWV: IWV, SHORE_EXCESS: IWV, SHORE_HEADING: EAST_IVT}
+            if len(self.shore.cells)
+            else {}
+        )
         return {
-            name: Output(("shoreline",), np.float32, {"units": one.units}, is_sparse=True)
+            name: Output(
+                ("shoreline",), np.float32, {"units": "degree" if name == SHORE_HEADING else one.units}, is_sparse=True
+            )
             for name, one in kept.items()
             if one in self.quantities
         }
@@ -94,6 +102,12 @@ class Shoreline(Stage):
             seen = ~np.isnan(maps)
             means = maps.sum(axis=2, where=seen) / np.maximum(seen.sum(axis=2), 1)
             found[SHORE_EXCESS] = found[SHORE_IWV] - np.take_along_axis(means, places // maps.shape[2], axis=1)
+        if SHORE_HEADING in found and {EAST_IVT.key, NORTH_IVT.key} <= block.fields.keys():
+            wanted = np.ones((steps, len(cells)), bool) if covered is None else covered
+            east, north = (block.fields[one.key].reshape(steps, -1)[:, cells] for one in (EAST_IVT, NORTH_IVT))
+            # In whole degrees, which pack well.
+            found[SHORE_HEADING] = 0 * (east + north) + 0
+            found[SHORE_HEADING][wanted] = headings(east[wanted], north[wanted]).round() % 360
         if covered is not None:
             for name, values in found.items():
                 values[~covered & (values < (IVT_A_RANK if name == SHORE_IVT else np.inf))] = 0

@@ -1,33 +1,40 @@
-"""objects.csv, tracks.csv and landfalls.csv, written a stretch of the record at a time."""
+"""objects.csv, tracks.csv and the landfalls, written a stretch of the record at a time."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ardask.catalogue.linking import CONTACTS, ON_ANY_SHORE
-from ardask.catalogue.ranks import Transport
+from ardask.catalogue.linking import ON_ANY_SHORE, ON_THE_COAST
+from ardask.catalogue.objects import STRENGTHS
+from ardask.catalogue.ranks import Transport, each_once, rank_columns
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tracks import Tracks
+from ardask.core.grid import EARTH_RADIUS, unit_vectors
+from ardask.core.land import landmasses
 from ardask.core.timeline import HOUR, Timeline
+from ardask.core.types import Floats, Rows
 from ardask.kernels.axes import MEASURES
+from ardask.kernels.flow import headings, steady_paths
+from ardask.kernels.scale import Seconds
 
 TABLES = OBJECTS_TABLE, TRACKS, LANDFALLS = "objects.csv", "tracks.csv", "landfalls.csv"
 REGION_LANDFALLS = "region_landfalls.csv"
 
-_DECIMALS = {"lat": 2, "lon": 2, "area_km2": 0, "duration_hours": 3}
+_DECIMALS = {"lat": 2, "lon": 2, "area_km2": 0, "hours": 3, "coherence": 3}
+_OF_A_CELL = ("landfall_l", "peak_lat", "peak_lon", "south_lat", "north_lat")
+_FASTEST_PATH = 0.03  # km a second
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """A landfall keeps its cell's own coordinates."""
+    """A cell keeps its own coordinates."""
     floats = table.select_dtypes("floating")
     places = {
-        name: 4 if name.startswith("landfall_l") else _DECIMALS.get(name.split("start_")[-1].split("end_")[-1], 1)
+        name: 4 if name.startswith(_OF_A_CELL) else _DECIMALS.get(name, _DECIMALS.get(name.rpartition("_")[2], 1))
         for name in floats
     }
     return table.assign(**floats.astype(float).round(places))
@@ -38,123 +45,165 @@ def landfall_strength(objects: pd.DataFrame, *names: str) -> pd.Series:
     return objects[names[0]].fillna(objects[names[-1]]).fillna(-np.inf)
 
 
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """A record's times. Its methods take periods from some rows to others, both included."""
+
+    timeline: Timeline
+    stamps: NDArray[np.object_]  # as text
+    cadence: int
+
+    def periods(self, first: Rows, last: Rows) -> tuple[Seconds, Seconds]:
+        return self.timeline.seconds[first], self.timeline.seconds[last] + self.cadence
+
+    def spans(self, first: Rows, last: Rows) -> dict[str, Any]:
+        start, end = self.periods(first, last)
+        return {"start": self.stamps[first], "end": self.stamps[last], "duration_hours": (end - start) / HOUR}
+
+
+class Written(NamedTuple):
+    counts: dict[str, int]  # of each table's rows
+    # For each step, of the objects that have an IVT, and with a region lie on its coast: their area, and that times it.
+    transport: Floats
+    undirected: int  # the steps whose landings have no direction, where others have
+
+
 @dataclass(frozen=True)
 class TableWriter:
     tracks: Tracks
-    timeline: Timeline
-    stamps: NDArray[np.object_]  # its times as text
-    cadence: int
-    transport: Transport | None
+    clock: Clock
+    transport: Transport
+    has_region: bool
 
-    def write(self, folder: Path, has_region: bool) -> dict[str, int]:
-        """Returns how many rows each has."""
+    def write(self, folder: Path) -> Written:
+        sums, going, undirected = np.zeros((2, len(self.clock.timeline))), None, 0
+        paths = np.zeros((len(self.tracks.family), 3))
+        landfalls = {LANDFALLS: _Landfalls(self, ON_ANY_SHORE)}
+        landfalls |= {REGION_LANDFALLS: _Landfalls(self, ON_THE_COAST)} if self.has_region else {}
         with ExitStack() as stack:
 
             def opened(name: str) -> TextIO:
                 return stack.enter_context(stack.enter_context(our_file(folder, name).writing()).open("w"))
 
-            objects_file, tracks_file, landfalls_file = (
-                opened(OBJECTS_TABLE),
-                _ByTrack(opened(TRACKS)),
-                _ByTrack(opened(LANDFALLS)),
-            )
-            for objects, ended, earliest_going in self._ending(ON_ANY_SHORE if has_region else CONTACTS):
-                _append(objects_file, self._objects(objects))
-                tracks_file.add(self._tracks(ended), earliest_going)
-                landfalls_file.add(self._landfalls(ended), earliest_going)
-            counts = {
-                "object": int(self.tracks.numbers.bounds[-1]),
-                "track": tracks_file.count,
-                "landfall": landfalls_file.count,
-            }
-            if has_region:
-                regional = _ByTrack(opened(REGION_LANDFALLS))
-                for _, ended, earliest_going in self._ending(CONTACTS):
-                    regional.add(self._landfalls(ended), earliest_going)
-        return counts
+            objects_file, tracks_file = opened(OBJECTS_TABLE), _ByTrack(opened(TRACKS))
+            for rows, own in self.tracks.stretches():
+                _append(objects_file, self._objects(own, paths))
+                objects = pd.concat([going, own]).sort_values("track", kind="stable", ignore_index=True)
+                last_step = objects["track"][(objects["row"] == rows[-1]) & self.tracks.follows[rows[-1] + 1]]
+                going = objects[goes_on := objects["track"].isin(last_step)]
+                tracks_file.add(self._tracks(objects[~goes_on]), last_step.min())
+                anywhere, *_ = (one.add(rows, last_step) for one in landfalls.values())
+                undirected += anywhere["row"][anywhere["landfall_direction"].isna()].nunique()
+                own = own[own["mean_ivt"].notna() & (own["on_coast"] | (not self.has_region))]
+                for total, weights in zip(sums, (own["area_km2"], own["area_km2"] * own["mean_ivt"]), strict=True):
+                    total += np.bincount(own["row"], weights, len(total))
+            tables = {name: one.table() for name, one in landfalls.items()}
+            for name, table in tables.items():
+                _append(opened(name), table)
+        counts = {"object": int(self.tracks.numbers.bounds[-1]), "track": tracks_file.count}
+        has_directions = "landfall_direction" in self.tracks.landfall_strengths
+        return Written(counts | {"landfall": len(tables[LANDFALLS])}, sums, undirected if has_directions else 0)
 
-    def _ending(self, array: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, float]]:
-        """For each stretch: its objects; all those of the tracks that end in it; and the first track that goes on."""
-        going = None
-        for rows, own in self.tracks.stretches(array):
-            objects = pd.concat([going, own]).sort_values("track", kind="stable", ignore_index=True)
-            last_step = objects["track"][(objects["row"] == rows[-1]) & self.tracks.follows[rows[-1] + 1]]
-            goes_on = objects["track"].isin(last_step)
-            going = objects[goes_on]
-            yield own, objects[~goes_on].reset_index(drop=True), last_step.min()
-
-    def _objects(self, objects: pd.DataFrame) -> pd.DataFrame:
-        names = {
-            "time": self.stamps[objects["row"]],
-            "track": objects["track"],
-            "family": self.tracks.family[objects["track"]],
+    def _objects(self, objects: pd.DataFrame, paths: Floats) -> pd.DataFrame:
+        tracks = objects["track"].to_numpy()
+        stride = _FASTEST_PATH * self.clock.cadence / EARTH_RADIUS
+        x, y, z = steady_paths(tracks, unit_vectors(*objects[["lat", "lon"]].to_numpy(float).T), stride, paths).T
+        strengths = [name for name in self.tracks.strengths if name in STRENGTHS]
+        table = {
+            "time": self.clock.stamps[objects["row"]],
+            "track": tracks,
+            "family": self.tracks.family[tracks],
+            **objects[[*MEASURES, *strengths]],
+            "cut_short": (objects["at_edge"] | objects["at_break"]).astype(int),
+            "path_lat": np.degrees(np.arctan2(z, np.hypot(x, y))),
+            "path_lon": np.degrees(np.arctan2(y, x)),
         }
-        cut_short = (objects["at_edge"] | objects["at_break"]).astype(int)
-        return rounded(
-            pd.DataFrame(names).join(objects[[*MEASURES, *self.tracks.strengths]]).assign(cut_short=cut_short)
-        )
+        if "coherence" in self.tracks.strengths:
+            table |= {**objects[["direction_deg", "coherence"]], "cyclone": objects["cyclone"].astype("Int8")}
+        return rounded(pd.DataFrame(table))
 
     def _tracks(self, objects: pd.DataFrame) -> pd.DataFrame:
         first, last = (objects.drop_duplicates("track", keep=end).reset_index(drop=True) for end in ("first", "last"))
         numbers, peaks = first["track"].to_numpy(), [name for name in self.tracks.strengths if name.startswith("peak")]
-        highest = (
-            objects.assign(cut_short=objects["at_edge"] | objects["at_break"])
-            .groupby("track")[[*peaks, "length_km", "cut_short"]]
-            .max()
+        flux, turn = (
+            objects["area_km2"] * objects["mean_ivt"] * objects["coherence"],
+            np.radians(objects["direction_deg"]),
         )
+        by_track = objects.assign(
+            cut_short=objects["at_edge"] | objects["at_break"], east=flux * np.sin(turn), north=flux * np.cos(turn)
+        ).groupby("track")
+        highest = by_track[[*peaks, "length_km", "cut_short", "cyclone"]].max()
         others = {name: getattr(self.tracks, name)[numbers] for name in ("split_from", "merged_into")}
         table = {
             "track": numbers,
             "family": self.tracks.family[numbers],
-            **spans(self.timeline, self.stamps, self.cadence, first["row"].to_numpy(), last["row"].to_numpy()),
+            **self.clock.spans(first["row"].to_numpy(), last["row"].to_numpy()),
             **{f"{end}_{axis}": one[axis] for end, one in (("start", first), ("end", last)) for axis in ("lat", "lon")},
             **{name: pd.arrays.IntegerArray(other, other == 0) for name, other in others.items()},
             **{name: highest[name].to_numpy() for name in peaks},
             "peak_length_km": highest["length_km"].to_numpy(),
             "cut_short": highest["cut_short"].to_numpy(int),
         }
+        if "coherence" in self.tracks.strengths:
+            table["direction_deg"] = headings(*by_track[["east", "north"]].sum().to_numpy().T)
+            table["cyclone"] = pd.array(highest["cyclone"].to_numpy(), "Int8")
         return rounded(pd.DataFrame(table))
 
-    def _landfalls(self, objects: pd.DataFrame) -> pd.DataFrame:
-        objects = objects[objects["lands"]].reset_index(drop=True)
-        spell = ((objects["track"].diff() != 0) | (objects["row"].diff() != 1)).cumsum()
-        by_spell = objects.assign(
-            strength=landfall_strength(objects, "landfall_ivt", "landfall_iwv"),
-            cut_short=objects["at_break"] | objects["landfall_at_edge"],
-        ).groupby(spell)
-        peak = objects.loc[by_spell["strength"].idxmax()].reset_index(drop=True)
-        first, last = by_spell["row"].min().to_numpy(), by_spell["row"].max().to_numpy()
+
+class _Landfalls:
+    """Far fewer than objects, so they are held until the end, when each spell's rank is given out once."""
+
+    def __init__(self, writer: TableWriter, array: str) -> None:
+        self._writer, self._array = writer, array
+        self._going: pd.DataFrame | None = None
+        self._peaks: list[pd.DataFrame] = []
+
+    def add(self, rows: Rows, going_on: pd.Series) -> pd.DataFrame:
+        """Take in a stretch, after which these tracks go on. Returns its landings."""
+        own = self._writer.tracks.landings(rows, self._array)
+        landings = pd.concat([self._going, own]).sort_values(["track", "landmass", "row"], ignore_index=True)
+        self._going, ended = landings[goes_on := landings["track"].isin(going_on)], landings[~goes_on]
+        spells = ended.assign(
+            strength=landfall_strength(ended, "landfall_ivt", "landfall_iwv"),
+            cut_short=self._writer.tracks.at_break(ended["row"].to_numpy()) | ended["landfall_at_edge"],
+        ).groupby((ended[["track", "landmass", "row"]].diff() != [0, 0, 1]).any(axis="columns").cumsum())
+        whole = spells.agg(
+            first=("row", "min"),
+            last=("row", "max"),
+            south_lat=("south_lat", "min"),
+            north_lat=("north_lat", "max"),
+            strength=("strength", "max"),
+            cut_short=("cut_short", "max"),
+        )
+        self._peaks.append(
+            ended.loc[spells["strength"].idxmax()].assign(**{name: whole[name].to_numpy() for name in whole})
+        )
+        return own
+
+    def table(self) -> pd.DataFrame:
+        writer, peak = (
+            self._writer,
+            pd.concat(self._peaks).sort_values(["track", "first", "landmass"], ignore_index=True),
+        )
+        first, last, places = (peak[name].to_numpy(np.intp) for name in ("first", "last", "shore"))
+        known = writer.tracks.landfall_strengths
+        spell = rank_columns(
+            each_once(writer.transport.spells(places, *writer.clock.periods(first, last)), places, peak["strength"])
+        )
         table = {
             "track": peak["track"],
-            **spans(self.timeline, self.stamps, self.cadence, first, last),
-            "peak_time": self.stamps[peak["row"]],
-            "landfall_lat": peak["landfall_lat"],
-            "landfall_lon": peak["landfall_lon"],
-            **{name.replace("landfall", "peak"): peak[name] for name in self.tracks.landfall_strengths},
-            "ar_scale": ar_scale(self.transport, peak["shore"].to_numpy(), self.timeline, first, last, self.cadence),
-            "cut_short": by_spell["cut_short"].max().to_numpy(int),
+            **writer.clock.spans(first, last),
+            "peak_time": writer.clock.stamps[peak["row"]],
+            **peak[["landfall_lat", "landfall_lon"]],
+            **{f"peak_{name}": peak[f"landfall_{name}"] for name in ("ivt", "iwv") if f"landfall_{name}" in known},
+            "ar_scale": spell.pop("ar_scale"),
+            "cut_short": peak["cut_short"].astype(int),
+            "landmass": landmasses().names[peak["landmass"]],
+            **({"direction_deg": peak["landfall_direction"]} if "landfall_direction" in known else {}),
+            **peak[["south_lat", "north_lat"]],
+            **(spell if "landfall_ivt" in known else {}),
         }
         return rounded(pd.DataFrame(table)).rename(columns={"landfall_lat": "lat", "landfall_lon": "lon"})
-
-
-def spans(
-    timeline: Timeline, stamps: NDArray[np.object_], cadence: int, first: NDArray[Any], last: NDArray[Any]
-) -> dict[str, Any]:
-    """The columns for periods from these rows to those."""
-    hours = (timeline.seconds[last] - timeline.seconds[first] + cadence) / HOUR
-    return {"start": stamps[first], "end": stamps[last], "duration_hours": hours}
-
-
-def ar_scale(
-    transport: Transport | None,
-    places: NDArray[Any],
-    timeline: Timeline,
-    first: NDArray[Any],
-    last: NDArray[Any],
-    cadence: int,
-) -> Any:
-    starts, ends = timeline.seconds[first], timeline.seconds[last] + cadence
-    return pd.array(transport.scales(places, starts, ends) if transport else np.full(len(places), np.nan), "Int8")
 
 
 def _append(file: TextIO, table: pd.DataFrame) -> None:

@@ -1,20 +1,21 @@
 """Objects joined into tracks and families. The record is read a stretch at a time, so memory does not grow with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ardask.catalogue.landing import LANDING
 from ardask.catalogue.linking import CONTACT, CONTACTS, LINKS, ON_ANY_SHORE
 from ardask.catalogue.objects import COLUMNS, SHAPES, STRENGTHS
 from ardask.core.timeline import Timeline
 from ardask.core.types import Numbers, Rows
 from ardask.engine.store import Store
-from ardask.kernels.landfall import NO_LANDFALL
+from ardask.kernels.flow import FLOWS
 from ardask.kernels.stitching import stitch
 from ardask.reading.streams import in_blocks
 
@@ -57,11 +58,8 @@ class Tracks:
 
     @classmethod
     def stitched(cls, store: Store, follows: NDArray[np.bool_], scratch: Path) -> Self:
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         before, taken, counts, unused = np.zeros(0, np.int32), 0, [[0]], []
-        known = dict.fromkeys([*STRENGTHS, "landfall_ivt", "landfall_iwv"], False)
+        known = dict.fromkeys([*STRENGTHS, *FLOWS, "landfall_ivt", "landfall_iwv", "landfall_direction"], False)
         with scratch.open("wb") as file:
             for rows in in_blocks(len(follows) - 1, _STRETCH):
                 objects = store.arrays[CONTACTS][rows]
@@ -75,11 +73,9 @@ class Tracks:
                 before, taken = tracks[len(tracks) - sizes[-1] :], max(taken, int(tracks.max(initial=0)))
                 counts.append(sizes.tolist())
                 unused.append(spare)
-                for array in (CONTACTS, ON_ANY_SHORE):
-                    table = _objects(store, rows, array)[1]
-                    known = {name: was or bool(table[name].notna().any()) for name, was in known.items()}
+                for table in (_objects(store, rows)[1], pd.DataFrame(_joined(store.arrays[ON_ANY_SHORE][rows]))):
+                    known |= {name: True for name in known if name in table and table[name].notna().any()}
         earlier, later, ends, begins = np.concatenate(unused).T
-        graph = coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(taken + 1, taken + 1))
         split_from, merged_into = np.zeros((2, taken + 1), np.int32)
         for record, own, other, which in ((split_from, later, earlier, begins), (merged_into, earlier, later, ends)):
             # The first of a track's links is its largest.
@@ -90,27 +86,51 @@ class Tracks:
             store,
             follows,
             TrackNumbers(scratch, np.concatenate(counts).cumsum()),
-            connected_components(graph, directed=False)[1],
+            groups_of(taken + 1, earlier, later),
             split_from,
             merged_into,
             [name for name in names if not name.startswith("landfall")],
             [name for name in names if name.startswith("landfall")],
         )
 
-    def stretches(self, array: str = CONTACTS) -> Iterator[tuple[Rows, pd.DataFrame]]:
+    def stretches(self) -> Iterator[tuple[Rows, pd.DataFrame]]:
         """The objects, with their ``row`` in the record, their ``track``, and whether their step is ``at_break``."""
         for rows in in_blocks(len(self.follows) - 1, _STRETCH):
-            row, objects = _objects(self.store, rows, array)
-            at_break, lands = ~(self.follows[row] & self.follows[row + 1]), objects["shore"] != NO_LANDFALL
+            row, objects = _objects(self.store, rows)
             yield (
                 rows,
-                objects.assign(row=row, track=self.numbers.of(rows[0], rows[-1] + 1), at_break=at_break, lands=lands),
+                objects.assign(row=row, track=self.numbers.of(rows[0], rows[-1] + 1), at_break=self.at_break(row)),
             )
 
+    def at_break(self, rows: Rows) -> NDArray[np.bool_]:
+        return ~(self.follows[rows] & self.follows[rows + 1])
 
-def _objects(store: Store, rows: Rows, array: str) -> tuple[Rows, pd.DataFrame]:
+    def landings(self, rows: Rows, array: str) -> pd.DataFrame:
+        """Of a stretch, with their ``row``, their ``track``, and their object's ``number`` among the stretch's."""
+        return self.numbered(rows, self.store.arrays[array][rows])
+
+    def numbered(self, rows: Rows, steps: Sequence[NDArray[np.void]] | NDArray[np.object_]) -> pd.DataFrame:
+        landings, row = pd.DataFrame(_joined(steps)), rows.repeat([len(one) for one in steps])
+        number = self.numbers.bounds[row] - self.numbers.bounds[rows[0]] + landings.pop("object")
+        return landings.assign(row=row, number=number, track=self.numbers.of(rows[0], rows[-1] + 1)[number])
+
+
+def groups_of(count: int, some: ArrayLike, others: ArrayLike) -> Numbers:
+    """Of so many things, where these pairs belong together. The groups are numbered in the order of their first."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    pairs = np.array([some, others], np.intp)
+    return connected_components(coo_array((np.ones(pairs.shape[1], bool), pairs), (count, count)), directed=False)[1]
+
+
+def _joined(landings: Sequence[NDArray[np.void]] | NDArray[np.object_]) -> NDArray[np.void]:
+    return np.frombuffer(b"".join(landings), LANDING)
+
+
+def _objects(store: Store, rows: Rows) -> tuple[Rows, pd.DataFrame]:
     """The row of each; and its shape, which is unknown without masks, and its contacts."""
-    steps = store.arrays[array][rows]
+    steps = store.arrays[CONTACTS][rows]
     contacts = np.frombuffer(b"".join(steps), CONTACT)
     shapes = np.full((len(contacts), len(COLUMNS)), np.nan, np.float32)
     if SHAPES in store.arrays and len(contacts):

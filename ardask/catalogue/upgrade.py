@@ -15,10 +15,10 @@ import pandas as pd
 
 from ardask.catalogue.folder import EVENTS, REPORT
 from ardask.catalogue.frequency import FREQUENCY
-from ardask.catalogue.linking import CONTACT
 from ardask.catalogue.masks import mask_files
-from ardask.catalogue.objects import SHAPE, SHAPES, STRENGTHS, Measurer
+from ardask.catalogue.objects import SHAPES, STRENGTHS, Measurer
 from ardask.catalogue.receipts import OUTDATED, is_cut_short, our_file, spare_path
+from ardask.catalogue.shore import SHORE_HEADING, SHORE_IVT
 from ardask.catalogue.tables import TABLES
 from ardask.core.files import replacing
 from ardask.detectors.interface import FOOTPRINT
@@ -27,13 +27,14 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.store import Store, stored_timeline
 from ardask.engine.upgrade import LANDFALLS_OF_FORMAT_1
 from ardask.formats.stores import CATALOGUE_STORE, FORMAT_VERSION, STEPS_TABLE, read_attributes
+from ardask.kernels.axes import MEASURES
 
 _EVENTS = ".format-1.csv"
 _MEASURES = 5  # of format 1's landfalls. The first two are the shore cell's number and its IWV
 _SUPERSEDED = ("landfall", "shore_ivt", "shore", "measure", ".ragged/strengths", ".ragged/objects", ".ragged/links")
 _OLD_STRENGTHS = {
     "strengths": np.dtype([(name, "<f4") for name in STRENGTHS]),
-    "objects": np.dtype(SHAPE.descr + CONTACT.descr),
+    "objects": np.dtype([*((name, "<f4") for name in (*MEASURES, *STRENGTHS)), ("landfall", "V27")]),
 }
 
 
@@ -66,6 +67,9 @@ class Conversion:
     def __call__(self, store: Store, found: Mapping[str, Any]) -> list[str]:
         if found["format_version"] == 1:
             _set_landfalls_aside(store.path, found)
+        if headings := store.arrays.get(SHORE_HEADING):
+            for number in range(store.stored_chunks(SHORE_IVT)):
+                headings.write(number, np.full(headings.chunk, np.nan))
         if not self.measurer:
             return list(_SUPERSEDED)
         for _ in self.cluster.map(

@@ -16,18 +16,8 @@ from ardask.core.provenance import ardask_version
 from ardask.engine.settings import ALLOCATIONS_A_COLLECTION
 
 COMMANDS = (
-    "demo",
-    "detect",
-    "climatology",
-    "track",
-    "score",
-    "plot",
-    "check",
-    "features",
-    "labels",
-    "train",
-    "compare",
-    "fill",
+    *("demo", "detect", "climatology", "track", "sites", "attribute", "change", "score", "plot", "outlines", "check"),
+    *("features", "labels", "train", "compare", "fill"),
 )
 
 

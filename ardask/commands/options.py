@@ -16,6 +16,11 @@ WHERE_IT_RUNS = ("workers", "scheduler", "cluster", "jobs", "queue", "account", 
 
 def add_inputs(parser: ArgumentParser, metavar: str = "INPUT") -> None:
     parser.add_argument("inputs", nargs="+", metavar=metavar, help="files, folders, quoted globs or Zarr stores")
+    add_names(parser)
+    add_period(parser)
+
+
+def add_names(parser: ArgumentParser) -> None:
     roles = ", ".join(ROLES)
     parser.add_argument(
         "--var",
@@ -23,6 +28,9 @@ def add_inputs(parser: ArgumentParser, metavar: str = "INPUT") -> None:
         metavar="[ROLE=]NAME",
         help=f"a variable whose name is not known; repeat it for several. The roles are {roles}",
     )
+
+
+def add_period(parser: ArgumentParser) -> None:
     parser.add_argument("--start", metavar="T", help="the first time, inclusive, such as 1996 or 1996-12-31T18:00")
     parser.add_argument("--end", metavar="T", help="the last time, inclusive")
     parser.add_argument("--every", metavar="3h", help="keep the first step of each such bin from midnight")
@@ -33,6 +41,13 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
+def add_question(parser: ArgumentParser, data: str) -> None:
+    """For a command that sets other data beside a catalogue."""
+    parser.add_argument("catalogue", nargs="+", metavar="CATALOGUE", help="its folder, or any tags")
+    parser.add_argument("--data", required=True, nargs="+", metavar="INPUT", help=data)
+    parser.add_argument("-o", "--output", required=True, metavar="FOLDER")
+
+
 def selection(args: Namespace) -> dict[str, Any]:
     """The keywords of ``open_source`` that ``add_inputs`` asked for."""
     return {name: getattr(args, name) for name in ("var", "start", "end", "every")}
@@ -40,7 +55,7 @@ def selection(args: Namespace) -> dict[str, Any]:
 
 def add_region(parser: Any, default: str = DEFAULT_REGION) -> None:
     presets = ", ".join(preset_names())
-    parser.add_argument("--region", metavar="NAME|FILE.toml", help=f"{presets}, or your own (default: {default})")
+    parser.add_argument("--region", metavar="NAME|FILE", help=f"{presets}, or your own (default: {default})")
 
 
 def add_schemes(parser: Any, which: str) -> None:
@@ -73,8 +88,8 @@ def add_catalogue(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="created, resumed or extended")
     parser.add_argument(
         "--region",
-        metavar="NAME|FILE.toml",
-        help="the coast of steps.csv, events.csv and region_landfalls.csv; remembered, until --region none",
+        metavar="NAME|FILE",
+        help="the coast or basin of events.csv: a preset, TOML, GeoJSON or a shapefile; kept until --region none",
     )
     parser.add_argument("--ids", action="store_true", help="also write each cell's track number")
     parser.add_argument("--name", metavar="SOURCE", help="the start of the masks' names (default: from the input's)")

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from ardask.commands import options
-from ardask.core.choices import FIELDS, PROJECTIONS
+from ardask.core.choices import FIELDS, MAP_PARTS, PROJECTIONS
 from ardask.core.errors import ArdaskError
 
-_OF_MAPS = "start end every projection field vmin vmax cmap fps".split()  # noqa: SIM905
+_OF_MAPS = "start end every projection field vmin vmax cmap fps borders hide".split()  # noqa: SIM905
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     looks.add_argument("--vmin", type=float, help="the colour scale's low end (default: 0)")
     looks.add_argument("--vmax", type=float, help="its high end (default: to suit the data)")
     looks.add_argument("--cmap", help="one of matplotlib's colour maps (default: YlGnBu)")
+    looks.add_argument("--borders", action="store_const", const=True, help="draw those of countries")
+    looks.add_argument("--hide", metavar="PART[,PART...]", help=f"leave out any of {', '.join(MAP_PARTS)}")
     looks.add_argument("--dpi", type=float, help="(default: 200, and 100 for a .gif)")
     looks.add_argument("--fps", type=float, help="a .gif's frames a second (default: 5)")
     panels = parser.add_argument_group("the topology panels")

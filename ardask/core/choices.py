@@ -10,6 +10,7 @@ CONSENSUS = "consensus"
 BATCH_SYSTEMS = ("slurm", "pbs", "lsf", "sge")
 PROJECTIONS = ("robinson", "polar", "equal-area", "lat-lon")
 FIELDS = ("ivt", "iwv")  # of a map
+MAP_PARTS = ("axis", "numbers", "title", "path", "landfalls", "arrows", "legend")  # that may be left out
 ROLES = ("ivt", "iwv", "east", "north", "q", "u", "v", "ps")  # of --var
 FILLERS = ("auto", "linear", "mf", "dmf1", "dmf2", "dmf3", "dmf4")
 

@@ -55,15 +55,20 @@ class Grid:
         is_cap = self.periodic and any(self.reaches_poles)
         return north * (2 if is_cap else 1), east * np.cos(np.radians(self.lat)).max()
 
-    def sides(self, radius: float = EARTH_RADIUS) -> tuple[Axis, Axis]:
-        """For each row and each column, numbers whose product is a cell's area. Edges lie midway between centres."""
+    def bounds(self) -> tuple[Axis, Axis]:
+        """The edges of the rows and of the columns, which lie midway between centres."""
         lat, lon = padded_axis(self.lat), padded_axis(self.lon)
         if self.periodic:
             lon[[0, -1]] = self.lon[-1] - 360, self.lon[0] + 360
         edges = (lat[1:] + lat[:-1]) / 2
         # A Gaussian grid's outermost cells run to the pole, though it lies more than half a cell away.
         edges[[0, -1]] = np.where(self.reaches_poles, (-90, 90), edges[[0, -1]])
-        return radius * np.diff(np.sin(np.radians(edges))), radius * np.radians(lon[2:] - lon[:-2]) / 2
+        return edges, (lon[1:] + lon[:-1]) / 2
+
+    def sides(self, radius: float = EARTH_RADIUS) -> tuple[Axis, Axis]:
+        """For each row and each column, numbers whose product is a cell's area."""
+        lat, lon = map(np.radians, self.bounds())
+        return radius * np.diff(np.sin(lat)), radius * np.diff(lon)
 
     def areas(self, radius: float = EARTH_RADIUS) -> NDArray[np.float64]:
         """Of each cell on a sphere, in the square of the radius's unit."""
@@ -83,8 +88,8 @@ class Grid:
 
     def cells_at(self, lat: NDArray[Any], lon: NDArray[Any]) -> NDArray[np.intp]:
         """The flat position of the cell that holds each point, or -1."""
-        lat_edges, lon_edges = (np.convolve(padded_axis(one), [0.5, 0.5], "valid") for one in (self.lat, self.lon))
-        lat_edges[[0, -1]] = np.where(self.reaches_poles, (-90.001, 90), lat_edges[[0, -1]])
+        lat_edges, lon_edges = self.bounds()
+        lat_edges[0] -= 0.001 * self.reaches_poles[0]
         lon_edges[-1] += self.periodic * self.spacing[1]  # so that rounding leaves no crack at the seam
         with np.errstate(invalid="ignore"):
             turned = lon - 360 * np.floor((lon - lon_edges[0]) / 360)

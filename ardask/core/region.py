@@ -16,6 +16,9 @@ from ardask.core.grid import Axis, Grid
 MOST_CELLS = 10_000_000  # the globe at 0.1 degrees has 6.5 million
 _DECIMALS = 4  # of a coordinate: finer than any grid, coarser than the noise in float32 longitudes
 
+_NUDGE = 1e-7
+_AROUND_AN_OUTLINE = 12  # degrees, in its box
+
 Polygon = tuple[tuple[float, float], ...]  # (lon, lat) corners
 
 
@@ -71,6 +74,40 @@ class WholeGrid(Box):
         return box_around(lat, lon).cut(lat, lon)
 
 
+class Overlap(Box):
+    """As much of the box as a file covers, and two cells beyond."""
+
+    def cut(self, lat: NDArray[Any], lon: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp], Grid]:
+        rows, columns, whole = box_around(lat, lon).cut(lat, lon)
+        tall, wide = (2.5 * np.diff(axis).max() for axis in (whole.lat, whole.lon))
+        along = (whole.lon - self.west + wide) % 360
+        own_rows = np.flatnonzero((whole.lat >= self.south - tall) & (whole.lat <= self.north + tall))
+        own_columns = np.flatnonzero(along <= self.east - self.west + 2 * wide)
+        if min(len(own_rows), len(own_columns)) < 2:
+            raise ArdaskError(f"its grid ({whole}) lies outside the area that is asked about ({self})")
+        if whole.periodic and len(own_columns) < len(columns) - 2:
+            own_columns = own_columns[np.argsort(along[own_columns])]
+        else:
+            own_columns = np.arange(len(columns)) if whole.periodic else np.arange(own_columns[0], own_columns[-1] + 1)
+        return (
+            rows[own_rows],
+            columns[own_columns],
+            Grid(whole.lat[own_rows], np.unwrap(whole.lon[own_columns], period=360)),
+        )
+
+
+def overlap_of(bounds: NDArray[np.float64], margin: float = 0) -> Overlap:
+    """The narrowest that holds all these (west, south, east, north)."""
+    starts, widths = np.mod(bounds[:, 0], 360), bounds[:, 2] - bounds[:, 0]
+    order = np.argsort(starts)
+    # For each start, how far east all reach from there.
+    reach = np.array([((starts - start) % 360 + widths).max() for start in starts[order]])
+    west, width = starts[order][reach.argmin()] - margin, min(reach.min() + 2 * margin, 360)
+    west = (west + 180) % 360 - 180
+    south, north = max(bounds[:, 1].min() - margin, -90), min(bounds[:, 3].max() + margin, 90)
+    return Overlap(float(south), float(north), float(west), float(west + width))
+
+
 def box_around(lat: NDArray[Any], lon: NDArray[Any]) -> Box:
     lats, lons = (np.unique(np.asarray(axis, np.float64).round(_DECIMALS)) for axis in (lat, np.mod(lon, 360.0)))
     if min(len(lats), len(lons)) < 3 or not (np.abs(lats) <= 90.001).all():
@@ -112,22 +149,37 @@ class Region:
     box: Box
     source: tuple[Polygon, ...] = ()
     coast: tuple[Polygon, ...] = ()
+    outline: str | None = None  # from GIS, as WKT. It is then the coast, which has only its bounds
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """From the contents of a region file, or from ``to_dict``."""
-        if unknown := set(data) - {"name", "box", "source", "coast"}:
+        if unknown := set(data) - {"name", "box", "source", "coast", "outline"}:
             raise ValueError(f"{min(unknown)!r} is none of box, source and coast")
+        if "outline" in data:
+            return cls.of_outline(str(data["name"]), data["outline"])
         sides = data["box"] if {"west", "east"} & set(data["box"]) else {"west": -180, "east": 180, **data["box"]}
         south, north, west, east = (float(sides[side]) for side in ("south", "north", "west", "east"))
         box = Box(south, north, west, east if east > west else east + 360)
         if not (-90 <= south < north <= 90 and -360 <= west <= 360 and 0 < box.east - west <= 360):
             raise ValueError("the box needs -90 <= south < north <= 90, and longitudes in degrees")
-        return cls(str(data["name"]), box, *(_polygons(data.get(part, []), box) for part in ("source", "coast")))
+        source, coast = (_polygons(data.get(part, []), box) for part in ("source", "coast"))
+        return cls(str(data["name"]), box, source, coast)
+
+    @classmethod
+    def of_outline(cls, name: str, outline: str) -> Self:
+        import shapely
+
+        bounds = shapely.bounds(shapely.get_parts(shapely.from_wkt(outline)))
+        own = overlap_of(bounds)
+        corners = ((own.west, own.south), (own.east, own.south), (own.east, own.north), (own.west, own.north))
+        return cls(name, overlap_of(bounds, _AROUND_AN_OUTLINE), (), (corners,), outline)
 
     def to_dict(self) -> dict[str, Any]:
         polygons = {part: [np.array(one).tolist() for one in getattr(self, part)] for part in ("source", "coast")}
-        return {"name": self.name, "box": asdict(self.box), **polygons}
+        return {"name": self.name, "box": asdict(self.box), **polygons} | (
+            {"outline": self.outline} if self.outline else {}
+        )
 
     def require_anchors(self, *parts: str) -> None:
         for part in parts:
@@ -146,11 +198,12 @@ class Region:
     def _cells(self, part: str, grid: Grid) -> NDArray[np.bool_]:
         from matplotlib.path import Path as Outline
 
+        if self.outline and part == "coast":
+            return self._cells_of_outline(grid)
         # A centre on a polygon's edge goes with what lies south-west of it, unless that is outside the box.
-        nudge = 1e-7
-        western = -np.inf if self.box.circles_globe else self.box.west + nudge
+        western = -np.inf if self.box.circles_globe else self.box.west + _NUDGE
         lon, lat = np.meshgrid(
-            np.maximum(grid.lon - nudge, western), np.maximum(grid.lat - nudge, self.box.south + nudge)
+            np.maximum(grid.lon - _NUDGE, western), np.maximum(grid.lat - _NUDGE, self.box.south + _NUDGE)
         )
         centres = np.column_stack([lon.ravel(), lat.ravel()])
         inside = np.zeros(len(centres), bool)
@@ -162,6 +215,22 @@ class Region:
                 f"the {part} of region {self.name!r} holds no cell of the grid ({grid}); "
                 "widen it, and check that its corners are [longitude, latitude]"
             )
+        return inside.reshape(grid.shape)
+
+    def _cells_of_outline(self, grid: Grid) -> NDArray[np.bool_]:
+        """Those whose centres it holds; and for a part that holds none, the cell that it lies in."""
+        import shapely
+
+        from ardask.core.shapes import shares_of
+
+        inside = np.zeros(grid.shape[0] * grid.shape[1], bool)
+        for part in shapely.get_parts(shapely.from_wkt(self.outline)):
+            if (found := shares_of(part, grid)) is None:
+                raise ArdaskError(f"region {self.name!r} reaches beyond the grid ({grid}); give a wider area")
+            (cells, shares), (lat, lon) = found, grid.centres(found[0])
+            turned = part.bounds[0] + (lon - _NUDGE - part.bounds[0]) % 360
+            is_held = shapely.contains_xy(part, turned, lat - _NUDGE)
+            inside[cells[is_held] if is_held.any() else cells[shares.argmax()]] = True
         return inside.reshape(grid.shape)
 
 
@@ -189,13 +258,24 @@ RegionLike = Region | PathLike
 
 
 def load_region(region: RegionLike) -> Region:
-    """A preset by its name, or the region in a TOML file."""
+    """A preset by its name, or the region in a TOML file, GeoJSON or a shapefile."""
     if isinstance(region, Region):
         return region
     preset = str(region).lower().replace("_", "-").replace(" ", "-")
     path = PRESETS / f"{preset}.toml" if preset in preset_names() else Path(region)
     if not path.is_file():
         raise ArdaskError(f"region {str(region)!r} is neither a file nor one of {', '.join(preset_names())}")
+    if path.suffix.lower() != ".toml":
+        # Their libraries are slow to import.
+        import shapely
+
+        from ardask.core.shapes import is_gis, read_shapes
+
+        if is_gis(path):
+            if not (shapes := [shape for _, shape in read_shapes(path)]):
+                raise ArdaskError(f"{path}: has no polygon")
+            whole = shapely.simplify(shapely.union_all(shapes), 1e-3)
+            return Region.of_outline(path.stem, shapely.to_wkt(whole, rounding_precision=6))
     try:
         return Region.from_dict({"name": path.stem} | tomllib.loads(path.read_text("utf-8-sig")))
     except KeyError as error:

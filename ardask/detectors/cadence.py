@@ -19,6 +19,17 @@ def every_option(seconds: int) -> str:
     return f"--every {format_duration(seconds).replace(' ', '')}"
 
 
+def refuse_changes(timeline: Timeline) -> None:
+    """Or steps that are months."""
+    refuse_monthly(timeline)
+    if stretch := coarser_stretch(timeline, 1.4 * own_cadence(timeline), DAY):
+        raise ArdaskError(
+            f"the cadence changes: from {stretch.period} the steps are {format_duration(own_cadence(stretch))} apart, "
+            f"where no track could be followed; thin the whole record with {every_option(own_cadence(stretch))}"
+        )
+    refuse_finer_stretch(timeline)
+
+
 def refuse_monthly(timeline: Timeline) -> None:
     days = np.diff(timeline.seconds) / DAY
     if len(days) and ((days >= 28) & (days <= 31)).mean() > 0.5:

@@ -19,7 +19,7 @@ from ardask.detectors.scheme import Scheme
 from ardask.engine.revising import EDITION
 from ardask.engine.stage import Block, Output
 from ardask.fields.lineage import MOISTURE, moisture_of
-from ardask.fields.quantities import IVT, Quantity
+from ardask.fields.quantities import FLUX, Quantity
 from ardask.kernels import voting
 from ardask.kernels.runs import geometry_of
 from ardask.reading.source import Source
@@ -42,7 +42,7 @@ class Consensus(Detector):
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
-        return (IVT,)
+        return FLUX
 
     def fields_of(self, source: Source) -> tuple[Quantity, ...]:
         """All that its schemes read, so that it is redone whenever one of them is."""

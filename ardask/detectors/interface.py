@@ -15,14 +15,11 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
-from ardask.core.timeline import DAY, Timeline, format_duration
+from ardask.core.timeline import Timeline
 from ardask.detectors.cadence import (
     MONTHLY,
-    coarser_stretch,
-    every_option,
     own_cadence,
-    refuse_finer_stretch,
-    refuse_monthly,
+    refuse_changes,
 )
 from ardask.engine.stage import Output, Stage
 from ardask.fields.lineage import SAMPLING
@@ -205,14 +202,7 @@ class Detector(ABC):
 
     def cadence(self, timeline: Timeline) -> int:
         """The seconds that a step of this whole record stands for. A record that it cannot judge is refused."""
-        refuse_monthly(timeline)
-        if stretch := coarser_stretch(timeline, 1.4 * own_cadence(timeline), DAY):
-            raise ArdaskError(
-                f"the cadence changes: from {stretch.period} the steps are "
-                f"{format_duration(own_cadence(stretch))} apart, "
-                f"where no track could be followed; thin the whole record with {every_option(own_cadence(stretch))}"
-            )
-        refuse_finer_stretch(timeline)
+        refuse_changes(timeline)
         return own_cadence(timeline)
 
     def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: NDArray[np.intp]) -> list[str]:

@@ -20,7 +20,7 @@ from ardask.detectors.cadence import coarser_stretch, every_option, refuse_month
 from ardask.detectors.interface import FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Detector, Footprint
 from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.lineage import SAMPLING
-from ardask.fields.quantities import IVT, IWV, WATER_VAPOUR, Quantity
+from ardask.fields.quantities import FLUX, IWV, WATER_VAPOUR, Quantity
 from ardask.fields.sampling import DAILY_MEANS, SUB_DAILY
 from ardask.kernels.shares import pack
 from ardask.models.extractor import Extractor
@@ -48,7 +48,7 @@ class LearnedDetector(Detector):
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
-        return (*WATER_VAPOUR, IVT)
+        return (*WATER_VAPOUR, *FLUX)
 
     @property
     def region(self) -> Region:

@@ -22,13 +22,11 @@ from ardask.core.types import Mask, Rows
 from ardask.detectors.interface import Footprint, Tagger
 from ardask.detectors.scheme import Scheme, Setting, remarks_on_room, require_room
 from ardask.engine.stage import Block
-from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT, Quantity
+from ardask.fields.quantities import FLUX, IWV, NORTH_IVT, Quantity
 from ardask.formats.stores import KEPT_CLIMATOLOGY
 from ardask.kernels import guan_waliser, mundhenk, walking, wille
 from ardask.reading.source import Source
 from ardask.reading.streams import Arrays
-
-_FLUX = (IVT, EAST_IVT, NORTH_IVT)
 
 
 class RelativeScheme(Scheme):
@@ -74,16 +72,16 @@ class RelativeScheme(Scheme):
 class _FromFlux(Tagger):
     @property
     def reads(self) -> Collection[str]:
-        return [one.key for one in _FLUX]
+        return [one.key for one in FLUX]
 
     def steps(self, block: Block) -> Any:
         """Each one's IVT and components."""
-        return zip(*(np.ascontiguousarray(block.fields[one.key]) for one in _FLUX), strict=True)
+        return zip(*(np.ascontiguousarray(block.fields[one.key]) for one in FLUX), strict=True)
 
 
 class GuanWaliser(RelativeScheme):
     key, paper = GUAN_WALISER, "tARget version 4 (Guan and Waliser 2024, Sci. Data 11)"
-    needs = fields = _FLUX
+    needs = FLUX
     variables = (LEVELS,)
     known: ClassVar = {
         "least_length_km": Setting(2000, 0, 40_000),
@@ -123,7 +121,7 @@ class _Walking(_FromFlux):
 
 class Mundhenk(RelativeScheme):
     key, paper = MUNDHENK, "Mundhenk et al. (2016, J. Climate 29, 4885), in ARTMIP's version 3"
-    needs = fields = _FLUX
+    needs = FLUX
     variables = (CYCLE, ANOMALIES)
     known: ClassVar = {
         "least_area_km2": Setting(300_000, 0, 5.1e8),
@@ -172,7 +170,6 @@ class _Anomalous(_FromFlux):
 class Wille(RelativeScheme):
     key, paper = WILLE, "Wille et al. (2021, J. Geophys. Res. Atmos. 126), version 2.4"
     needs: ClassVar[tuple[Quantity, ...]] = (NORTH_IVT,)
-    fields: ClassVar[tuple[Quantity, ...]] = (IVT, NORTH_IVT)
     variables: ClassVar[tuple[str, ...]] = (POLEWARD,)
     known: ClassVar = {
         "north_from_lat": Setting(37.5, 0, 90),
@@ -231,7 +228,7 @@ class Wille(RelativeScheme):
 
 
 class WilleIwv(Wille):
-    key, needs, fields, variables = WILLE_IWV, (IWV,), (IWV, IVT), (VAPOUR,)
+    key, needs, fields, variables = WILLE_IWV, (IWV,), (IWV, *FLUX), (VAPOUR,)
 
 
 @dataclass(frozen=True)

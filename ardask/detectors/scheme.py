@@ -12,7 +12,7 @@ from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.grid import Grid
 from ardask.core.types import Mask
 from ardask.detectors.interface import Detection, Detector, Tagger
-from ardask.fields.quantities import IVT, Quantity
+from ardask.fields.quantities import FLUX, IVT, Quantity
 from ardask.reading.source import Source
 from ardask.tabular.tables import Table
 
@@ -30,7 +30,7 @@ class Scheme(Detector):
     paper: ClassVar[str]
     known: ClassVar[Mapping[str, Setting]]
     needs: ClassVar[tuple[Quantity, ...]] = (IVT,)  # Its tagger is given these, and each step's time.
-    fields: ClassVar[tuple[Quantity, ...]] = (IVT,)  # those, and any that gives strengths. The first sets the steps
+    fields: ClassVar[tuple[Quantity, ...]] = FLUX  # those, and what gives strengths. The first sets the steps
 
     def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
         """The ``settings`` are among the ``known`` ones."""

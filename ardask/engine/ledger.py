@@ -28,7 +28,7 @@ class State(IntEnum):
 
 
 UNKNOWN_ORIGIN = 0
-_FIELDS = 4  # at most, in a source: the first, and its companions
+_FIELDS = 5  # at most, in a source: the first, and its companions
 _PROBE_ROWS, _PROBE_COLUMNS = 3, 5
 # For each field that a step was computed from: a checksum, its known cells, and a few of its values with the highest.
 # Where it ``is_summed``, as in format 2, the first digest and count are of all fields together, and there is no probe.
@@ -155,9 +155,10 @@ def judge(entries: Entries, stamps: NDArray[np.void], new: NDArray[np.void], qua
     # A copy with holes, from elsewhere, adds nothing. Tags have no probe that could show that it agrees.
     is_harmless = is_left_out | (~in_place & (tolerances > 0))
     loses = (has_fewer & (~is_harmless | brings_news[:, None])).any(axis=1) & ~newer
-    same = ~(is_unknown | brings_news | changed.any(axis=1))
+    is_due = is_unknown | (entries["sketch"]["is_summed"] & (before["signature"] == 0))
+    same = ~(is_due | brings_news | changed.any(axis=1))
     worse = loses & is_done & ~foreign
-    redo = ~is_done | is_unknown | brings_news
+    redo = ~is_done | is_due | brings_news
     return Verdict(same & is_done, redo & ~(worse | foreign), worse, foreign)
 
 
@@ -165,11 +166,12 @@ def _by_field(old: NDArray[np.void], new: NDArray[np.void]) -> NDArray[np.void]:
     """Summed sketches told apart by field, where a new one shows how."""
     old = old.copy()
     digest, known = old["digest"][:, 0].copy(), old["known"][:, 0].copy()
-    is_all = old["is_summed"] & (digest == new["digest"].sum(axis=1, dtype=np.uint32))
-    is_first = old["is_summed"] & (digest == new["digest"][:, 0])
+    # It may have had only the first so many of the fields.
+    is_sum = old["is_summed"][:, None] & (digest[:, None] == new["digest"].cumsum(axis=1, dtype=np.uint32))
+    is_told, is_beyond = is_sum.any(axis=1), is_sum.cumsum(axis=1) > is_sum
     # It had a companion that is now left out, so its first field cannot be compared.
     had_more = old["is_summed"] & (known > 1.5 * new["known"][:, 0]) & ~new["known"][:, 1:].any(axis=1)
-    old[is_all | is_first | had_more] = new[is_all | is_first | had_more]
-    old["digest"][is_first, 1:], old["known"][is_first, 1:] = 0, 0
+    old[is_told | had_more] = new[is_told | had_more]
+    old["digest"][is_beyond], old["known"][is_beyond] = 0, 0
     old["known"][had_more, 1] = (known - new["known"][:, 0])[had_more]
     return old

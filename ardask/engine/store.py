@@ -31,7 +31,7 @@ from ardask.engine.stage import Stage
 from ardask.formats.stores import LEDGER
 from ardask.reading.streams import Arrays, one_a_block
 
-_OWNER, _DRAFT, _NEXT, _RAGGED = ".owner", ".draft", ".next", ".ragged"
+_OWNER, _DRAFT, _NEXT, RAGGED = ".owner", ".draft", ".next", ".ragged"
 _SERIES = "series"
 _MOST_MOVED_HERE = 4  # chunks, which are not worth starting workers for
 LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
@@ -73,7 +73,7 @@ class Store:
         arrays: dict[str, ChunkedArray] = {}
         for stage in stages:
             for (name, one), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True):
-                kind, folder = (RaggedArray, path / _RAGGED / name) if one.ragged else (ChunkedArray, path / name)
+                kind, folder = (RaggedArray, path / RAGGED / name) if one.ragged else (ChunkedArray, path / name)
                 arrays[name] = kind(
                     folder,
                     ("time", *one.dims),
@@ -249,11 +249,13 @@ class Kept:
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
         arrays = {name: self.store.arrays[name] for name in names if name in self.store.arrays}
-        return one_a_block([_Stored(arrays, np.where(self.is_ready[rows], rows, -1)) for rows in blocks])
+        return one_a_block([Stored(arrays, np.where(self.is_ready[rows], rows, -1)) for rows in blocks])
 
 
 @dataclass(frozen=True)
-class _Stored:
+class Stored:
+    """A ``Stream``."""
+
     arrays: Mapping[str, ChunkedArray]
     rows: Rows
 

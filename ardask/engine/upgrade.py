@@ -40,7 +40,11 @@ def upgrade(store: Store, found: Mapping[str, Any], convert: Convert | None) -> 
     for number in range(max(store.stored_chunks(f"{LEDGER}/*"), store.chunk_count(count))):
         content = next(filter(None, (store.arrays[name].content(number) for name in LEDGER_COPIES)), b"")
         if len(content) == store.chunk * _ENTRY.itemsize:
-            store.record(number, _from_format_2(np.frombuffer(content, _ENTRY)))
+            entries = _from_format_2(np.frombuffer(content, _ENTRY))
+            if found[KIND] == DETECTIONS:
+                # So that it is redone once its file is given, for its direction and its IVT cell by cell.
+                entries["stamp"]["signature"] = 0
+            store.record(number, entries)
         elif not content and found["format_version"] == 1 and keys is not None:
             store.record(number, _from_format_1(store, found, number, keys[number * store.chunk :][: store.chunk]))
     for name in superseded:

@@ -23,6 +23,7 @@ from ardask.fields.recipes import Levels
 from ardask.fields.sampling import sampling_of
 from ardask.fields.slabs import Spilled, cut, join
 from ardask.fields.stamps import Clock
+from ardask.fields.timing import CLUES, timing_traits
 from ardask.fields.unsupported import require_true_axes
 from ardask.fields.window import window_in
 from ardask.formats.containers import Container
@@ -68,9 +69,16 @@ class Cube(Field):
 
     def traits(self, path: str, timeline: Timeline) -> Lineage:
         declared = declared_traits(self._container, self.name, self.quantity, path)
-        return lineage_of(
-            path, self.quantity, self.name, sampling_of(self._container, self.layout, path, timeline), declared
-        )
+        if self.quantity.is_any:
+            declared |= timing_traits(self.name, self.units, self.variable.attributes(CLUES), path)
+        sampling = sampling_of(self._container, self.layout, path, timeline)
+        return lineage_of(path, self.quantity, self.name, sampling, declared)
+
+    def intervals(self, timeline: Timeline) -> NDArray[np.int64]:
+        bounds = self.clock.bounds()
+        if bounds is None or len(bounds) != len(timeline):
+            return np.zeros((len(timeline), 2), np.int64)
+        return bounds - timeline.seconds[:, None]
 
     def level_places(self, levels: Levels) -> NDArray[np.intp]:
         return np.array([self.levels.index(level) for level in levels])

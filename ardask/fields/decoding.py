@@ -17,6 +17,7 @@ from ardask.formats.packing import ANY_FILL, NUMBERS, declared, unpacker
 BLANK = "unwritten_value"  # an attribute of our own, for an array that xarray has already unpacked
 PACKING = frozenset(("units", "long_name", "_Unsigned", BLANK, *NUMBERS))
 _OBJECT_NUMBERS = re.compile(r"shape|track|object|blob|(\b|_)ids?\b", re.IGNORECASE)
+_MARKS = np.array([-99, -99.9, -99.99, -999, -999.9, -9999, -9999.9, -99999, 9999, 9999.9, 99999], np.float32)
 _TESTS = {"==": np.equal, ">=": np.greater_equal, ">": np.greater}
 
 
@@ -25,6 +26,16 @@ def spelling(units: str) -> str:
     text = units.lower().translate(str.maketrans("⁻¹²\N{MINUS SIGN}", "-12-", " *^.·(){}[]"))
     text = re.sub(r"(milli|centi|)met(?:er|re)s?", lambda match: match[1][:1] + "m", text)
     return re.sub(r"/([a-z]+)(\d?)", lambda match: f"{match[1]}-{match[2] or 1}", text)
+
+
+def _without_marks(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For a field of any kind, whose zeros and plateaus may well be true."""
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if max(-low, high) >= ANY_FILL:
+        values[np.abs(values) >= ANY_FILL] = np.nan
+    for mark in (one for one in _MARKS if low <= one <= high):
+        values[values == mark] = np.nan
+    return values
 
 
 def decoder_for(quantity: Quantity, name: str, attributes: Attributes, grid: Grid, test: str) -> Decoder:
@@ -83,6 +94,8 @@ class Decoder:
         values = np.ascontiguousarray(unpacker(raw.dtype, self._is_unsigned, self._declared)(np.asarray(raw)))
         if isinstance(raw, np.ma.MaskedArray):
             values[np.ma.getmaskarray(raw)] = np.nan
+        if self._quantity.is_any:
+            return _without_marks(values)
         if not self._quantity.is_physical:
             # Whole numbers from 0 to 1, as nearly all catalogues have, need no further look.
             is_plain = raw.dtype.kind in "iub" and not self._test and values.min() >= 0 and values.max() <= 1

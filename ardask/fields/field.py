@@ -56,6 +56,10 @@ class Field(ABC):
     def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
         """These steps, on some of its levels if it has any. The file may then be closed."""
 
+    @abstractmethod
+    def intervals(self, timeline: Timeline) -> NDArray[np.int64]:
+        """(step, 2): the seconds from each of its times to the start and end of its value. Zeros if it does not say."""
+
     def first_map(self) -> Maps:
         return self.fetch(first := np.zeros(1, np.intp)).maps(first)[0]
 

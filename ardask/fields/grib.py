@@ -1,5 +1,6 @@
 """A field that is the messages of a GRIB file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -17,6 +18,7 @@ from ardask.fields.naming import Name, chosen_name, require_magnitude
 from ardask.fields.quantities import IVT, SURFACE_PRESSURE, Quantity
 from ardask.fields.recipes import Levels
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS, SUB_DAILY
+from ardask.fields.timing import timing_traits
 from ardask.fields.unsupported import refuse_grid, refuse_levels, refuse_members, refuse_spread
 from ardask.fields.window import Window, window_in
 from ardask.formats.containers import AbsentError
@@ -34,7 +36,8 @@ class Messages(Field):
         self.name, self._messages = _chosen(file, quantity, given)
         first, members = self._messages[0], sorted({one.member for one in self._messages if one.member})
         if SPREAD in members or any(
-            one.statistic != "instant" and "avg" not in one.statistic for one in self._messages
+            not re.search("instant|avg|accum" if quantity.is_any else "instant|avg", one.statistic)
+            for one in self._messages
         ):
             refuse_spread(self.name)
         if len(members) > 1:
@@ -72,7 +75,14 @@ class Messages(Field):
         span = max(one.span for one in self._messages)
         within_a_day = SUB_DAILY if span or (timeline.cadence or DAY) < DAY else None
         sampling = LONG_MEANS if span > 2 * DAY else DAILY_MEANS if span >= DAY else within_a_day
-        return lineage_of(path, self.quantity, self.name, sampling, {MEMBER: self._members} if self._members else {})
+        declared = {MEMBER: self._members} if self._members else {}
+        if self.quantity.is_any:
+            declared |= timing_traits(self.name, self.units, {"GRIB_stepType": self._messages[-1].statistic}, path)
+        return lineage_of(path, self.quantity, self.name, sampling, declared)
+
+    def intervals(self, timeline: Timeline) -> NDArray[np.int64]:
+        spans = np.array([self._maps[time, 0][0].span for time in self._seconds.tolist()])
+        return np.column_stack([spans // 2 - spans, spans // 2])
 
     def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
         has = np.array(
@@ -107,6 +117,8 @@ def _chosen(file: GribFile, quantity: Quantity, given: Name | None) -> tuple[str
     name = chosen_name(file.by_name.keys(), (usable or known)[:1], quantity, given)
     if given and quantity == IVT:
         require_magnitude(file.by_name.keys(), given, "")
+    if quantity.is_any and len({(one.level_type, one.level) for one in file.by_name[name]}) == 1:
+        return name, file.by_name[name]
     if messages := [one for one in file.by_name[name] if one.level_type in kinds]:
         return name, messages
     found = sorted({one.level_type for one in file.by_name[name]})

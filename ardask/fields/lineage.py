@@ -86,6 +86,11 @@ def of_companion(lineage: Lineage) -> Lineage:
     return {_COMPANION + trait: values for trait, values in lineage.items()}
 
 
+def own_traits(lineage: Lineage) -> Lineage:
+    """Without those of any companion."""
+    return {trait: values for trait, values in lineage.items() if not trait.startswith(_COMPANION)}
+
+
 def joined(first: Lineage, second: Lineage) -> Lineage:
     return {trait: sorted({*first.get(trait, ()), *second.get(trait, ())}) for trait in sorted(first | second)}
 

@@ -46,8 +46,8 @@ class Checks:
                 continue
             if (np.abs(values) >= ANY_FILL).any():
                 field[np.abs(field) >= ANY_FILL] = np.nan
-            for value in distinct(values[np.abs(values) < ANY_FILL], _MOST_MARKS):
-                if self._is_mark(field, value):
+            for value, count in distinct(values[np.abs(values) < ANY_FILL], _MOST_MARKS):
+                if not self._is_scattered(field, value, count) and self._is_mark(field, value):
                     field[field == value] = np.nan
             self._require_size(field)
             if self.quantity.is_length and (values < 0).any():
@@ -58,18 +58,24 @@ class Checks:
         for field in maps:
             self._require_size(field)
 
+    def _is_scattered(self, field: Maps, value: np.float32, suspect: int) -> bool:
+        """A quick test for the ties of rounded values: most cells of a plateau are suspects."""
+        is_usual = max(self.quantity.limits[0], -998) <= value <= min(self.quantity.extreme, 998)
+        return bool(is_usual and 2 * suspect < np.count_nonzero(field == value))
+
     def _is_mark(self, field: Maps, value: np.float32) -> bool:
         """Weather is smooth and never flat, so a mark stands out from its neighbours, or is a plateau with a cliff."""
-        quantity, (cells, flat, jumps) = self.quantity, surroundings(field, value)
+        quantity, (cells, flat, jumps, rims) = self.quantity, surroundings(field, value)
         if not len(jumps):
             return True
         typical, is_possible = np.median(jumps), quantity.limits[0] <= value <= quantity.limits[1]
         if not is_possible or abs(value) > min(quantity.extreme, 998):
             # One impossible cell could be anything, and is refused. One possible cell is a mark if it is all nines.
             return bool(typical > abs(value) / 2 and (cells > 1 or (is_possible and f"{abs(value):.1f}"[:3] == "999")))
-        has_cliff = typical > quantity.cliff / 4 or (jumps > quantity.cliff).sum() > max(2, 0.02 * len(jumps))
-        # Coarsely rounded values also tie, but scattered.
-        if not (has_cliff and flat > 0.6 * cells):
+        # Coarsely rounded values also tie, but scattered. A lone one, as in a cyclone's eye, may have steep sides.
+        if not len(rims) or flat <= 0.6 * cells:
+            return False
+        if np.median(rims) <= quantity.cliff / 4 and (rims > quantity.cliff).sum() <= max(2, 0.02 * len(rims)):
             return False
         # A drawn shape stands on a plateau too, but is small or has few values.
         others = field[(field != value) & ~np.isnan(field)]

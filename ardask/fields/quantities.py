@@ -31,6 +31,11 @@ class Quantity:
         return bool(self.units)
 
     @property
+    def is_any(self) -> bool:
+        """Whether it is whatever the user names, of which nothing is known."""
+        return not self.names
+
+    @property
     def is_signed(self) -> bool:
         return self.limits[0] == -self.limits[1]
 
@@ -156,6 +161,7 @@ SURFACE_PRESSURE = Quantity(
     tolerance=2,
     cliff=20_000,
 )
+ANY_FIELD = Quantity("field", "the field", ())
 TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag", "shapemap"))
 CELL_PROBABILITY = Quantity("ar_probability", "AR probabilities", ("ar_probability",))
 CELL_PERSISTENCE = Quantity("ar_persistence", "AR persistence", ("ar_persistence",))
@@ -166,4 +172,5 @@ COVERAGE = Quantity("ar_binary_mask", "a catalogue's coverage", ("ar_binary_mask
 KNOWN = (IWV, IVT, TAGS, CELL_PROBABILITY, CELL_PERSISTENCE)
 BY_ROLE = {one.role: one for one in (IVT, IWV, EAST_IVT, NORTH_IVT, HUMIDITY, EAST_WIND, NORTH_WIND, SURFACE_PRESSURE)}
 WATER_VAPOUR = (IWV, ESTIMATED, DOMAIN)
+FLUX = (IVT, EAST_IVT, NORTH_IVT)
 CATALOGUE = (TAGS, COVERAGE)

@@ -59,9 +59,12 @@ class Recipe:
         ground = "the surface pressure" if self.optional else _ASSUMED
         return {LEVELS: [" ".join(f"{level:g}" for level in self.levels)], GROUND: [ground]}
 
-    def make(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid) -> Maps:
-        """Each ingredient is (time, lat, lon), or (time, level, lat, lon). The result is checked as they were."""
-        parts = self._integrals(maps, grid) if self.on_levels else [maps[one] for one in self.needs]
+    def make(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, integrals: dict[Any, Maps]) -> Maps:
+        """Each ingredient is (time, lat, lon), or (time, level, lat, lon). The result is checked as they were.
+
+        ``integrals`` is shared by the recipes for the same steps, so that none is taken twice.
+        """
+        parts = self._integrals(maps, grid, integrals) if self.on_levels else [maps[one] for one in self.needs]
         made = magnitude(*parts) if len(parts) == 2 else parts[0]
         try:
             Checks(self.makes, grid).require_size(made)
@@ -69,12 +72,15 @@ class Recipe:
             raise error.said_of(self.makes, f"made from its {' and '.join(one.title for one in self.needs)}") from None
         return made
 
-    def _integrals(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid) -> list[Maps]:
+    def _integrals(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, known: dict[Any, Maps]) -> list[Maps]:
         humidity, pressures = maps[HUMIDITY], 100 * np.array(self.levels, np.float64)
         surface = maps.get(SURFACE_PRESSURE, np.empty((0, 0, 0), np.float32))
         is_sea = np.empty((0, 0), bool) if len(surface) else _open_sea(grid.lat.tobytes(), grid.lon.tobytes())
-        fluxes = [humidity * maps[wind] for wind in self.needs[1:]] or [np.ascontiguousarray(humidity)]
-        return [integrate(one, pressures, np.ascontiguousarray(surface), is_sea) for one in fluxes]
+        keys = [(wind, self.levels) for wind in self.needs[1:] or (None,)]
+        for wind, levels in (key for key in keys if key not in known):
+            flux = humidity * maps[wind] if wind else np.ascontiguousarray(humidity)
+            known[wind, levels] = integrate(flux, pressures, np.ascontiguousarray(surface), is_sea)
+        return [known[key] for key in keys]
 
 
 @lru_cache(maxsize=8)

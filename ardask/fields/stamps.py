@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.timeline import DAY, GREGORIAN, HOUR, MINUTE, UNITS, Timeline
-from ardask.fields.layout import Layout, dated, holds_dates
+from ardask.fields.layout import Layout, dated, holds_dates, is_dated
 from ardask.fields.window import Window
 from ardask.formats.containers import Attributes, Container, Variable
 
@@ -60,6 +60,21 @@ class Clock:
             issues
             and self._after_leads(self._at_each_step(self.layout.time, issues.seconds), issues)[part or slice(None)]
         )
+
+    def bounds(self) -> NDArray[np.int64] | None:
+        """(step, 2), in seconds, if the axis of time has them."""
+        if self.layout.time is None or self.layout.lead:
+            return None
+        attributes = self.container[self.layout.time].attributes(_TIME_ATTRIBUTES)
+        names = (attributes.get("bounds"), *(f"{self.layout.time}_{end}" for end in ("bnds", "bounds")))
+        if not (name := next((one for one in names if one in self.container.names), None)):
+            return None
+        bounds = self.container[name]
+        with _reading_times(attributes.get("units", "dates")):
+            seconds = _decoded(
+                bounds, attributes | (bounds.attributes(["units"]) if is_dated(bounds) else {}), None
+            ).seconds
+        return np.sort(seconds.reshape(-1, 2) if bounds.shape[-1] == 2 else seconds.reshape(2, -1).T)
 
     def implied(self, path: str) -> Timeline:
         """For a file with no time axis. Dates in any other variable come before its attributes and its name."""

@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, MultipleLocator, StrMethodFormatter
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
+from ardask.core.timeline import DAY
 from ardask.figures.maps import INK, SCHEME_COLOURS, UNKNOWN_GREY, Map, beyond, degrees, scale_for
 from ardask.figures.views import View
+from ardask.kernels.scale import IVT_A_RANK, rank_of
 
 _STRONG, _PALE = "#225ea8", "#a9c4e6"
+_RANK_COLOURS = ["white", "#54b6e8", "#6fc46b", "#f6de52", "#f59a38", "#de3b3b"]
+IVT_LABEL = "IVT (kg m$^{-1}$ s$^{-1}$)"
 _MONTHS = calendar.month_abbr[1:]
 _WIDTH = 9
 _MOST_LABELLED = 7  # years
@@ -56,10 +60,10 @@ def _year_axis(axes: Axes, years: pd.Index) -> None:
 
 
 def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
-    """A panel for each kind of year, from its ``count`` and whether it ``is_whole``."""
+    """A panel for each kind of year, from its ``count`` and whether it is ``whole``."""
     panels = _panels(f"{what} in each year", len(years), 2.9)
     for axes, (title, table) in zip(panels, years.items(), strict=True):
-        bars = axes.bar(table.index, table["count"], color=np.where(table["is_whole"], _STRONG, _PALE).tolist())
+        bars = axes.bar(table.index, table["count"], color=np.where(table["whole"], _STRONG, _PALE).tolist())
         if np.ptp(table.index) < _MOST_LABELLED:
             axes.bar_label(bars, fmt="{:,.0f}", fontsize=9)
         _year_axis(axes, table.index)
@@ -68,12 +72,22 @@ def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
     return _figure(panels[0])
 
 
-def by_latitude_and_month(lat: NDArray[Any], month: NDArray[Any], days: NDArray[Any], what: str) -> Figure:
-    """``days`` is how many the record has of each month. They give rates only if there are enough of each."""
-    band, are_rates = next(one for one in (2.5, 5, 10) if np.ptp(lat) / one <= 36), bool(days[days > 0].min() >= 20)
-    edges = band * np.arange(lat.min() // band - 1, lat.max() // band + 3)
-    counts = np.histogram2d(lat, month, (edges, np.arange(0.5, 13)))[0]
-    rates = counts / np.where(days > 0, days / 30 if are_rates else 1, np.nan)
+def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArray[Any], what: str) -> Figure:
+    """Each has its southern and northern ``reach``. ``years`` is how many of each month the record has.
+
+    They give rates only if there is most of each.
+    """
+    band, are_rates = (
+        next(one for one in (1, 2.5, 5, 10) if np.ptp(reach) / one <= 40),
+        bool(years[years > 0].min() >= 0.65),
+    )
+    edges = band * np.arange(reach.min() // band - 1, reach.max() // band + 3)
+    first, last = np.searchsorted(edges, reach.T, "right") - 1
+    counts = np.zeros((len(edges), 12))
+    for rows, change in ((first, 1), (last + 1, -1)):
+        np.add.at(counts, (rows, month - 1), change)
+    exposure = np.where(years > 0, years if are_rates else 1, np.nan)
+    rates, in_all = counts.cumsum(axis=0)[:-1] / exposure, np.bincount(month - 1, minlength=12) / exposure
     places, totals = _panels(f"{what} by latitude and month", 2, 3.8)
     places.set_position((0.08, 0.14, 0.44, 0.76))
     totals.set_position((0.71, 0.14, 0.27, 0.76))
@@ -86,15 +100,45 @@ def by_latitude_and_month(lat: NDArray[Any], month: NDArray[Any], days: NDArray[
     places.set_xticks(range(1, 13), _MONTHS)
     places.yaxis.set(major_locator=MaxNLocator(7, integer=True, steps=[1, 2, 3, 5, 10]))
     places.yaxis.set_major_formatter(lambda value, _: degrees(value, "NS"))
-    _title(places, f"{what.capitalize()}{' in 30 days,' * are_rates} in each {band}° band")
-    totals.bar(range(1, 13), np.nan_to_num(rates.sum(axis=0)), color=_STRONG)
-    for absent in np.flatnonzero(days == 0):
+    _title(places, f"{what.capitalize()}{' a month' if are_rates else ''} that cover each {band}° of shore")
+    totals.bar(range(1, 13), np.nan_to_num(in_all), color=_STRONG)
+    for absent in np.flatnonzero(years == 0):
         totals.axvspan(absent + 0.5, absent + 1.5, color=UNKNOWN_GREY, linewidth=0)
     totals.set_xticks(range(1, 13), [name[0] for name in _MONTHS])
     totals.set_xlim(0.5, 12.5)
     totals.yaxis.set_major_locator(MaxNLocator(5, integer=not are_rates))
     _title(totals, "At all latitudes")
     return _figure(places)
+
+
+def ar_scale(hours: NDArray[Any], peaks: NDArray[Any], monthly: pd.DataFrame, what: str) -> Figure:
+    """Each spell over the scale's fields; and by month, a column for each rank from 1."""
+    spells, months = _panels(f"{what} on the AR scale", 2, 3.7, right=0.9)
+    longest, highest = max(96, np.percentile(hours, 99)), max(6 * IVT_A_RANK, 1.05 * peaks.max())
+    levels = IVT_A_RANK * np.arange(1, 6)
+    ranks = [[rank_of(float(level), float(days * DAY)) for days in range(3)] for level in levels]
+    colours = ListedColormap(_RANK_COLOURS)
+    spells.pcolormesh([0, 24, 48, 1.03 * longest], [*levels, highest], ranks, cmap=colours, vmin=0, vmax=5, alpha=0.6)
+    # A few thousand show the cloud as well as all would.
+    shown = slice(None, None, 1 + len(hours) // 5000)
+    spells.scatter(
+        hours[shown].clip(max=longest), peaks[shown], 14 if len(hours) < 300 else 3, INK, linewidths=0, alpha=0.7
+    )
+    spells.set(xlabel="the spell's duration (h)", ylabel=f"its peak {IVT_LABEL}")
+    spells.xaxis.set_major_locator(MultipleLocator(24 * np.ceil(longest / 170)))
+    below = monthly.fillna(0).cumsum(axis="columns").shift(axis="columns", fill_value=0)
+    for rank, name in enumerate(monthly, 1):
+        months.bar(
+            monthly.index, monthly[name].fillna(0), bottom=below[name], color=_RANK_COLOURS[rank], label=f"AR {rank}"
+        )
+    for absent in monthly.index[monthly.isna().all(axis="columns")]:
+        months.axvspan(absent - 0.5, absent + 0.5, color=UNKNOWN_GREY, linewidth=0)
+    months.set_xticks(range(1, 13), [name[0] for name in _MONTHS])
+    months.set(xlim=(0.5, 12.5), ylabel=f"{what} in a whole month")
+    _title(spells, "Spells")
+    _title(months, "Ranks by month")
+    _figure(months).legend(loc="center right", frameon=False, fontsize=9, reverse=True)
+    return _figure(months)
 
 
 def scheme_counts(months: pd.DataFrame, years: pd.DataFrame, part_years: Collection[int]) -> Figure:
@@ -107,7 +151,7 @@ def scheme_counts(months: pd.DataFrame, years: pd.DataFrame, part_years: Collect
         by_year.plot(years.index, years[name].mask(is_part), **style)
         by_year.plot(years.index, years[name].where(is_part), **style | {"linestyle": "", "markerfacecolor": "none"})
     by_month.set_xticks(range(1, 13), [name[0] for name in _MONTHS])
-    by_month.set(xlim=(0.5, 12.5), ylim=(0, None), ylabel="events in 30 days")
+    by_month.set(xlim=(0.5, 12.5), ylim=(0, None), ylabel="events in a whole month")
     _year_axis(by_year, years.index)
     _count_axis(by_year, years.max(axis=None), "events")
     _title(by_month, "By month")

@@ -38,20 +38,20 @@ HALO: Any = [patheffects.withStroke(linewidth=2.2, foreground="white")]
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#6a3d9a", "#56b4e9", "#8c510a")
 SCHEME_COLOURS = dict(zip(SCHEMES, _COLOURS, strict=True)) | {CONSENSUS: INK}
 _ANCHOR_COLOURS = {"source": "#e08a00", "coast": "#c2185b"}
-_COAST_POINTS_A_DEGREE = 20
+POINTS_A_DEGREE = 20
 _SPARSE = 4  # pixels between those of a sample
-_ARROWS_AN_INCH = 4.2
+_ARROWS_AN_INCH, _DOTS_AN_INCH = 4.2, 14
 LONGEST_ARROW = 0.36  # inches
 _WIDTH, _TALLEST = 9.0, 5.6  # inches, of a figure and of its map
 _MARGINS = {"left": 0.6, "right": 1.45, "top": 0.65, "bottom": 0.8}  # inches
 
 
 @cache
-def coastline() -> tuple[Floats, Floats]:
-    """Natural Earth's 1:50m land outlines (public domain): longitudes and latitudes, with NaN where the pen lifts."""
-    with np.load(Path(__file__).with_name("coastline.npz")) as file:
+def outlines(name: str) -> tuple[Floats, Floats]:
+    """Natural Earth's 1:50m coastline or borders: longitudes and latitudes, with NaN where the pen lifts."""
+    with np.load(Path(__file__).with_name(f"{name}.npz")) as file:
         # Each point is stored as its step from the one before, which packs three times as tightly.
-        lon, lat = np.insert(file["steps"].cumsum(axis=0) / _COAST_POINTS_A_DEGREE, file["starts"], np.nan, axis=0).T
+        lon, lat = np.insert(file["steps"].cumsum(axis=0) / POINTS_A_DEGREE, file["starts"], np.nan, axis=0).T
     return lon, lat
 
 
@@ -212,9 +212,19 @@ class Map:
         quiver = Quiver(self.axes, here[0], here[1], right, up, **scale, **style)
         return self.axes.add_collection(quiver, autolim=False)
 
+    def dots(self, cells: NDArray[np.bool_], grid: Grid) -> None:
+        lattice = self._lattice(round(_DOTS_AN_INCH * np.sqrt(self._inches.prod())))
+        shown = np.append(cells, False)[lattice.cells(grid)] & lattice.is_in_box
+        self.axes.scatter(*self.project(lattice.lon[shown], lattice.lat[shown]), 1.2, INK, linewidths=0, zorder=3)
+
+    def borders(self) -> None:
+        self.line(*outlines("borders"), color="0.35", linewidth=0.45, linestyle=(0, (4, 1.5)))
+
     def geography(self, *, labelled: bool = True) -> None:
         """The coastline, and meridians and parallels."""
-        self.line(*coastline(), color="0.2", linewidth=0.6 if labelled and not self.view.box.circles_globe else 0.4)
+        self.line(
+            *outlines("coastline"), color="0.2", linewidth=0.6 if labelled and not self.view.box.circles_globe else 0.4
+        )
         if self._is_plain or not labelled:
             return
         box, style = self.view.box, {"size": 8, "color": "0.25"}
@@ -240,7 +250,7 @@ class Map:
         """A region's source and coast, with labels for a legend."""
         grid = region.box.grid(max(region.box.north - region.box.south, region.box.east - region.box.west) / 400)
         return [
-            self.outline(cells, grid, color=colour, label=part, zorder=3)
+            self.outline(cells, grid, color=colour, label=region.name if region.outline else part, zorder=3)
             for (part, colour), cells in zip(_ANCHOR_COLOURS.items(), region.masks(grid), strict=True)
             if cells.any()
         ]
@@ -248,16 +258,18 @@ class Map:
 
 def scale_for(values: NDArray[Any], *, stretched: bool = False, least: float = 1) -> Normalize:
     """From 0 to a round number above nearly all the values. ``stretched`` gives the low ones more of the colours."""
-    top = max(float(np.percentile(values, 99.8)) if len(values) else 0, least)
+    top = max(float(np.percentile(values, 99.8)) if len(values) else 0, least) or 1
     top = MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(0, top)[-1]
     return PowerNorm(0.5, 0, top) if stretched else Normalize(0, top)
 
 
-def field_figure(field: NDArray[Any], grid: Grid, view: View, title: str, label: str, **style: Any) -> Map:
+def field_figure(
+    field: NDArray[Any], grid: Grid, view: View, title: str, label: str, least: float = 1, **style: Any
+) -> Map:
     """One field, by default on a scale that suits it."""
     chart = Map.alone(view, 700)
     seen = chart.in_view(field, grid)
-    style = {"norm": scale_for(seen)} | style
+    style = {"norm": scale_for(seen, least=least)} | style
     chart.colour_bar(chart.field(field, grid, **style), label, beyond(seen, style["norm"]))
     chart.geography()
     chart.title(title)
@@ -265,9 +277,20 @@ def field_figure(field: NDArray[Any], grid: Grid, view: View, title: str, label:
     return chart
 
 
+def change_figure(
+    change: NDArray[Any], is_sure: NDArray[np.bool_], grid: Grid, view: View, title: str, label: str
+) -> Figure:
+    """About 0, with dots where it is sure."""
+    known = np.abs(change[np.isfinite(change)])
+    widest = scale_for(known, least=0).vmax or 1
+    chart = field_figure(change, grid, view, title, label, cmap="BrBG", norm=Normalize(-widest, widest))
+    chart.dots(is_sure, grid)
+    return chart.figure
+
+
 def beyond(values: NDArray[Any], norm: Any) -> str:
     """Which ends of a colour bar these values run off."""
-    low, high = norm.vmin > 0 and (values < norm.vmin).any(), (values > norm.vmax).any()
+    low, high = norm.vmin != 0 and (values < norm.vmin).any(), (values > norm.vmax).any()
     return ("neither", "min", "max", "both")[int(low) + 2 * int(high)]
 
 

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import jinja2
 import pandas as pd
@@ -25,7 +26,15 @@ class Card:
     command: str
 
 
-type Exhibit = pd.DataFrame | Figure | dict[str, str] | list[Card]  # a dict is a list of facts
+@dataclass(frozen=True)
+class Drawing:
+    """For figures by the hundred, which matplotlib would take minutes over."""
+
+    title: str
+    svg: str
+
+
+type Exhibit = pd.DataFrame | Figure | Drawing | dict[str, str] | list[Card]  # a dict is a list of facts
 
 
 @dataclass(frozen=True)
@@ -38,11 +47,14 @@ class Section:
     exhibits: Sequence[Exhibit] = ()
 
 
+@cache
+def template(name: str) -> jinja2.Template:
+    return jinja2.Environment(loader=jinja2.PackageLoader("ardask.figures", "."), autoescape=True).get_template(name)
+
+
 def write_report(path: PathLike, title: str, sections: Sequence[Section]) -> None:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("ardask.figures", "."), autoescape=True)
-    page = environment.get_template("page.html").render(
-        title=title, sections=sections, table=_table, image=_image, kind=_kind, version=ardask_version()
-    )
+    helpers = {"table": _table, "image": _image, "drawing": _drawing, "kind": _kind}
+    page = template("page.html").render(title=title, sections=sections, version=ardask_version(), **helpers)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
@@ -59,6 +71,11 @@ def _table(frame: pd.DataFrame) -> Markup:
     )
     caption = Markup("<figcaption>{}</figcaption>").format(frame.attrs["caption"]) if "caption" in frame.attrs else ""
     return Markup("<figure>{}{}</figure>").format(caption, Markup(table))
+
+
+def _drawing(drawing: Drawing) -> Markup:
+    image = Markup('<figure><figcaption>{0}</figcaption><img alt="{0}" src="data:image/svg+xml;base64,{1}"></figure>')
+    return image.format(drawing.title, base64.b64encode(drawing.svg.encode()).decode())
 
 
 def _number(value: float) -> str:

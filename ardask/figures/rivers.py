@@ -78,7 +78,7 @@ class Subject:
 
     name: str = ""
     tracks: Collection[int] = ()
-    path: Floats = field(default_factory=lambda: np.empty((2, 0)))  # its centroid's longitudes and latitudes
+    path: Floats = field(default_factory=lambda: np.empty((2, 0)))  # longitudes and latitudes
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,20 @@ class RiverMap:
     """Draws one frame after another, on one scale. What never changes is drawn once."""
 
     def __init__(
-        self, chart: Map, samples: Sequence[Frame], subject: Subject, colours: Colours, *, small: bool = False
+        self,
+        chart: Map,
+        samples: Sequence[Frame],
+        subject: Subject,
+        colours: Colours,
+        *,
+        small: bool = False,
+        hidden: Collection[str] = (),
     ) -> None:
-        """The ``samples`` set the scale and the legend. A ``small`` map has neither legend nor labels."""
+        """The ``samples`` set the scale and the legend. A ``small`` map has neither legend nor labels.
+
+        ``hidden`` names any of the MAP_PARTS.
+        """
+        self._hidden = {*hidden, *(("axis", "numbers", "arrows") if small else ())}
         self.chart, self._subject, self.colours, self._is_small = chart, subject, colours, small
         self._samples, self.key = samples, samples[0].shown
         seen = [chart.in_view(one.fields[self.key], one.grid) for one in samples if self.key and one.grid]
@@ -151,12 +162,15 @@ class RiverMap:
             artists.append(chart.arrows(*components, frame.grid, self._scale.vmax))
         if frame.rivers:
             artists += self._schemes(frame, frame.rivers) if frame.schemes else self._objects(frame.rivers)
-        artists.append(chart.line(*self._subject.path, **_PATH))
+        if "path" not in self._hidden:
+            artists.append(chart.line(*self._subject.path, **_PATH))
         size = 9 if chart.view.box.circles_globe or self._is_small else 13
-        return [*artists, chart.line(*frame.landfalls, markersize=size, markeredgewidth=0.6, **_LANDFALL)]
+        if "landfalls" not in self._hidden:
+            artists.append(chart.line(*frame.landfalls, markersize=size, markeredgewidth=0.6, **_LANDFALL))
+        return artists
 
     def _has_arrows(self, frame: Frame) -> bool:
-        return not (self._is_small or frame.schemes) and {EAST_IVT.key, NORTH_IVT.key} <= frame.fields.keys()
+        return not ("arrows" in self._hidden or frame.schemes) and {EAST_IVT.key, NORTH_IVT.key} <= frame.fields.keys()
 
     def _schemes(self, frame: Frame, consensus: Rivers) -> list[Artist]:
         thick = 0.8 if self.chart.view.box.circles_globe else 1.4
@@ -173,13 +187,13 @@ class RiverMap:
             chart.outline((rivers.numbers > 0) & ~chosen, rivers.grid, color=_OTHERS, linewidth=0.75 * thick, zorder=3),
             chart.outline(chosen, rivers.grid, color=_CHOSEN, linewidth=thick, zorder=3),
         ]
-        if self._is_small:
-            return artists
-        pen_lift = np.full((2, 1), np.nan)
-        artists.append(
-            chart.line(*np.hstack([pen_lift, *(np.hstack([one, pen_lift]) for one in rivers.axes)]), **_AXIS)
-        )
-        for track, axis in zip(() if rivers.tracks is None else rivers.tracks, rivers.axes, strict=False):
+        if "axis" not in self._hidden:
+            pen_lift = np.full((2, 1), np.nan)
+            artists.append(
+                chart.line(*np.hstack([pen_lift, *(np.hstack([one, pen_lift]) for one in rivers.axes)]), **_AXIS)
+            )
+        numbers = [] if rivers.tracks is None or "numbers" in self._hidden else rivers.tracks.tolist()
+        for track, axis in zip(numbers, rivers.axes, strict=False):
             # In the middle of the part that is in view.
             if (inside := axis[:, chart.shows(*axis)]).size:
                 place = chart.project(*inside[:, inside.shape[1] // 2])
@@ -206,9 +220,12 @@ class RiverMap:
         elif rivers:
             keys.append(Line2D([], [], color=_CHOSEN, label=subject.name if subject.tracks else "AR"))
             keys += [Line2D([], [], color=_OTHERS, linewidth=1, label="other ARs")] * bool(subject.tracks)
-            keys.append(Line2D([], [], label="axis" if rivers[0].tracks is None else "axis, track number", **_AXIS))
-        keys += [Line2D([], [], label="path", **_PATH)] * bool(subject.path.size)
-        if len(samples) > 1 or samples[0].landfalls.size:
+            if "axis" not in self._hidden:
+                is_bare = rivers[0].tracks is None or "numbers" in self._hidden
+                keys.append(Line2D([], [], label="axis" if is_bare else "axis, track number", **_AXIS))
+        if subject.path.size and "path" not in self._hidden:
+            keys.append(Line2D([], [], label="path", **_PATH))
+        if (len(samples) > 1 or samples[0].landfalls.size) and "landfalls" not in self._hidden:
             is_known = any(one.landfalls.size or (one.rivers and one.rivers.tracks is not None) for one in samples)
             keys += [Line2D([], [], label="landfall", markersize=11, markeredgewidth=0.6, **_LANDFALL)] * is_known
         keys += [Patch(label="not judged", linewidth=0, **_VEIL)] * any(map(self._is_partly_judged, rivers))
@@ -219,4 +236,4 @@ class RiverMap:
             keys.append(
                 Line2D([], [], label=f"IVT of {self._scale.vmax / 2:g}", markersize=72 * LONGEST_ARROW / 2, **arrow)
             )
-        chart.legend(keys)
+        chart.legend([] if "legend" in self._hidden else keys)

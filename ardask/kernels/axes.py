@@ -3,6 +3,7 @@
 The cells are sliced by their distance, within the object, from one of its ends. The axis joins the slices' centroids.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ MEASURES = ("lat", "lon", "area_km2", "length_km", "width_km", "orientation_deg"
 # In mean widths: how thick a slice is, and how far from the shortest path it reaches before a cell is in a side branch.
 _THICKNESS, _REACH = 1.1, 1.5
 _NO_GAIN = 5 / EARTH_RADIUS  # that is worth a further sweep
+_POINTS_A_SLICE = 8  # of a line, so that it follows the sphere
 
 Cells = NDArray[np.int32]  # (cell, row and column), in reading order
 
@@ -233,3 +235,16 @@ def measure(runs: Runs, count: int, sphere: Sphere) -> tuple[Floats, Floats]:
         for point in points:
             axes.append((float(owner), point[0], point[1], point[2]))
     return found, np.array(axes)[1:]
+
+
+def lines(runs: Runs, count: int, grid: Grid) -> tuple[Floats, list[Floats]]:
+    """The MEASURES of each component, and the longitudes and latitudes of its axis."""
+    measures, points = measure(runs, count, sphere_of(grid))
+    bounds = np.searchsorted(points[:, 0], np.arange(count + 1))
+    return measures, [_along_sphere(points[start:end, 1:]) for start, end in pairwise(bounds)]
+
+
+def _along_sphere(vectors: Floats) -> Floats:
+    places = np.linspace(0, len(vectors) - 1, _POINTS_A_SLICE * len(vectors))
+    x, y, z = (np.interp(places, np.arange(len(vectors)), one) for one in vectors.T)
+    return np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])

@@ -7,35 +7,27 @@ from numpy.typing import NDArray
 
 from ardask.kernels.compiled import compiled
 
-NO_LANDFALL = -1
-
 
 @compiled
 def strongest_places(
     owners: NDArray[Any], ivt: NDArray[np.float32], excess: NDArray[np.float32], count: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """For each object, its best place along the shore and that place's score. ``owners`` numbers them from 1.
+    """For each owner, numbered from 0, its best place and that place's score.
 
-    The score is IVT; or where no covered place has any, the excess of IWV. With neither, the middle place is best.
+    The score is IVT; or where none of its places has any, the excess of IWV. With neither, the middle place is best.
     """
-    has_ivt = False
-    for place in range(len(owners)):
-        has_ivt |= owners[place] > 0 and not np.isnan(ivt[place])
-    best, scores = np.full(count, NO_LANDFALL), np.full(count, -np.inf, np.float32)
-    covered = np.zeros(count, np.int64)
-    for place in range(len(owners)):
-        if owners[place]:
-            own, score = owners[place] - 1, ivt[place] if has_ivt else excess[place]
-            covered[own] += 1
-            if score >= scores[own]:
-                best[own], scores[own] = place, score
-    passed = np.zeros(count, np.int64)
-    for place in range(len(owners)):
-        if owners[place] and scores[owners[place] - 1] == -np.inf:
-            own = owners[place] - 1
-            if passed[own] == covered[own] // 2:
-                best[own] = place
-            passed[own] += 1
+    has_ivt, sizes = np.zeros(count, np.bool_), np.zeros(count, np.int64)
+    for place, own in enumerate(owners):
+        has_ivt[own] |= not np.isnan(ivt[place])
+        sizes[own] += 1
+    best, scores, passed = np.zeros(count, np.int64), np.full(count, -np.inf, np.float32), np.zeros(count, np.int64)
+    for place, own in enumerate(owners):
+        score = ivt[place] if has_ivt[own] else excess[place]
+        if score >= scores[own]:
+            best[own], scores[own] = place, score
+        elif scores[own] == -np.inf and passed[own] == sizes[own] // 2:
+            best[own] = place
+        passed[own] += 1
     return best, scores
 
 

@@ -1,11 +1,12 @@
 """Values that stand for no data, though nothing declares them."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Maps
+from ardask.core.types import Floats, Maps, Mask
 from ardask.kernels.compiled import compiled, inlined
 
 
@@ -35,14 +36,16 @@ def _is_suspect(value: Any, right: Any, further: Any, above: Any, bounds: Bounds
 
 
 @compiled
-def _look_along(values: Maps, above: Maps, bounds: Bounds) -> tuple[bool, bool]:
-    """Whether a row has a suspect cell, and a strong one."""
+def _look_along(values: Maps, above: Maps, bounds: Bounds, flags: Mask) -> tuple[bool, bool]:
+    """Flag a row's suspect cells. Returns whether it has one, and a strong one."""
     right, further, suspect, strong = values[1:], values[2:], False, False
     for column in range(len(further)):
-        suspect |= _is_suspect(values[column], right[column], further[column], above[column], bounds)
+        flags[column] = own = _is_suspect(values[column], right[column], further[column], above[column], bounds)
+        suspect |= own
         strong |= abs(values[column]) >= bounds.strong
     for column in range(len(further), len(values)):
-        suspect |= _is_suspect(values[column], values[column - 1], _F32(np.nan), above[column], bounds)
+        flags[column] = _is_suspect(values[column], values[column - 1], values[column - 2], above[column], bounds)
+        suspect |= flags[column]
     return suspect, strong
 
 
@@ -51,16 +54,17 @@ def suspects(field: Maps, limits: Maps) -> tuple[Maps, bool]:
     """The value of each suspect cell of one map, and whether it has a strong one. ``limits`` are its ``Bounds``."""
     bounds, (rows, columns) = Bounds(limits[0], limits[1], limits[2], limits[3], limits[4], limits[5]), field.shape
     found, count, is_strong = np.empty(0, np.float32), 0, False
+    flags = np.zeros(8 * (columns // 8 + 1), np.bool_)
+    eights = flags.view(np.uint64)
     for row in range(rows):
-        values, above = field[row], field[row + 1 if row + 1 < rows else row - 1]
-        suspect, strong = _look_along(values, above, bounds)
+        suspect, strong = _look_along(field[row], field[row + 1 if row + 1 < rows else row - 1], bounds, flags)
         is_strong |= strong
         if suspect and not len(found):
             found = np.empty(field.size, np.float32)
-        for column in range(columns if suspect else 0):
-            way = 1 if column + 2 < columns else -1
-            if _is_suspect(values[column], values[column + way], values[column + 2 * way], above[column], bounds):
-                found[count], count = values[column], count + 1
+        for eight in range(len(eights) if suspect else 0):
+            for column in range(8 * eight, 8 * eight + 8 if eights[eight] else 0):
+                if flags[column]:
+                    found[count], count = field[row, column], count + 1
     return found[:count], is_strong
 
 
@@ -73,9 +77,12 @@ def _has(values: Maps, value: np.float32) -> bool:
 
 
 @compiled
-def surroundings(field: Maps, value: np.float32) -> tuple[int, int, Floats]:
-    """How many cells have this value; how many of those lie between two more; and the steps to other known values."""
-    (rows, columns), cells, flat, jumps = field.shape, 0, 0, [0.0][:0]
+def surroundings(field: Maps, value: np.float32) -> tuple[int, int, Floats, Floats]:
+    """How many cells have this value, and how many of those lie between two more.
+
+    Then the steps to other known values: from all those cells, and from those that have another beside them.
+    """
+    (rows, columns), cells, flat, jumps, rims = field.shape, 0, 0, [0.0][:0], [0.0][:0]
     for row in range(rows):
         for column in range(columns if _has(field[row], value) else 0):
             if field[row, column] == value:
@@ -83,13 +90,18 @@ def surroundings(field: Maps, value: np.float32) -> tuple[int, int, Floats]:
                 west, east = field[row, abs(column - 1)], field[row, column + 1 if column + 1 < columns else column - 1]
                 cells += 1
                 flat += (south == value and north == value) or (west == value and east == value)
-                for other in (south, north, west, east):
+                for other, opposite in ((south, north), (north, south), (west, east), (east, west)):
                     if other != value and not np.isnan(other):
                         jumps.append(abs(np.float64(other) - value))
-    return cells, flat, np.array(jumps)
+                        # A steep slope that passes through the value is no cliff.
+                        is_slope = other < value < opposite or other > value > opposite
+                        if value in (south, north, west, east):
+                            rims.append(0.0 if is_slope else jumps[-1])
+    return cells, flat, np.array(jumps), np.array(rims)
 
 
-def distinct(values: NDArray[np.float32], most: int) -> NDArray[np.float32]:
-    """The commonest, and among equals the largest in size."""
+def distinct(values: NDArray[np.float32], most: int) -> Iterator[tuple[np.float32, int]]:
+    """The commonest with their counts, and among equals the largest in size."""
     found, counts = np.unique(values, return_counts=True)
-    return found[np.lexsort((-np.abs(found), -counts))[:most]]
+    order = np.lexsort((-np.abs(found), -counts))[:most]
+    return zip(found[order], counts[order].tolist(), strict=True)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ardask.core.types import Mask, Numbers
 from ardask.kernels.compiled import compiled, inlined
-from ardask.kernels.runs import Runs
+from ardask.kernels.runs import Runs, number_components
 
 # (span, 3): the flat position of its first cell, the one after its last, and its value. They are in reading order.
 Spans = NDArray[np.int32]
@@ -58,6 +58,14 @@ def tagged_runs(spans: Spans, rows: int, columns: int) -> Runs:
     return runs
 
 
+def numbered_spans(tags: NDArray[np.int8], periodic: bool) -> tuple[Spans, Runs, int]:
+    """Of a map, with each tagged one's 8-connected object from 1; those as runs; and how many objects there are."""
+    runs = tagged_runs(spans := spans_of(tags), *tags.shape)
+    count = number_components(runs, tags.shape[1], True, periodic)
+    spans[spans[:, 2] > 0, 2] = runs.owners + 1
+    return spans, runs, count
+
+
 @compiled
 def paint_spans(spans: Spans, values: NDArray[Any], canvas: NDArray[Any]) -> None:
     """Give each span's cells its own one of the ``values``."""
@@ -76,6 +84,28 @@ def count_spans(spans: Spans, positive: NDArray[np.uint32], negative: NDArray[np
     """Add 1 to their cells, in the flat map for their sign."""
     for start, end, value in spans:
         (positive if value > 0 else negative)[start:end] += np.uint32(1)
+
+
+@compiled
+def tagged_values(spans: Spans, field: NDArray[np.float32]) -> NDArray[np.uint16]:
+    """The field in each tagged cell, as one more than its nearest whole number, or 0 where it is missing."""
+    own, flat, done = spans[spans[:, 2] > 0], field.reshape(-1), 0
+    values = np.empty((own[:, 1] - own[:, 0]).sum(), np.uint16)
+    for start, end, _ in own:
+        for cell in range(np.uint32(start), np.uint32(end)):
+            values[done], done = flat[cell] + np.float32(1.5) if flat[cell] >= 0 else 0, done + 1
+    return values
+
+
+@compiled
+def add_values(spans: Spans, values: NDArray[np.uint16], sums: NDArray[np.uint32], counts: NDArray[np.uint32]) -> None:
+    """Add any ``tagged_values`` to flat maps."""
+    done = 0
+    for start, end, number in spans[: len(spans) if len(values) else 0]:
+        for cell in range(np.uint32(start), np.uint32(end if number > 0 else start)):
+            sums[cell] += max(values[done], 1) - 1
+            counts[cell] += values[done] > 0
+            done += 1
 
 
 @compiled

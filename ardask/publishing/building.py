@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.catalogue.folder import Catalogue, mark_outdated, require_replaceable
+from ardask.catalogue.inland import Inland, area_store
+from ardask.catalogue.landing import Landings
 from ardask.catalogue.linking import Linking
 from ardask.catalogue.masks import TRACK_FILES, MaskWriter, mask_files, mask_form, window_of
 from ardask.catalogue.memory import COAST
@@ -135,7 +137,7 @@ class _Building:
         require_compatible(self._store, describe(DETECTIONS, detector.identity, source))
 
     def plans(self, loans: Mapping[str, Loan], also_begin: Callable[[], None]) -> list[Plan]:
-        """That of its own store; and where steps are thinned away, one for their IVT at the shore."""
+        """Its own store's; one for the shore's IVT where steps are thinned away; and one for an inland region's."""
         folder, detector, detection, source = self.folder, self.detector, self._detection, self._source
         adopt_earlier_files(folder)
         require_replaceable(folder, self._region is not None)
@@ -153,7 +155,7 @@ class _Building:
             DETECTIONS,
             detector.identity,
             *stages_of(detection, Shoreline(shore, strengths)),
-            Linking(detection, detector.threshold, shore, self._coast, self._region is not None),
+            Linking(detection, Landings.on(shore), detector.threshold, self._coast, self._region is not None),
             accept=detector.cadence,
             begin=begin,
             convert=Conversion(measurer_of(detection, source.grid), self._cluster),
@@ -165,13 +167,20 @@ class _Building:
             edition=detector.edition,
         )
         given, unthinned = replace(self._given, lineage=source.lineage), folder / TRANSPORT_STORE
+        plans, has_strengths = [own], any(map(given.holds, {IVT, IWV} & {*strengths}))
         is_thinned = _loses_steps(source, given) or unthinned.exists()
         if is_thinned and IVT in strengths and given.holds(IVT) and len(shore.cells):
-            return [own, Plan(unthinned, given, TRANSPORT, {}, Shoreline(shore, (IVT,)), fields=strengths)]
-        return [own]
+            plans.append(Plan(unthinned, given, TRANSPORT, {}, Shoreline(shore, (IVT,)), fields=strengths))
+        self._area, region = Shore(source.grid, np.flatnonzero(self._coast)), self._region
+        if region and detection.footprint and (region.outline or not self._coast.ravel()[shore.cells].any()):
+            path = area_store(self._store, self._area)
+            if has_strengths or path.exists():
+                plans.append(Plan(path, given, TRANSPORT, {}, Shoreline(self._area, strengths), fields=strengths))
+        return plans
 
     def finish(self, summaries: list[Summary], started: float) -> Catalogue:
-        (summary, *unthinned), folder, detector, source = summaries, self.folder, self.detector, self._source
+        summary, folder, detector, source = summaries[0], self.folder, self.detector, self._source
+        by_path = {one.path: one for one in summaries}
         if summary.invalid == len(summary.timeline):
             advice = ", and `ardask fill` can close gaps in water vapour" if detector.quantities[0] == IWV else ""
             raise ArdaskError(
@@ -184,9 +193,13 @@ class _Building:
         ids = self._options.ids or bool(mask_files(folder, TRACK_FILES))
         notes = _notes(len(np.setdiff1d(self._given.timeline.seconds, summary.timeline.seconds)), record)
         notes += detector.remarks(source.grid, summary.store.arrays, np.arange(len(summary.timeline)))
-        catalogue = Export(summary, unthinned, detector, source, self._region, masks, ids, record, notes).run(
-            self._cluster
+        area = by_path.get(area_store(self._store, self._area))
+        inland, unthinned = Inland(self._area, area, summary) if area else None, by_path.get(folder / TRANSPORT_STORE)
+        export = Export(
+            summary, unthinned, inland, detector, source, self._region, self._coast, masks, ids, record, notes
         )
+        catalogue = export.run(self._cluster)
+        notes = catalogue.notes
         if (missing := summary.timeline.missing_between(cadence)).any():
             gaps = f"{counted(np.count_nonzero(missing), 'gap')}, of {counted(missing.sum(), 'step')} in all"
             notes = [*notes, f"The record has {gaps}."]

@@ -13,17 +13,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ardask.catalogue.events import find_events
+from ardask.catalogue.events import Events
 from ardask.catalogue.folder import EVENTS, REPORT, Catalogue, read_table
-from ardask.catalogue.frequency import FREQUENCY, part_years, write_frequency, year_shares
+from ardask.catalogue.frequency import FREQUENCY, write_frequency
+from ardask.catalogue.inland import Inland
 from ardask.catalogue.masks import MaskWriter, Year, counts_path, mask_files, years_of
 from ardask.catalogue.ranks import Transport
 from ardask.catalogue.receipts import OUTDATED, our_file
 from ardask.catalogue.shore import SHORE_IVT
-from ardask.catalogue.tables import REGION_LANDFALLS, TABLES, TableWriter
+from ardask.catalogue.summaries import SUMMARIES, counts_of, in_months, summaries
+from ardask.catalogue.tables import REGION_LANDFALLS, TABLES, Clock, TableWriter
 from ardask.catalogue.tracks import Tracks, unbroken
 from ardask.catalogue.upgrade import with_earlier_strengths
+from ardask.catalogue.years import by_year, months_of, part_years, water_year
 from ardask.core.region import Region
+from ardask.core.types import Array, Floats, Mask
+from ardask.core.words import counted
 from ardask.detectors.interface import PROBABILITY, Detector
 from ardask.engine.cluster import Cluster
 from ardask.engine.ledger import digests
@@ -39,10 +44,12 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Export:
     summary: Summary
-    unthinned: list[Summary]  # any store of IVT at the input's own cadence
+    unthinned: Summary | None  # of IVT along the shore, at the input's own cadence
+    inland: Inland | None
     detector: Detector
     source: Source
     region: Region | None  # whose coast the steps and events are of
+    coast: Mask  # its cells, or else all
     masks: MaskWriter | None
     ids: bool
     record: Mapping[str, Any]
@@ -59,7 +66,7 @@ class Export:
         files = (our_file(self.folder, name) for name in (OUTDATED, *last.get("files", ())))
         if last.get("basis") == basis and all(file.is_as_noted for file in files):
             masks = [self.folder / name for name in last["files"] if name.endswith(".nc4") and not is_coverage(name)]
-            catalogue = self._read(masks, last["counts"])
+            catalogue = self._read(masks, last["counts"], last["notes"])
         else:
             catalogue = self._write(cluster)
             names = [
@@ -68,19 +75,21 @@ class Export:
                 FREQUENCY,
                 REGION_LANDFALLS,
                 *TABLES,
+                *SUMMARIES,
                 *(one.name for one in mask_files(self.folder)),
             ]
             ours = [name for name in names if our_file(self.folder, name).has_receipt]
-            steps.adopt({"basis": basis, "files": ours, "counts": catalogue.counts})
+            steps.adopt(
+                {"basis": basis, "files": ours, "counts": catalogue.counts, "notes": catalogue.notes[len(self.notes) :]}
+            )
         steps.path.replace(self.folder / STEPS_TABLE)
         return catalogue
 
-    def _read(self, masks: list[Path], counts: dict[str, int]) -> Catalogue:
+    def _read(self, masks: list[Path], counts: dict[str, int], notes: list[str]) -> Catalogue:
         calendar = self.summary.timeline.calendar
         events = read_table(self.folder / EVENTS, calendar) if self.region else None
-        return Catalogue(
-            self.folder, read_table(self.folder / OUTDATED, calendar), events, masks, self.summary, counts, self.notes
-        )
+        steps = read_table(self.folder / OUTDATED, calendar)
+        return Catalogue(self.folder, steps, events, masks, self.summary, counts, [*self.notes, *notes])
 
     def _basis(self) -> str:
         masks = self.masks and (
@@ -90,52 +99,46 @@ class Export:
             zlib.crc32(self.masks.painter.covered().tobytes()),
         )
         digest = hashlib.sha256(repr((dict(self.record), self.region, masks, self.ids)).encode())
-        for one in (self.summary, *self.unthinned):
+        for one in filter(None, (self.summary, self.unthinned, self.inland.summary if self.inland else None)):
             ledger = one.store.ledger(np.arange(len(one.timeline)))
-            digest.update(b"".join(part.tobytes() for part in (ledger["key"], digests(ledger), ledger["context"])))
+            parts = ledger["key"], digests(ledger), ledger["sketch"]["is_summed"], ledger["context"]
+            digest.update(b"".join(part.tobytes() for part in parts))
         return digest.hexdigest()
 
     def _write(self, cluster: Cluster) -> Catalogue:
         # matplotlib is slow to import, and the workers load this package too.
         from ardask.showing.report import Report
 
-        store, timeline, threshold = self.summary.store, self.summary.timeline, self.detector.threshold
-        rows, stamps, cadence = np.arange(len(timeline)), timeline.iso().astype(object), self.detector.cadence(timeline)
-        probability = store.arrays[PROBABILITY][rows]
-        steps = {
-            "time": stamps,
-            "probability": probability.round(5),
-            "ar": pd.array(np.where(np.isnan(probability), np.nan, probability >= threshold), "Int8"),
-            "filled_share": store.arrays["filled_share"][rows].round(4) if "filled_share" in store.arrays else 0.0,
-        }
+        store, clock = self.summary.store, self._clock
         _log.info("joining objects into tracks")
-        stores = [one for one in (self.summary, *self.unthinned) if SHORE_IVT in one.store.arrays]
-        tracks = Tracks.stitched(
-            store, unbroken(timeline, store.arrays["valid"][rows], cadence), store.path / ".tracks"
-        )
-        transport = Transport(stores) if "landfall_ivt" in tracks.landfall_strengths else None
-        counts, masks = {}, []
-        for name in () if self.region else (EVENTS, REGION_LANDFALLS):
-            our_file(self.folder, name).remove()
-        if self.region:
-            follows, has_masks = unbroken(timeline, ~np.isnan(probability), cadence), self.masks is not None
-            events = find_events(
-                probability, threshold, timeline, stamps, cadence, follows, tracks, transport, has_masks=has_masks
-            )
-            self._write_table(with_earlier_strengths(events, store.path), EVENTS)
-            counts = {"AR step": int((probability >= threshold).sum()), "event": len(events)}
+        tracks = Tracks.stitched(store, unbroken(clock.timeline, self._valid, clock.cadence), store.path / ".tracks")
+        stores = [one for one in (self.summary, self.unthinned) if one and SHORE_IVT in one.store.arrays]
+        transport = Transport(stores if "landfall_ivt" in tracks.landfall_strengths else [])
+        counts, notes = self._write_events(tracks, transport), self._notes_on_inland()
+        masks, sums = list[Path](), list[pd.DataFrame]()
         if self.masks:
-            tables = TableWriter(tracks, timeline, stamps, cadence, transport)
-            years = years_of(timeline, tracks.numbers if self.ids else None)
+            years = years_of(clock.timeline, tracks.numbers if self.ids else None)
             jobs: list[Any] = [
-                partial(tables.write, self.folder, bool(self.region)),
+                partial(TableWriter(tracks, clock, transport, bool(self.region)).write, self.folder),
                 *(partial(self.masks, year) for year in years),
             ]
             written, *files = cluster.map(operator.call, jobs, "tables and masks")
-            counts, masks = counts | written, [path for paths in files for path in paths]
-            self._finish_maps(self.masks, masks, years)
-        self._write_table(pd.DataFrame(steps), OUTDATED)
-        catalogue = self._read(masks, counts)
+            counts, masks = counts | written.counts, [path for paths in files for path in paths]
+            sums.append(self._finish_maps(self.masks, masks, years))
+            if written.transport.any():
+                sums.append(
+                    in_months(
+                        clock.timeline, pd.DataFrame(written.transport.T, columns=["transport_area", "transport"])
+                    )
+                )
+            if written.undirected:
+                notes.append(
+                    f"The direction of the flow is unknown at {counted(written.undirected, 'step')}, so landfalls "
+                    "there count offshore flow too. Give their files again, with both components."
+                )
+        self._write_table(self._steps(), OUTDATED)
+        catalogue = self._read(masks, counts, notes)
+        self._write_summaries(catalogue, sums)
         _log.info("writing the report")
         coverage = self.masks.painter.footprint.coverage if self.masks else None
         inputs = read_attributes(store.path)["inputs"]
@@ -146,7 +149,7 @@ class Export:
             self.region,
             self.record,
             inputs,
-            part_years(self._years),
+            part_years(by_year(self._months(self._valid))),
             tracks.numbers,
             coverage,
             cluster,
@@ -154,18 +157,80 @@ class Export:
         tracks.numbers.path.unlink()
         return catalogue
 
-    def _finish_maps(self, writer: MaskWriter, masks: list[Path], years: list[Year]) -> None:
+    @cached_property
+    def _clock(self) -> Clock:
+        timeline = self.summary.timeline
+        return Clock(timeline, timeline.iso().astype(object), self.detector.cadence(timeline))
+
+    def _of_steps(self, name: str) -> Array:
+        return self.summary.store.arrays[name][np.arange(len(self.summary.timeline))]
+
+    @cached_property
+    def _valid(self) -> Mask:
+        return self._of_steps("valid")
+
+    @cached_property
+    def _probability(self) -> Floats:
+        return self._of_steps(PROBABILITY)
+
+    def _months(self, known: Mask) -> pd.DataFrame:
+        return months_of(self._clock.timeline, known, self._clock.cadence)
+
+    def _steps(self) -> pd.DataFrame:
+        probability, is_filled = self._probability, "filled_share" in self.summary.store.arrays
+        steps = {
+            "time": self._clock.stamps,
+            "probability": probability.round(5),
+            "ar": pd.array(np.where(np.isnan(probability), np.nan, probability >= self.detector.threshold), "Int8"),
+            "filled_share": self._of_steps("filled_share").round(4) if is_filled else 0.0,
+        }
+        return pd.DataFrame(steps)
+
+    def _write_events(self, tracks: Tracks, transport: Transport) -> dict[str, int]:
+        if not self.region:
+            for name in (EVENTS, REGION_LANDFALLS):
+                our_file(self.folder, name).remove()
+            return {}
+        probability, threshold, clock = self._probability, self.detector.threshold, self._clock
+        follows = unbroken(clock.timeline, ~np.isnan(probability), clock.cadence)
+        events = Events(
+            probability, threshold, clock, follows, tracks, transport, self.inland, bool(self.masks)
+        ).table()
+        self._write_table(with_earlier_strengths(events, self.summary.store.path), EVENTS)
+        return {"AR step": int((probability >= threshold).sum()), "event": len(events)}
+
+    def _notes_on_inland(self) -> list[str]:
+        if not self.inland or not (lacking := (self.inland.rows_in_store(np.arange(len(self._valid))) < 0).sum()):
+            return []
+        return [
+            f"Strengths inland are unknown at {counted(lacking, 'step')}; give their files again, with this --region."
+        ]
+
+    def _finish_maps(self, writer: MaskWriter, masks: list[Path], years: list[Year]) -> pd.DataFrame:
         coverage = [] if writer.painter.coverage().all() else [writer.write_coverage()]
         for superseded in set(mask_files(self.folder)) - {*masks, *coverage}:
             our_file(self.folder, superseded.name).remove()
-        saved = [counts_path(writer.store, year.number) for year in years]
-        write_frequency(our_file(self.folder, FREQUENCY), self._years, saved, writer.painter, writer.record)
+        saved, file = (
+            {year.number: counts_path(writer.store, year.number) for year in years},
+            our_file(self.folder, FREQUENCY),
+        )
+        return write_frequency(file, self._months(self._valid), saved, writer.painter, self.coast, writer.record)
 
-    @cached_property
-    def _years(self) -> pd.DataFrame:
-        timeline = self.summary.timeline
-        valid = self.summary.store.arrays["valid"][np.arange(len(timeline))]
-        return year_shares(timeline, valid, self.detector.cadence(timeline))
+    def _write_summaries(self, catalogue: Catalogue, sums: list[pd.DataFrame]) -> None:
+        """``sums`` are for each month."""
+        timeline, probability = self._clock.timeline, self._probability
+        if catalogue.events is None:
+            months, sums = (
+                self._months(self._valid),
+                [*sums, counts_of(catalogue.landfalls, "landfalls", timeline.calendar)],
+            )
+        else:
+            steps = in_months(timeline, pd.DataFrame({"ar_steps": probability >= self.detector.threshold}))
+            months = self._months(~np.isnan(probability))
+            sums = [*sums, steps, counts_of(catalogue.events, "events", timeline.calendar)]
+        months = pd.concat([months, *(one.reindex(months.index, fill_value=0) for one in sums)], axis="columns")
+        for name, table in summaries(months, water_year(self.source.grid.lat[self.coast.any(axis=1)])).items():
+            self._write_table(table, name)
 
     def _write_table(self, table: pd.DataFrame, name: str) -> None:
         with our_file(self.folder, name).writing() as scratch:

@@ -36,6 +36,7 @@ COPY = np.dtype(
         ("stream", "i2"),
         ("lag", "i2"),
         ("depth", "i4"),  # the steps in one of its chunks
+        ("interval", "i4", 2),  # of a field of any kind, as ``Field.intervals`` gives it
     ]
 )
 
@@ -85,6 +86,9 @@ class Archive(Source):
         return quantity == self.quantities[0] or (
             quantity in self.menu and bool(self.hold(self.copies, [quantity, *needs]).any())
         )
+
+    def intervals(self) -> NDArray[np.int64]:
+        return self.copies["interval"][self._bounds[:-1]].astype(np.int64)
 
     def lacks(self, quantity: Quantity) -> bool:
         """Files that were indexed by their names may hold anything, so the first and last are looked into."""

@@ -62,6 +62,7 @@ class ArraySource(Source):
     makers: dict[Quantity, _Maker]
     raw: dict[Quantity, list[Any]]  # what each is made from: dask arrays of the box, as (time, level, lat, lon, expver)
     times: Timeline
+    spans: NDArray[np.int64] | None  # the intervals of those times
     rows: Rows
     depth: int  # the steps in a chunk of the file that xarray has opened, if it has not read or chunked it
 
@@ -77,6 +78,9 @@ class ArraySource(Source):
 
     def holds(self, quantity: Quantity) -> bool:
         return quantity in self.makers or (quantity == COVERAGE and self.coverage is not None)
+
+    def intervals(self) -> NDArray[np.int64]:
+        return super().intervals() if self.spans is None else self.spans[self.rows]
 
     def stamps(self) -> NDArray[np.void]:
         return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_STREAM), STAMP))
@@ -122,7 +126,7 @@ class _Maker:
             one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]))
             for (one, decode), raw in zip(self.decoders.items(), raws, strict=True)
         }
-        return self.recipe.make(parts, self.grid) if self.recipe else parts[self.quantity]
+        return self.recipe.make(parts, self.grid, {}) if self.recipe else parts[self.quantity]
 
 
 @dataclass(frozen=True)
@@ -214,6 +218,7 @@ def wrap_array(
         makers=makers,
         raw=raw,
         times=times,
+        spans=first.intervals(times) if first.quantity.is_any else None,
         rows=np.arange(first.count),
         depth=_depth(container, first),
     )
@@ -324,7 +329,7 @@ class _Container:
     def own_name(self, quantity: Quantity) -> str | None:
         """A DataArray is what it is given as, unless its name says that it is something else."""
         others = (name for other in bits_of(KNOWN) if other != quantity for name in other.names)
-        return None if not self._own or self._own.lower() in others else self._own
+        return None if not self._own or (self._own.lower() in others and not quantity.is_any) else self._own
 
     def __getitem__(self, name: str) -> Variable:
         variable = self.variables[name]

@@ -124,9 +124,10 @@ class _Stretch:
         self._fetched: dict[tuple[int, Quantity], Fetched | ArdaskError] = {}
         # By quantity, levels and rows: a component may be wanted itself, and for one recipe or two.
         self._at_hand: dict[tuple[Quantity, Levels, bytes], Gathered] = {}
+        self._integrals: dict[bytes, dict[Any, Maps]] = {}  # by their rows
 
     def read(self, rows: Rows, wanted: Sequence[Quantity]) -> Arrays:
-        self._at_hand = {}
+        self._at_hand, self._integrals = {}, defaultdict(dict)
         archive, gathered = self._archive, self._gather(rows, wanted)
         # A bad companion, such as IVT beside IWV, is missing at its steps and costs them nothing else.
         problems, remarks = np.full(len(rows), "", object), np.full(len(rows), "", object)
@@ -166,9 +167,8 @@ class _Stretch:
                 )
         if (is_whole := is_begun & (problems == "")).any():
             try:
-                maps = recipe.make(
-                    {one: part.finished(np.zeros_like(is_whole)) for one, part in parts.items()}, self._archive.grid
-                )
+                ingredients = {one: part.finished(np.zeros_like(is_whole)) for one, part in parts.items()}
+                maps = recipe.make(ingredients, self._archive.grid, self._integrals[steps.tobytes()])
                 result.add(steps[is_whole], maps if is_whole.all() else maps[is_whole], "")
             except ArdaskError as error:
                 problems[is_whole] = f"{self._archive.holders(rows[steps[is_whole.argmax()]])[0]}: {error}"

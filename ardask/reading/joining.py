@@ -13,7 +13,7 @@ from ardask.core.grid import Grid
 from ardask.core.timeline import DAY, Timeline, common_steps
 from ardask.core.types import Mask, Rows
 from ardask.core.words import counted
-from ardask.fields.lineage import SAMPLING, of_companion, without
+from ardask.fields.lineage import SAMPLING, of_companion, own_traits, without
 from ardask.fields.quantities import Quantity
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
 from ardask.reading.source import Source
@@ -35,7 +35,7 @@ def join(main: Source, other: Source, names: Mapping[str, str], grid: Grid | Non
 
 
 def with_strengths(tags: Source, data: Source | None, possible: tuple[Quantity, ...]) -> Source:
-    """``data`` covers the box of the tags, and gives one of the ``possible`` quantities. The rest are missing."""
+    """``data`` covers the box of the tags, and gives some of the ``possible`` quantities. The rest are missing."""
     if data is None:
         return replace(tags, quantities=(*tags.quantities, *possible))
     means = {DAILY_MEANS, LONG_MEANS} & {*data.lineage.get(SAMPLING, ())}
@@ -44,11 +44,11 @@ def with_strengths(tags: Source, data: Source | None, possible: tuple[Quantity, 
             f"{data.reference.path}: holds {means.pop()}, which are not the strengths at the steps of the tags; "
             "give --data at those steps"
         )
-    quantity = data.quantities[0]
-    joined, remarks = join(tags, data, {quantity.key: quantity.key}, tags.grid), replace(data, lineage={}).notes
+    quantity, held = data.quantities[0], {one.key: one.key for one in data.quantities if data.holds(one)}
+    joined, remarks = join(tags, data, held, tags.grid), replace(data, lineage={}).notes
     if lacking := int((joined.places == _ABSENT).sum()):
         remarks.append(f"This --data lacks {counted(lacking, 'step')} of the tags, which get no strengths from it.")
-    traits = without(data.lineage, SAMPLING) | {"quantity": [quantity.title], "grid": [str(data.grid)]}
+    traits = without(own_traits(data.lineage), SAMPLING) | {"quantity": [quantity.title], "grid": [str(data.grid)]}
     return replace(
         joined,
         quantities=(*tags.quantities, *possible),

@@ -18,7 +18,7 @@ from ardask.core.words import counted
 from ardask.fields.contents import Request
 from ardask.fields.field import Field
 from ardask.fields.lineage import LINEAGE, Lineage
-from ardask.fields.quantities import COVERAGE, EAST_IVT, KNOWN, NORTH_IVT, Quantity
+from ardask.fields.quantities import ANY_FIELD, COVERAGE, EAST_IVT, KNOWN, NORTH_IVT, Quantity
 from ardask.fields.recipes import Levels
 from ardask.formats.containers import AbsentError
 from ardask.formats.files import open_container
@@ -29,7 +29,7 @@ from ardask.reading.gathering import BY_NAME
 from ardask.reading.source import NO_STREAM
 
 MOST_STEPS = 20_000_000
-_IN_NAMED_FILES = {*KNOWN, EAST_IVT, NORTH_IVT}
+_IN_NAMED_FILES = {*KNOWN, ANY_FIELD, EAST_IVT, NORTH_IVT}
 _MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
 
 
@@ -42,6 +42,7 @@ class Held:
     lineage: Lineage
     levels: Levels
     depth: int
+    intervals: NDArray[np.int64] | None
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
         for times, own in steps:
             parts.append(_copies(times.seconds, file, np.arange(len(times)), request.mask(own)))
             parts[-1]["depth"] = max(held.depth for one, held in entries[first + file].held.items() if one in own)
+            if ANY_FIELD in own:
+                parts[-1]["interval"] = entries[first + file].held[ANY_FIELD].intervals
     copies = np.concatenate(parts)
     copies["signature"] = np.array([signature(path) for path in paths], np.uint64)[copies["file"]]
     copies["stream"] = streams[copies["file"]]
@@ -107,8 +110,10 @@ def _look_into(path: str, request: Request) -> tuple[Entry, list[tuple[Timeline,
             try:
                 if not quantity.is_flag:
                     timeline, sharing = steps.get(one.time_key) or (_timeline(one, path), [])
+                    intervals = one.intervals(timeline) if quantity.is_any else None
+                    traits = traits_of(one, path, timeline)
                     entry.held[quantity] = Held(
-                        timeline.calendar, one.window.grid, traits_of(one, path, timeline), one.levels, one.depth
+                        timeline.calendar, one.window.grid, traits, one.levels, one.depth, intervals
                     )
                     steps[one.time_key] = timeline, [*sharing, quantity]
             except ArdaskError as error:

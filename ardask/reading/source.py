@@ -112,6 +112,10 @@ class Source(ABC):
     def holds(self, quantity: Quantity) -> bool:
         """Whether any of the input may have it."""
 
+    def intervals(self) -> NDArray[np.int64]:
+        """Of a field of any kind, as ``Field.intervals`` gives them."""
+        return np.zeros((len(self), 2), np.int64)
+
     def lacks(self, quantity: Quantity) -> bool:
         """As far as can be told at once."""
         return not self.holds(quantity)

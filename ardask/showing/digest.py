@@ -9,7 +9,8 @@ import pandas as pd
 
 STRONGEST = 6
 _ROWS_AT_ONCE = 50_000
-_NUMBERS = ["lat", "lon", "duration_hours", "length_km", "width_km", "cut_short"]
+_NUMBERS = ["lat", "lon", "duration_hours", "length_km", "width_km", "cut_short", "south_lat", "north_lat"]
+_NUMBERS += ["ar_scale", "spell_hours", "spell_peak_ivt", "ar_hours"]
 _STRENGTHS = ("peak_ivt", "peak_iwv", "duration_hours")
 
 
@@ -28,6 +29,8 @@ class Digest:
         with pd.read_csv(path, chunksize=_ROWS_AT_ONCE, dtype={"start": str, "tracks": str}) as parts:
             for part in parts:
                 part = part.rename(columns={"landfall_lat": "lat", "landfall_lon": "lon"})
+                if "peak_lat" in part:
+                    part["lat"], part["lon"] = part["peak_lat"], part["peak_lon"]
                 strength = next(name for name in (first_choice, *_STRENGTHS) if name in part)
                 codes, months = pd.factorize(part["start"].str[:-12])
                 year, month = np.array([one.rsplit("-", 1) for one in months], np.int32).reshape(-1, 2)[codes].T

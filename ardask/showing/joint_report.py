@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.catalogue.folder import Catalogues, joint_file
-from ardask.catalogue.frequency import WHOLE_YEAR, read_frequency, year_shares
+from ardask.catalogue.frequency import read_frequency
 from ardask.core.choices import CONSENSUS
 from ardask.core.grid import Grid
 from ardask.core.region import Region
-from ardask.core.timeline import DAY, Timeline
 from ardask.core.words import counted
 from ardask.detectors.consensus import Consensus
 from ardask.figures import charts
@@ -94,18 +93,11 @@ class JointReport:
         heading = "Counts on the coast"
         if not self.region:
             return Section(heading, "Run again with a --region, for its events by month and year under each scheme.")
-        months, years, parts = {}, {}, set()
-        for name, one in self.catalogues.items():
-            assert one.events is not None
-            timeline, is_known = one.summary.timeline, one.steps["ar"].notna().to_numpy()
-            cadence, starts = self.consensus.cadence(timeline), _starts(one.events, timeline)
-            days = pd.Series(timeline.field("month")[is_known]).value_counts() * cadence / DAY
-            months[name] = 30 * pd.Series(starts.field("month")).value_counts().reindex(days.index, fill_value=0) / days
-            shares = year_shares(timeline, is_known, cadence)["share"]
-            years[name] = pd.Series(starts.field("year")).value_counts().reindex(shares.index, fill_value=0)
-            parts |= set(shares.index[shares < WHOLE_YEAR])
-        by_year = pd.DataFrame(years).sort_index().rename_axis("year")
-        figure = charts.scheme_counts(pd.DataFrame(months).reindex(range(1, 13)), by_year, parts)
+        months = pd.DataFrame({name: one.monthly.set_index("month")["events"] for name, one in self.catalogues.items()})
+        years = {name: one.yearly.set_index("year") for name, one in self.catalogues.items()}
+        by_year = pd.DataFrame({name: one["events"] for name, one in years.items()}).sort_index()
+        parts = {year for one in years.values() for year in one.index[one["whole"] == 0]}
+        figure = charts.scheme_counts(months, by_year, parts)
         table = by_year.astype("Int64").rename(index=lambda year: f"{year} (part)" if year in parts else str(year))
         table.attrs["caption"] = "Events in each year"
         text = (
@@ -116,7 +108,3 @@ class JointReport:
 
     def _credits(self) -> Section:
         return Section("What to cite", "", [{key: one.paper for key, one in self.consensus.schemes.items()}])
-
-
-def _starts(events: pd.DataFrame, timeline: Timeline) -> Timeline:
-    return Timeline.from_dates(events["start"].to_numpy()) if len(events) else timeline[:0]

@@ -10,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.catalogue.folder import EVENTS, REPORT, Catalogue
-from ardask.catalogue.frequency import FREQUENCY, WHOLE_YEAR, read_frequency
+from ardask.catalogue.frequency import FREQUENCY, read_frequency
 from ardask.catalogue.receipts import our_file
+from ardask.catalogue.summaries import MONTHLY, RANKS, TRENDS, WATER_YEARLY, YEARLY
 from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
 from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.grid import Grid
+from ardask.core.inference import FEWEST_YEARS
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.timeline import DAY, HOUR, SEASONS, Timeline, format_duration
 from ardask.core.words import counted
@@ -22,7 +24,7 @@ from ardask.detectors.interface import Detector
 from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import IWV
 from ardask.figures import charts
-from ardask.figures.maps import field_figure
+from ardask.figures.maps import change_figure, field_figure
 from ardask.figures.page import Exhibit, Section, write_report
 from ardask.figures.views import View, box_of
 from ardask.reading.source import Source
@@ -31,6 +33,15 @@ from ardask.showing.strongest import Gallery
 
 _SHARE = "% of steps inside an AR"
 _RANKED_BY = {"peak_ivt": "IVT", "peak_iwv": "IWV", "duration_hours": "duration, since no IVT or IWV was given"}
+_TREND = ("trend", "trend_low", "trend_high")
+_OF_MASKS = (
+    "An object is one AR at one step, a track is one AR through its life, and a landfall is a spell in which a track "
+    "covers the shore of one landmass, with any known flow onshore."
+)
+_OF_REGIONS = (
+    "An AR step has an AR on the region's coast. Runs of those are one event if they share a track or a ranked spell, "
+    "so on a long coast an event may hold a whole family of storms."
+)
 _MOST_GAPS = 8
 _FEWEST_CHARTED = 10
 
@@ -54,6 +65,7 @@ class Report:
             self._what_is_missing(),
             self._where(),
             self._landfalls(),
+            self._ranks(),
             self._years(),
             self._sizes(),
             self._strongest(),
@@ -74,12 +86,6 @@ class Report:
     @cached_property
     def _step_months(self) -> pd.DataFrame:
         return _months(self._timeline)
-
-    @cached_property
-    def _known(self) -> pd.DataFrame:
-        """The year and month of each step that counts."""
-        is_known = self.catalogue.steps["ar"].notna() if self.region else self._is_valid
-        return self._step_months[is_known]
 
     @cached_property
     def _is_valid(self) -> NDArray[np.bool_]:
@@ -106,7 +112,7 @@ class Report:
         """Those of frequency.nc, in ascending order."""
         if not self.catalogue.masks:
             return self.source.grid, {}
-        names = ("frequency", "seasonal_frequency", "known_steps")
+        names = ("frequency", "annual_frequency", "seasonal_frequency", "known_steps", "mean_ivt", *_TREND)
         return read_frequency(self.catalogue.folder, names, self.source.region.box)
 
     @cached_property
@@ -119,13 +125,7 @@ class Report:
         timeline, counts = self._timeline, self.catalogue.counts
         found = ", ".join(counted(number, name) for name, number in counts.items() if number) or "No AR"
         period = timeline.period if len(timeline) > 1 else timeline.iso()[0]
-        words = (
-            "An object is one AR at one step, a track is one AR through its life, and a landfall is a spell in which "
-            "a track covers the shore. "
-            * bool(self.catalogue.masks)
-            + "An AR step has an AR on the region's coast, and an event is an unbroken run of those."
-            * bool(self.region)
-        )
+        words = " ".join(one for one, holds in ((_OF_MASKS, self.catalogue.masks), (_OF_REGIONS, self.region)) if holds)
         facts = {
             "input": "\n".join(self.inputs),
             "read": self._what_was_read(),
@@ -204,10 +204,21 @@ class Report:
             for name, one in zip(SEASONS, maps["seasonal_frequency"], strict=True)
             if np.isfinite(one).any()
         }
-        figures = [field_figure(100 * maps["frequency"], grid, self._view, "The whole record", _SHARE).figure]
+        title, whole = (
+            ("The year, with every month counted once", "annual_frequency")
+            if "annual_frequency" in maps
+            else ("The whole record", "frequency")
+        )
+        chart = field_figure(100 * maps[whole], grid, self._view, title, _SHARE)
+        if self.region and self.region.outline:
+            chart.anchors(self.region)
+        figures = [chart.figure]
         figures += [charts.map_panels(seasons, grid, self._view, _SHARE, "season")] if len(seasons) > 1 else []
+        if "mean_ivt" in maps:
+            title = "Mean IVT inside ARs (grey: none is known)"
+            figures.append(field_figure(maps["mean_ivt"], grid, self._view, title, charts.IVT_LABEL).figure)
         absent = [name for name in SEASONS if name not in seasons]
-        text = f"{FREQUENCY} holds these maps, and one for each year. {self.part_years}".strip()
+        text = f"{FREQUENCY} holds these maps, and one for each month, year and water year. {self.part_years}".strip()
         return Section(
             "Where ARs are", text + f" The record has no step in {', '.join(absent)}." * bool(absent), figures
         )
@@ -216,45 +227,76 @@ class Report:
         rows, heading = self._arrivals.rows, "Where and when they land"
         landed = rows.dropna(subset="lat")
         where = f"the coast of {self.region.name}" if self.region else "any shore"
+        if self.region and "peak_lat" in self._arrivals.strongest:
+            where = self.region.name
         if not len(landed):
             return Section(heading, f"There is no landfall on {where} at any step that is known.")
         text = (
-            f"Each is placed where it peaked on {where}, and in the month that it began in. Grey months have no data."
+            f"The map has each where it peaked on {where}. The chart counts each at every latitude of the shore "
+            "that it covered, in the month that it began in. Grey months have no data."
         )
         if inland := len(rows) - len(landed):
-            text += f" With no landfall, for lying only inland or offshore: {counted(inland, 'event')}."
-        days = np.bincount(self._known["month"], minlength=13)[1:] * self._cadence / DAY
+            text += f" Inland, at sea or blowing off the land, and so not shown: {counted(inland, 'event')}."
         lat, lon, month = (landed[name].to_numpy() for name in ("lat", "lon", "month"))
+        reach, years = landed[["south_lat", "north_lat"]].to_numpy(), self.catalogue.monthly["years"].to_numpy()
         figures = [
             charts.landfall_map(lat, lon, self._view, self._what),
-            charts.by_latitude_and_month(lat, month, days, self._what),
+            charts.by_latitude_and_month(np.where(np.isnan(reach), lat[:, None], reach), month, years, self._what),
         ]
         return Section(heading, text, figures)
 
+    def _ranks(self) -> Section:
+        rows, heading, monthly = self._arrivals.rows, "The AR scale", self.catalogue.monthly
+        if "spell_hours" not in rows or not len(ranked := rows.dropna(subset="spell_hours")):
+            return Section(
+                heading, f"No {self._what[:-1]} has a known spell of IVT of 250 or more, and so none has a rank."
+            )
+        counts = rows["ar_scale"].value_counts().reindex(range(len(RANKS)), fill_value=0)
+        table = pd.DataFrame(
+            [[*counts, rows["ar_scale"].isna().sum()]],
+            columns=["none", *(f"AR {rank}" for rank in counts.index[1:]), "unranked"],
+        )
+        text = (
+            "Ralph's rank is that of the spell of IVT of 250 or more at the cell where each peaked, and no spell "
+            "counts twice. One is unranked where missing IVT could change its rank, or a stronger one has its spell. "
+            f"{MONTHLY} holds the counts for a whole month of each kind."
+        )
+        hours, peaks = ranked["spell_hours"].to_numpy(), ranked["spell_peak_ivt"].to_numpy()
+        return Section(
+            heading, text, [table, charts.ar_scale(hours, peaks, monthly.set_index("month")[RANKS[1:]], self._what)]
+        )
+
     def _years(self) -> Section:
-        rows, heading = self._arrivals.rows, "Counts by year"
+        rows, heading, trends = self._arrivals.rows, "Counts by year", self.catalogue.trends
         if not len(rows):
             return Section(heading, "There is no landfall to count.")
-        is_southern = self._view.box.north <= 0
-        first_month, span = (4, "April to March") if is_southern else (10, "October to September")
-        years = {}
-        for title, start in (("Calendar years", 13), (f"Water years, {span}", first_month)):
-            steps, found = ((one["year"] + (one["month"] >= start)).value_counts() for one in (self._known, rows))
-            table = pd.DataFrame(
-                {"count": found, "is_whole": steps * self._cadence >= WHOLE_YEAR * 365 * DAY}, steps.index
-            )
-            years[title] = table.fillna(0).sort_index()
-        text = (
-            "Each counts in the year that it begins in. A water year keeps a wet season whole, and is named for the "
-            "year that it ends in. Pale bars are years with under 95 % of their steps."
-        )
+        span = trends["year_span"].iloc[-1]
+        tables = {"Calendar years": self.catalogue.yearly, f"Water years, {span}": self.catalogue.water_yearly}
+        years = {
+            title: table.set_index("year").rename(columns={self._what: "count"}) for title, table in tables.items()
+        }
         if all(len(one) == 1 for one in years.values()):
             year, water_year = (one.index[0] for one in years.values())
             found = counted(len(rows), self._what[:-1])
             return Section(
                 heading, f"The record lies within {year}, and the water year {water_year} ({span}): {found}."
             )
-        return Section(heading, text, [charts.yearly_bars(years, self._what)])
+        text = (
+            "Each counts in the year that it begins in. A water year keeps a wet season whole, and is named for the "
+            "year that it ends in. Pale bars are years with under 95 % of their steps, which no trend uses. "
+            f"See {YEARLY}, {WATER_YEARLY} and {TRENDS}."
+        )
+        exhibits: list[Exhibit] = [charts.yearly_bars(years, self._what)]
+        if not len(trends := trends.dropna(subset="per_decade")):
+            return Section(heading, f"{text} A trend needs {FEWEST_YEARS} whole years.", exhibits)
+        exhibits.append(shown := trends[~trends["measure"].isin(RANKS)].reset_index(drop=True))
+        shown.attrs["caption"] = "Trends in a decade, with the low and high ends of their 95 % intervals"
+        grid, maps = self._maps
+        if "trend" in maps:
+            trend, low, high = (100 * maps[name] for name in _TREND)
+            title = "The trend in frequency (dots: its interval excludes 0)"
+            exhibits.append(change_figure(trend, low * high > 0, grid, self._view, title, "percentage points a decade"))
+        return Section(heading, text, exhibits)
 
     def _sizes(self) -> Section:
         heading, rows = "How long, wide and lasting", self._arrivals.rows
@@ -264,7 +306,7 @@ class Report:
             sizes = {(name, "km"): _sample("objects", objects, f"{name}_km") for name in ("length", "width")}
             lives["life", "h"] = _sample("tracks", self._tracks.rows, "duration_hours")
         if len(rows):
-            lives["time on the coast", "h"] = _sample(self._what, rows, "duration_hours")
+            lives["time on the coast", "h"] = _sample(self._what, rows, "ar_hours" if self.region else "duration_hours")
         if not lives:
             return Section(heading, "There is no AR to measure.")
         medians = (

@@ -34,6 +34,7 @@ from ardask.showing.viewing import Life, Viewer, box_for, with_rivers
 
 _CARD_INCHES = (4.5, 2.7)
 _MEASURES = {"peak_ivt": "IVT {:,.0f} kg/(m s)", "peak_iwv": "IWV {:.1f} kg/m²", "duration_hours": "lasted {:g} h"}
+_MEASURES |= {"ar_hours": "with an AR for {:g} h"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Gallery:
 
     def _card(self, row: pd.Series, kind: str, life: Life, fields: Arrays) -> Card:
         place = f"{degrees(round(row['lat'], 1), 'NS')} {degrees(round(row['lon'], 1), 'EW')}" if "lat" in row else ""
-        facts = [f"landfall at {place}" if place else "no landfall"]
+        facts = [f"{'strongest' if 'peak_lat' in row else 'landfall'} at {place}" if place else "no landfall"]
         facts += [text.format(row[name]) for name, text in _MEASURES.items() if name in row]
         facts += [f"AR scale {row['ar_scale']:.0f}"] if row.get("ar_scale") else []
         facts += ["cut short"] if row["cut_short"] else []
@@ -108,6 +109,8 @@ class Gallery:
         chart = Map.added(figure, view, (0.01, 0.02, 0.82 if frame.shown else 0.98, 0.96), 420)
         rivers = RiverMap(chart, [frame], life.subject, Colours(), small=True)
         rivers.draw(frame)
+        if self.region and self.region.outline:
+            chart.anchors(self.region)
         if frame.shown:
             rivers.colour_bar(figure.add_axes((0.845, 0.12, 0.022, 0.76)))
         return figure

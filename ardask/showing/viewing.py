@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +36,6 @@ from ardask.showing.lookup import altered, rows_between
 
 _SAME_PLACE = np.radians(0.1)
 _STEPS_AT_ONCE = 8
-_POINTS_A_SLICE = 8  # of an axis, so that it follows the sphere
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +82,9 @@ class Viewer:
             raise altered(path.with_name(OBJECTS_TABLE), f"track {number} is not in it")
         order = [name for name in ("peak_ivt", "peak_iwv", "area_km2") if name in objects]
         peak = objects.sort_values(order, ascending=False, kind="stable")["time"].iloc[0]
-        return Life(Subject(f"track {number}", [number], objects[["lon", "lat"]].to_numpy().T), start, end, peak)
+        # A catalogue of format 2 has only the centroids.
+        path = objects[["path_lon", "path_lat"] if "path_lon" in objects else ["lon", "lat"]]
+        return Life(Subject(f"track {number}", [number], path.to_numpy().T), start, end, peak)
 
     def event(self, number: int) -> Life:
         events = pd.read_csv(path := self._table(EVENTS, "--event"), dtype={"tracks": str})
@@ -181,16 +181,8 @@ def _rivers(masks: Source) -> Iterator[tuple[Rivers, Floats]]:
     grid, fields = masks.grid, masks.load()
     for tags in covered_tags(fields[TAGS.key], fields.get(COVERAGE.key)):
         runs, count = components(tags == 1, True, bool(grid.periodic))
-        measures, points = axes.measure(runs, count, axes.sphere_of(grid))
-        bounds = np.searchsorted(points[:, 0], np.arange(count + 1))
-        lines = [_along_sphere(points[start:end, 1:]) for start, end in pairwise(bounds)]
+        measures, lines = axes.lines(runs, count, grid)
         yield Rivers(grid, numbered(runs, count, grid.shape), np.isnan(tags), lines, None), measures[:, :2]
-
-
-def _along_sphere(vectors: Floats) -> Floats:
-    places = np.linspace(0, len(vectors) - 1, _POINTS_A_SLICE * len(vectors))
-    x, y, z = (np.interp(places, np.arange(len(vectors)), one) for one in vectors.T)
-    return np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
 
 
 def _track_numbers(path: Path, time: str, centroids: Floats) -> NDArray[np.int64]:

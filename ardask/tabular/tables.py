@@ -86,7 +86,7 @@ def _split(text: str, dialect: Dialect, path: str) -> pd.DataFrame:
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     """Write the columns under their names, without the index."""
-    _write(frame, path, Dialect(), header=[_as_text(str(name)) for name in frame.columns])
+    _write(frame, path, Dialect(), header=[as_text(str(name)) for name in frame.columns])
 
 
 def write_rows(rows: pd.DataFrame, path: PathLike) -> None:
@@ -111,10 +111,10 @@ def _write(frame: pd.DataFrame, path: PathLike, dialect: Dialect, header: list[s
 def _as_texts(column: pd.Series) -> Any:
     if column.dtype.kind == "M":
         return np.where(column.isna(), "", np.datetime_as_string(column.to_numpy(), "s"))
-    return column.map(_as_text) if column.dtype.kind == "O" else column
+    return column.map(as_text) if column.dtype.kind == "O" else column
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     if isinstance(cell, cftime.datetime):
         return cell.isoformat()
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -11,7 +11,7 @@ import xarray as xr
 
 from ardask.climate.file import Climatology, Given
 from ardask.climate.making import Record
-from ardask.core.choices import ALL, BARD, IN_ALL, PERSISTENCE, SCHEMES, WILLE
+from ardask.core.choices import ALL, BARD, IN_ALL, PERSISTENCE, SCHEMES, WILLE, WILLE_IWV
 from ardask.core.errors import ArdaskError, UnfitError, require_choice
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.detectors.relative import RelativeScheme
@@ -20,7 +20,7 @@ from ardask.detectors.schemes import KEPT_MEMBERS, SCHEME_CLASSES
 from ardask.engine.cluster import Cluster
 from ardask.fields.lineage import LEVELS
 from ardask.fields.naming import var_text, with_roles
-from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT, Quantity
+from ardask.fields.quantities import FLUX, IWV, NORTH_IVT, Quantity
 from ardask.formats.containers import AbsentError
 from ardask.formats.stores import CATALOGUE_STORE, KEPT_CLIMATOLOGY, holds_several, read_attributes
 from ardask.publishing.building import coast_cells
@@ -47,13 +47,9 @@ def made_with(folder: Path | None) -> dict[str, Any]:
 
 
 def fields_for(keys: Collection[str]) -> tuple[Quantity, ...]:
-    """Every scheme that may be the default reads IVT alone."""
-    own = [SCHEME_CLASSES[key].fields for key in keys] or [(IVT,)]
-    return (
-        own[0]
-        if len(own) == 1
-        else tuple(one for one in (IVT, EAST_IVT, NORTH_IVT, IWV) if any(one in some for some in own))
-    )
+    if [*keys] == [WILLE_IWV]:
+        return SCHEME_CLASSES[WILLE_IWV].fields
+    return (*FLUX, IWV) if WILLE_IWV in keys else FLUX
 
 
 @dataclass(frozen=True)

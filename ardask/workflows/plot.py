@@ -1,7 +1,7 @@
 """A map of the field and its ARs, or an animation of them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ardask.catalogue.folder import Catalogue, Catalogues
-from ardask.core.choices import CONSENSUS, FIELDS, SCHEMES
+from ardask.core.choices import CONSENSUS, FIELDS, MAP_PARTS, SCHEMES
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, Region, RegionLike, load_region
@@ -58,6 +58,8 @@ def plot_rivers(
     vmin: float | None = None,
     vmax: float | None = None,
     cmap: str | None = None,
+    borders: bool = False,
+    hide: str | Collection[str] = (),
     dpi: float | None = None,
     fps: float = 5,
     ax: Axes | None = None,
@@ -82,6 +84,8 @@ def plot_rivers(
         vmin: The low end of the colour scale, by default 0.
         vmax: The high end, which by default suits the data.
         cmap: One of matplotlib's colour maps. By default YlGnBu, or under several schemes a pale one.
+        borders: Draw those of countries.
+        hide: Any of axis, numbers, title, path, landfalls, arrows and legend, to leave out.
         dpi: By default 200, and 100 for a GIF.
         fps: A GIF's frames a second.
         ax: Your own axes to draw on, plain or with any cartopy projection.
@@ -93,6 +97,8 @@ def plot_rivers(
     if moves and ax is not None:
         raise ArdaskError("an animation makes its own figure; leave out ax")
     _require_ranges(vmin, vmax, dpi, fps)
+    for part in (hidden := hide.lower().replace(",", " ").split() if isinstance(hide, str) else hide):
+        require_choice("part of a map", part, MAP_PARTS)
     viewer, area = viewer_of(catalogue), load_region(region) if region else None
     life = chosen_life(viewer, time, event, track)
     period = (start or time, end or time) if not life else (life.start, life.end) if moves else (life.peak, life.peak)
@@ -113,11 +119,17 @@ def plot_rivers(
     chart = Map.alone(view, 650 if moves else 950) if ax is None else Map(ax, view)
     if area and not any(len(chart.in_view(np.zeros(one.shape), one)) for one in samples[0].grids):
         raise ArdaskError(f"the input ({samples[0].grids[0]}) lies outside {area.name!r}; choose another --region")
-    rivers = RiverMap(chart, samples, subject, Colours(vmin, vmax, cmap or (PALE if viewer.schemes else Colours.cmap)))
-    rivers.explain(chart.anchors(area) if area and not showing.masks else [])
+    rivers = RiverMap(
+        chart, samples, subject, Colours(vmin, vmax, cmap or (PALE if viewer.schemes else Colours.cmap)), hidden=hidden
+    )
+    if borders:
+        chart.borders()
+    rivers.explain(chart.anchors(area) if area and (area.outline or not showing.masks) else [])
     named = ", ".join(filter(None, [subject.name.capitalize(), area.name if area else None]))
 
     def heading(frame: Frame) -> str:
+        if "title" in hidden:
+            return ""
         return f"{named}{', ' * bool(named)}{spoken_time(frame.time)}{': no AR' * rivers.shows_no_river(frame)}"
 
     if picture and moves:

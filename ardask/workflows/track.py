@@ -12,7 +12,7 @@ from ardask.detectors.given import GivenTags, earlier_coverage
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import ever, open_tags, reach
 from ardask.fields.naming import names_in, var_text, with_roles, without_roles
-from ardask.fields.quantities import COVERAGE, HUMIDITY, IVT, IWV, SURFACE_PRESSURE, TAGS
+from ardask.fields.quantities import COVERAGE, EAST_IVT, FLUX, HUMIDITY, IVT, IWV, NORTH_IVT, SURFACE_PRESSURE, TAGS
 from ardask.formats.containers import AbsentError
 from ardask.formats.stores import CATALOGUE_STORE, read_attributes
 from ardask.publishing.building import Options, build_catalogues
@@ -67,7 +67,7 @@ def track_rivers(
         source = replace(source, coverage=earlier | ever(TAGS, source, cluster), is_coverage_inferred=True)
     detector = GivenTags.of(source, reach(source, cluster), made)
     strengths = None if data is None else _open_strengths(data, source, cluster, with_roles(var))
-    source = with_strengths(source, strengths, (IVT, IWV))
+    source = with_strengths(source, strengths, (IVT, IWV, EAST_IVT, NORTH_IVT))
     return build_catalogues(source, {folder: detector}, coast, options, cluster)[0]
 
 
@@ -76,7 +76,7 @@ def _open_strengths(data: Inputs, tags: Source, cluster: Cluster, var: str | Non
     box, named = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon)), names_in(var, IVT)
     if named.keys() != {IWV}:
         try:
-            return open_source(data, box, cluster.map, (IVT,), var=var)
+            return open_source(data, box, cluster.map, FLUX, var=var)
         except (NothingFoundError, AbsentError) as error:
             if getattr(error, "faults", None) or named.keys() - {IWV, HUMIDITY, SURFACE_PRESSURE}:
                 raise

@@ -1,0 +1,1 @@
+"""What finished catalogues say of places, of other fields, and of each other."""

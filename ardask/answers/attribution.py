@@ -1,0 +1,199 @@
+"""One read of a field beside a catalogue's masks, into sums by season, by track, and of each cell's extremes.
+
+The extremes are exact, and yet never all in memory. The record is read in rounds that grow threefold. Each leaves on
+disk only the values that beat what the earlier ones have shown to be too low, which comes to about a tenth of all.
+"""
+
+import uuid
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ardask.answers.masks import Masks
+from ardask.answers.placing import Placing
+from ardask.catalogue.objects import MASK
+from ardask.core.grid import Grid
+from ardask.core.timeline import SEASONS, Timeline, season_of
+from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
+from ardask.engine.cluster import Cluster
+from ardask.engine.stage import run_blocks
+from ardask.fields.quantities import ANY_FIELD
+from ardask.kernels import sharing
+from ardask.kernels.shares import MISSING
+from ardask.kernels.spans import Spans, paint_spans
+from ardask.reading.source import Source, block_length
+from ardask.reading.streams import Stream, each_block, in_ranges, one_a_block
+
+EXTREME = 0.01  # of a cell's wet values
+_GROWTH = 3
+_MOST_HELD = 4_000_000  # candidates, in one task
+_LEAST = "least.npy"
+
+
+class Steps(NamedTuple):
+    """For each value: its rows of the masks, whether those are all that it should have, its weight and its season."""
+
+    first: Rows
+    end: Rows
+    is_whole: Mask
+    weights: Floats
+    seasons: Rows
+
+    def only(self, rows: Rows) -> Steps:
+        return Steps._make(one[rows] for one in self)
+
+    @property
+    def mask_rows(self) -> Rows:
+        return np.unique(in_ranges(self.first, self.end - self.first))
+
+
+class _Found(NamedTuple):
+    sums: dict[int, Maps]  # by season
+    objects: Floats  # columns of: a row of the masks, an object, its step's count, and its ``object_totals``
+    lowest: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """The work on one."""
+
+    grid: Grid
+    mask_grid: Grid
+    uncovered: Mask | None
+    is_total: bool
+    is_partial: bool
+    wet: float
+    folder: Path
+
+    def __call__(self, data: Stream, masks: Stream, steps: Steps) -> _Found:
+        size, areas = self.grid.lat.size * self.grid.lon.size, self.grid.areas().ravel()
+        sums: dict[int, Maps] = {}
+        least, candidates, held = np.load(self.folder / _LEAST), np.empty(_MOST_HELD + size, sharing.CANDIDATE), 0
+        objects, lowest = [np.zeros((5, 0))], np.inf
+        maps = (one.reshape(-1) for fields in data for one in fields[ANY_FIELD.key])
+        for step, (values, painted) in enumerate(zip(maps, self._masks_of_each(masks, steps), strict=True)):
+            weight, tagged = steps.weights[step], np.zeros(size, np.float32)
+            values = values / np.float32(weight) if self.is_total and weight != 1 else np.ascontiguousarray(values)
+            for _, numbers, _ in painted:
+                sharing.count_tags(numbers, tagged)
+            shares = tagged / np.float32(len(painted)) if self.is_partial else np.minimum(tagged, 1)
+            if (season := int(steps.seasons[step])) not in sums:
+                sums[season] = np.zeros((len(sharing.SUMS), size), np.float32)
+            sharing.add_step(values, shares, np.float32(weight), np.float32(self.wet), sums[season])
+            for row, numbers, count in painted:
+                totals = sharing.object_totals(numbers, count, values, shares, tagged, areas) * [[weight], [1]]
+                objects.append(np.array(np.broadcast_arrays(row, np.arange(1, count + 1), count, *totals)))
+            lowest = np.fmin(lowest, np.fmin.reduce(values))
+            held += sharing.add_candidates(values, shares, least, candidates[held:])
+            if held >= _MOST_HELD or step == len(steps.first) - 1:
+                sharing.by_cell(candidates[:held], 0, size)[0].tofile(self.folder / f"{uuid.uuid4().hex}.candidates")
+                held = 0
+        return _Found(sums, np.hstack(objects), lowest)
+
+    def _masks_of_each(self, masks: Stream, steps: Steps) -> Iterator[list[tuple[int, Numbers, int]]]:
+        """For each value and each of its masks: its row, its objects' numbers on the field's grid, and their count."""
+        nearest = None
+        if not self.grid.matches(self.mask_grid):
+            nearest = self.mask_grid.cells_at(*np.meshgrid(self.grid.lat, self.grid.lon, indexing="ij")).ravel()
+        coming = zip(steps.mask_rows.tolist(), (one for part in masks for one in part[MASK]), strict=False)
+        painted: list[tuple[int, Numbers, int]] = []
+        for first, end in zip(steps.first.tolist(), steps.end.tolist(), strict=True):
+            painted = [one for one in painted if one[0] >= first]
+            while len(painted) < end - first:
+                row, spans = next(coming)
+                painted.append((row, self._painted(spans, nearest), int(spans[:, 2].max(initial=0))))
+            yield painted
+
+    def _painted(self, spans: Spans, nearest: Rows | None) -> Numbers:
+        # One more cell stands for all that lies off the grid.
+        numbers = np.zeros(self.mask_grid.lat.size * self.mask_grid.lon.size + 1, np.int32)
+        paint_spans(spans, spans[:, 2], numbers)
+        numbers[-1] = MISSING
+        if self.uncovered is not None:
+            numbers[:-1][self.uncovered] = MISSING
+        return numbers[:-1] if nearest is None else numbers[nearest]
+
+
+def _highest(folder: Path, task: tuple[int, Rows]) -> Floats:
+    """For some cells from a first, among all the candidates so far."""
+    (first, counts), parts = task, [np.zeros(0, sharing.CANDIDATE)]
+    least = np.load(folder / _LEAST)
+    for path in (one for one in sorted(folder.glob("*.candidates")) if one.stat().st_size):
+        own = np.memmap(path, sharing.CANDIDATE, "r")
+        start, end = (bisect_left(own["cell"], cell) for cell in (first, first + len(counts)))
+        parts.append(sharing.still_high(np.asarray(own[start:end]), least))
+    ordered, starts = sharing.by_cell(np.concatenate(parts), first, len(counts))
+    return sharing.highest(ordered["value"].copy(), ordered["share"].copy(), starts, counts)
+
+
+class Attribution(NamedTuple):
+    sums: Floats  # (season, one of sharing's SUMS, lat, lon), of values for a usual time
+    extremes: Floats  # as sharing's ``highest`` gives them
+    tracks: pd.DataFrame  # by number: the ``total`` of values times km2, and the ``peak``
+    lowest: float
+
+
+def steps_of(placing: Placing, masks: Masks, hold: bool) -> Steps:
+    middles = Timeline((placing.starts + placing.ends) // 2, masks.timeline.calendar)
+    return Steps(
+        *placing.steps_in(masks.timeline, masks.cadence, hold), placing.weights, season_of(middles.field("month"))
+    )
+
+
+def attribute(
+    data: Source,
+    masks: Masks,
+    steps: Steps,
+    is_total: bool,
+    is_partial: bool,
+    wet: float,
+    folder: Path,
+    cluster: Cluster,
+) -> Attribution:
+    """Each of the data's steps has a mask. ``folder`` is for the work, and the workers share it."""
+    size, uncovered = data.grid.lat.size * data.grid.lon.size, None if masks.coverage.all() else ~masks.coverage.ravel()
+    work = _Block(data.grid, masks.grid, uncovered, is_total, is_partial, wet, folder.absolute())
+    sums, lowest, tracks = np.zeros((len(SEASONS), len(sharing.SUMS), size)), np.inf, list[pd.DataFrame]()
+    most, just_wet = int(np.ceil(EXTREME * len(data))), np.nextafter(np.float32(wet), np.float32(np.inf))
+
+    def array_of(wave: Sequence[Rows]) -> object:
+        own = [steps.only(rows) for rows in wave]
+        streams = data.stream(wave, [ANY_FIELD.key]), masks.stream([one.mask_rows for one in own])
+        return each_block(work, *streams, one_a_block(own), label="attribute")
+
+    def highest(counts: Rows) -> Floats:
+        waiting = sum(path.stat().st_size for path in folder.glob("*.candidates")) // sharing.CANDIDATE.itemsize
+        cells = np.array_split(np.arange(size), min(size, 1 + waiting // _MOST_HELD))
+        tasks = [(int(own[0]), counts[own]) for own in cells]
+        return np.hstack([*cluster.map(partial(_highest, work.folder), tasks, "extremes", here_first=len(tasks) < 3)])
+
+    np.save(folder / _LEAST, np.full(size, just_wet))
+    length = min(block_length(data.grid), max(2 * most, 32))
+    rounds = groupby(data.blocks(length), lambda rows: int(np.emath.logn(_GROWTH, 1 + rows[0] / max(length, 2 * most))))
+    for number, (_, blocks) in enumerate(rounds):
+        if number:
+            np.save(folder / _LEAST, np.fmax(highest(np.full(size, most))[0], just_wet).astype(np.float32))
+        for found in run_blocks(array_of, [*blocks], cluster, "attributing"):
+            for season, own in found.sums.items():
+                sums[season] += own
+            lowest = np.fmin(lowest, found.lowest)
+            if masks.has_tracks:
+                table = pd.DataFrame({"total": found.objects[3], "peak": found.objects[4]})
+                tracks.append(_by_track(table, masks.tracks_of(*found.objects[:3].astype(np.intp))))
+    extremes = highest(np.ceil(EXTREME * sums[:, sharing.WET].sum(axis=0) - 1e-9).astype(np.intp))
+    table = pd.concat([pd.DataFrame({"total": [], "peak": []}), *tracks])
+    shape = data.grid.shape
+    return Attribution(
+        sums.reshape(*sums.shape[:2], *shape), extremes.reshape(-1, *shape), _by_track(table, table.index), lowest
+    )
+
+
+def _by_track(table: pd.DataFrame, tracks: Numbers) -> pd.DataFrame:
+    return table.groupby(np.asarray(tracks, int)).agg({"total": "sum", "peak": "max"})

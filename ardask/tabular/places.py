@@ -1,0 +1,94 @@
+"""Named points and polygons, from a table, GeoJSON or a shapefile."""
+
+import re
+from typing import Any
+
+import numpy as np
+import shapely
+
+from ardask.core.errors import ArdaskError
+from ardask.core.shapes import is_gis, read_shapes
+from ardask.core.types import Floats
+from ardask.tabular.readings import Readings
+from ardask.tabular.tables import Table, name_of, read_rows
+
+MOST_PLACES = 10_000
+_AXES = (re.compile(r"(.*[\W_])?lat", re.IGNORECASE), re.compile(r"(.*[\W_])?(lon|lng)", re.IGNORECASE))
+_NAME = re.compile(r"name|site|station|basin|place|id\b", re.IGNORECASE)
+_WITH_SIDE = re.compile(r"([NSEW]?) *(.*?) *°? *([NSEW]?)$", re.IGNORECASE | re.DOTALL)
+_WESTWARD = re.compile(r"°\s*[SW]\b|\b(deg(rees)?[ _]?)?(south|west)\b|\([SW]\)|_(south|west|[SW])$", re.IGNORECASE)
+
+
+def read_places(given: Table | Any) -> dict[str, shapely.Geometry]:
+    """In degrees, by their names."""
+    named = read_shapes(given) if is_gis(given) else _points(given)
+    where = name_of(given) if not hasattr(given, "__geo_interface__") else "the shapes"
+    if not 0 < len(named) <= MOST_PLACES:
+        raise ArdaskError(f"{where}: has {len(named):,} sites, where 1 to {MOST_PLACES:,} are taken")
+    places: dict[str, shapely.Geometry] = {}
+    for name, shape in named:
+        if not places.setdefault(name, shape).equals(shape):
+            raise ArdaskError(f"{where}: has two sites named {name!r}; give each its own name")
+    return places
+
+
+def find_header(cells: np.ndarray, path: str) -> tuple[int, list[int]]:
+    """Its row, and the columns of latitude and longitude."""
+    for top, line in enumerate(cells):
+        found = [[column for column, cell in enumerate(line) if axis.match(cell)] for axis in _AXES]
+        # A title may mention both.
+        if all(found) and found[0][0] != found[1][0] and not (top + 1 < len(cells) and _is_header(cells[top + 1])):
+            return top, [columns[0] for columns in found]
+    raise ArdaskError(f"{path}: has no latitude and longitude columns; start it with the line name,lat,lon")
+
+
+def _is_header(line: np.ndarray) -> bool:
+    return all(any(map(axis.match, line)) for axis in _AXES)
+
+
+def coordinates(rows: Any, top: int, axes: list[int], chosen: Any, path: str) -> Floats:
+    """The latitude and longitude in these of the ``read_rows`` below the header. They may be written as 38.5N."""
+    cells, lines = rows.to_numpy()[top + 1 :][chosen][:, axes], rows.index[top + 1 :][chosen]
+    parts = np.array([_WITH_SIDE.findall(cell)[0] for cell in cells.ravel()], object).reshape(*cells.shape, 3)
+    sides = np.char.upper((parts[..., 0] + parts[..., 2]).astype(str))
+    try:
+        values = Readings.parse(parts[..., 1], rows.attrs["dialect"].separator).values
+    except ArdaskError as error:
+        raise ArdaskError(f"{path}: {error}") from None
+    is_fit = np.column_stack([np.isin(sides[:, 0], ("", "N", "S")), np.isin(sides[:, 1], ("", "E", "W"))])
+    is_turned = np.isin(sides, ("S", "W")) | [bool(_WESTWARD.search(one)) for one in rows.iloc[top, axes]] & (
+        sides == ""
+    )
+    for row, axis in np.argwhere(np.isnan(values) | ~is_fit)[:1]:
+        raise ArdaskError(f"{path}: line {lines[row]}: {cells[row, axis]!r} is not a coordinate; write it like -123.25")
+    return np.where(is_turned, -np.abs(values), values)
+
+
+def _points(table: Table) -> list[tuple[str, shapely.Geometry]]:
+    rows, path = read_rows(table), name_of(table)
+    top, axes = find_header(cells := rows.to_numpy(), path)
+    for line in rows.index[top + 1 :][
+        (cells[top + 1 :, np.flatnonzero(cells[top] != "").max() + 1 :] != "").any(axis=1)
+    ]:
+        raise ArdaskError(
+            f"{path}: line {line} has more cells than the header; quote a name or number that has a comma"
+        )
+    places = coordinates(rows, top, axes, slice(None), path)
+    for row in np.flatnonzero((np.abs(places) > (90, 360)).any(axis=1))[:1]:
+        raise ArdaskError(
+            f"{path}: line {rows.index[top + 1 + row]}: latitude {places[row, 0]:g}, longitude {places[row, 1]:g} is "
+            "no place on Earth; give degrees, and check that the two are not swapped"
+        )
+    others = [column for column in range(cells.shape[1]) if column not in axes and any(cells[top + 1 :, column])]
+    others.sort(
+        key=lambda one: (
+            cells[top, one].lower() != "name",
+            "name" not in cells[top, one].lower(),
+            not _NAME.search(cells[top, one]),
+        )
+    )
+    names = cells[top + 1 :, others[0]] if others else [""] * len(places)
+    return [
+        (name or str(number), shapely.Point(lon, lat))
+        for number, (name, (lat, lon)) in enumerate(zip(names, places, strict=True), 1)
+    ]

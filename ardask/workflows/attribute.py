@@ -1,0 +1,199 @@
+"""The share of rain, or of any other field, that comes with ARs."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ardask.answers.attribution import Attribution, Steps, attribute, steps_of
+from ardask.answers.masks import AnyCatalogue, Masks
+from ardask.answers.outputs import claimed, maps_dataset, write_maps
+from ardask.answers.placing import Placing
+from ardask.catalogue.folder import REPORT
+from ardask.catalogue.tables import TRACKS
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike, naming_a_full_disk
+from ardask.core.region import Overlap, Region
+from ardask.core.timeline import format_duration
+from ardask.core.types import Floats
+from ardask.core.words import counted
+from ardask.engine.cluster import Cluster
+from ardask.fields.quantities import ANY_FIELD
+from ardask.reading.opening import Inputs, open_source
+from ardask.reading.source import Source
+from ardask.tabular.tables import write_csv
+
+_MAPS = "attribution.nc"
+_TRACE = 1e-7  # metres in one value. Packing leaves less than that where it is dry
+
+
+@dataclass(frozen=True, eq=False)
+class Attributed:
+    """How much of a field comes with ARs.
+
+    Attributes:
+        maps: What attribution.nc holds.
+        tracks: A row for each track that lay over the field.
+        notes: What the command would print.
+    """
+
+    maps: xr.Dataset
+    tracks: pd.DataFrame
+    notes: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join(self.notes)
+
+
+def attribute_field(
+    catalogue: AnyCatalogue,
+    data: Inputs,
+    output: PathLike | None = None,
+    *,
+    var: str | None = None,
+    interval: str | None = None,
+    stamped: str | None = None,
+    partial: bool = False,
+    hold: bool = False,
+    wet: float | None = None,
+    cluster: Cluster | None = None,
+    **period: Any,
+) -> Attributed:
+    """Find the share of rain, or of any field, that comes with ARs, as `ardask attribute` does.
+
+    Args:
+        catalogue: A catalogue or its folder; or any tags, which have no track numbers.
+        data: Files or xarray, on any latitude-longitude grid. Give a Dataset, so that its time bounds come along.
+        output: A folder for attribution.nc, tracks.csv and report.html.
+        var: The field's variable. A DataArray needs none.
+        interval: The time that a value spans, such as 24h, or `"instant"`, where the data has no bounds.
+        stamped: Where its stamp lies in that: start, middle, end, or the time since its start, such as 12h.
+        partial: Give an AR only the share of an interval's steps that it tags, and not the whole value.
+        hold: Let a mask stand until the next, for data that is finer in time.
+        wet: Extremes are the highest 1 % of the values above this, which is by default 0.
+        cluster: Where the work runs. By default the active Dask client, or else threads.
+        **period: The data's `start`, `end` and `every`.
+    """
+    if not (var or isinstance(data, xr.DataArray)):
+        raise ArdaskError("name the field's variable with var")
+    files, cluster = claimed(output, (_MAPS, TRACKS, REPORT), "part of an attribution"), cluster or Cluster.ambient()
+    masks = Masks.open(catalogue, cluster)
+    (south, north), (west, east) = (axis[[0, -1]].tolist() for axis in (masks.grid.lat, masks.grid.lon))
+    area = Region("the catalogue's area", Overlap(south, north, west, west + 360 if masks.grid.periodic else east))
+    source = open_source(data, area, cluster.map, (ANY_FIELD,), var=var, **period).whole()
+    placing = Placing.of(source, interval, stamped)
+    steps = steps_of(placing, masks, hold)
+    rows = np.flatnonzero(steps.is_whole & (steps.weights > 0))
+    if not len(rows) or source.timeline.calendar != masks.timeline.calendar:
+        own, others = (f"{one.period}, {one.calendar}" for one in (source.timeline, masks.timeline))
+        raise ArdaskError(f"no value of {source.reference.path} ({own}) has all its steps in {masks.name} ({others})")
+    if wet is None:
+        wet = _TRACE / placing.depth.metres / placing.factor if placing.depth else 0
+    folder = None if output is None else Path(output)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".work-", dir=folder) as work, naming_a_full_disk(Path(work)):
+        found = attribute(source[rows], masks, steps.only(rows), placing.is_total, partial, wet, Path(work), cluster)
+    maps = _maps(found, placing, source)
+    if not np.isfinite(maps["mean"][0]).any():
+        raise ArdaskError(f"no cell of {source.reference.path} has both a value and a known tag; check their areas")
+    notes = _notes(source, masks, placing, steps, found)
+    result = Attributed(
+        maps_dataset(maps, source.reference.window, "A field's share with atmospheric rivers", notes),
+        _tracks(found, placing),
+        notes,
+    )
+    if files:
+        from ardask.answers.reports import write_attribution_report
+
+        with ExitStack() as stack:
+            scratch = {name: stack.enter_context(file.writing()) for name, file in files.items()}
+            write_maps(result.maps, scratch[_MAPS])
+            write_csv(result.tracks, scratch[TRACKS])
+            write_attribution_report(scratch[REPORT], notes, maps, source.grid, result.tracks)
+    return result
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _is_signed(found: Attribution) -> bool:
+    """Beyond what regridding or packing leaves below 0."""
+    return bool(found.lowest < -0.01 * np.nanmax(found.extremes[0], initial=0))
+
+
+def _maps(found: Attribution, placing: Placing, source: Source) -> dict[str, tuple[Floats, str, str]]:
+    """Each with its meaning and its units."""
+    total, ar_total, time, ar_time, wet = found.sums.sum(axis=0)
+    seasons, ar_seasons, season_times = found.sums[:, :3].swapaxes(0, 1)
+    units, amount = placing.units or "1", placing.depth.name if placing.depth else placing.units or "1"
+    least, extreme, ar_extreme, extreme_count = found.extremes
+    name, known = source.reference.variable, np.where(time > 0, placing.factor, np.nan)
+    by_season, unsigned = np.where(season_times > 0, placing.factor, np.nan), np.nan if _is_signed(found) else 1
+    return {
+        "share": (unsigned * _ratio(ar_total, total), f"share of {name} that comes with ARs", "1"),
+        "seasonal_share": (unsigned * _ratio(ar_seasons, seasons), "that share in each season", "1"),
+        "extreme_share": (
+            _ratio(ar_extreme, extreme),
+            "that share of the sum of the highest 1 % of the wet values",
+            "1",
+        ),
+        "extreme_count_share": (extreme_count, "share of those values that come with ARs, by number", "1"),
+        "extreme_threshold": (least, "least of those values", units),
+        "total": (known * total, f"sum of {name} where its tag is known", amount),
+        "ar_total": (known * ar_total, "that sum with ARs", amount),
+        "seasonal_total": (by_season * seasons, "that sum in each season", amount),
+        "seasonal_ar_total": (by_season * ar_seasons, "that sum with ARs in each season", amount),
+        "mean": (_ratio(total, time), f"mean of {name} where its tag is known", units),
+        "ar_mean": (_ratio(ar_total, ar_time), "that mean with ARs", units),
+        "other_mean": (_ratio(total - ar_total, (time - ar_time).round(4)), "that mean without ARs", units),
+        "ar_frequency": (_ratio(ar_time, time), "share of the values that come with ARs, by time", "1"),
+        "known_steps": (time, "values whose tag is known", "1"),
+        "wet_steps": (wet, "wet values among those", "1"),
+    }
+
+
+def _tracks(found: Attribution, placing: Placing) -> pd.DataFrame:
+    tracks = found.tracks[np.isfinite(found.tracks["peak"])]
+    table = pd.DataFrame(
+        {
+            "track": tracks.index,
+            "total": (placing.factor * tracks["total"]).astype("f4"),
+            "peak": tracks["peak"].astype("f4"),
+        }
+    )
+    if placing.depth and (placing.is_total or placing.depth.seconds):
+        table["volume_km3"] = table["total"] * np.float32(placing.depth.metres / 1000)
+    return table.reset_index(drop=True)
+
+
+def _notes(source: Source, masks: Masks, placing: Placing, steps: Steps, found: Attribution) -> list[str]:
+    used, name = steps.is_whole, source.reference.variable
+    rows = np.flatnonzero(used)
+    between, (total, ar_total) = (
+        np.count_nonzero(~used[rows[0] : rows[-1]]),
+        (found.sums[:, :2] * source.grid.areas()).sum(axis=(0, 2, 3)),
+    )
+    is_finer = between and placing.usual < masks.cadence
+    gaps = (
+        placing.starts[rows[-1]] - placing.starts[rows[0]] + placing.usual
+        > 1.01 * placing.usual * placing.weights[rows[0] : rows[-1] + 1].sum()
+    )
+    notes = {
+        f"{name} of {', '.join(source.inputs)}, {placing}, beside the ARs of {masks.name}.": True,
+        f"{counted(len(rows), 'value')} of {len(source):,} in time, {source.timeline[rows].period}.": True,
+        f"Over all its area, {ar_total / (total or np.nan):.1%} of {name} comes with ARs.": total > 0
+        and not _is_signed(found),
+        f"Left out of every sum, for want of steps of the catalogue: {counted(between, 'value')}.": between,
+        f"Those steps are {format_duration(masks.cadence)} apart; --hold lets each stand until the next.": is_finer,
+        "The values do not span all of that period, so the totals are of a part of it.": gaps,
+        f"{name} has negative values, so it has no shares; compare ar_mean with other_mean.": _is_signed(found),
+        "The tags have no track numbers; `ardask track` gives them.": not masks.has_tracks,
+    }
+    return [*(note for note, holds in notes.items() if holds), *source.notes]

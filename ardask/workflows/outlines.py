@@ -1,0 +1,135 @@
+"""A catalogue's objects and axes as GeoJSON."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.affinity import translate
+
+from ardask.answers.masks import AnyCatalogue, Masks
+from ardask.answers.outputs import claimed
+from ardask.catalogue.objects import MASK
+from ardask.catalogue.tables import OBJECTS_TABLE
+from ardask.core.errors import ArdaskError
+from ardask.core.files import PathLike
+from ardask.core.grid import Grid
+from ardask.core.types import Rows
+from ardask.engine.cluster import Cluster
+from ardask.engine.stage import run_blocks
+from ardask.kernels import axes
+from ardask.kernels.spans import tagged_runs
+from ardask.reading.streams import Stream, each_block, in_blocks, one_a_block
+from ardask.showing.lookup import altered, rows_between
+
+_FILES = ("outlines.geojson", "axes.geojson")
+MOST_STEPS = 30_000
+_STEPS_A_BLOCK = 64
+_GRAIN = 1e-4  # degrees
+_WORLD = shapely.box(-180, -90, 180, 90)
+
+
+def write_outlines(
+    catalogue: AnyCatalogue,
+    output: PathLike,
+    *,
+    event: int | None = None,
+    track: int | None = None,
+    cluster: Cluster | None = None,
+    **period: Any,
+) -> int:
+    """Write outlines.geojson and axes.geojson, as `ardask outlines` does. Returns how many objects they have.
+
+    Args:
+        catalogue: A catalogue or its folder.
+        output: A folder for the two.
+        event: Only the tracks of this row of events.csv, during it.
+        track: Only this track.
+        cluster: Where the work runs. By default the active Dask client, or else threads.
+        **period: `start`, `end` and `every`.
+    """
+    files, cluster = claimed(output, _FILES, "a catalogue's outlines"), cluster or Cluster.ambient()
+    masks = Masks.open(catalogue, cluster)
+    if not (masks.folder and (masks.folder / OBJECTS_TABLE).exists()):
+        raise ArdaskError(f"{masks.name}: has no {OBJECTS_TABLE}; `ardask track` makes a catalogue from any tags")
+    rows, tracks = masks.timeline.select(**period), None
+    if event is not None or track is not None:
+        from ardask.showing.viewing import Viewer
+        from ardask.workflows.plot import chosen_life
+
+        life = chosen_life(Viewer(masks.folder), None, event, track)
+        assert life
+        rows, tracks = np.intersect1d(rows, masks.timeline.select(life.start, life.end)), [*life.subject.tracks]
+    if not 0 < len(rows) <= MOST_STEPS:
+        raise ArdaskError(
+            f"that is {len(rows):,} steps of {masks.timeline.period}, where 1 to {MOST_STEPS:,} are written; "
+            "choose them with --start and --end, --every, --track or --event"
+        )
+    work, count = _Tracing(masks.grid, (masks.folder / OBJECTS_TABLE).absolute(), tracks), 0
+
+    def array_of(wave: Sequence[Rows]) -> object:
+        times = one_a_block([masks.timeline[own].iso().tolist() for own in wave])
+        return each_block(work, masks.stream(wave), times, label="outlines")
+
+    with ExitStack() as stack:
+        texts = [stack.enter_context(stack.enter_context(one.writing()).open("w")) for one in files.values()]
+        for text in texts:
+            text.write('{"type": "FeatureCollection", "features": [')
+        for features in run_blocks(array_of, in_blocks(rows, _STEPS_A_BLOCK), cluster, "outlines"):
+            for pair in features:
+                for text, feature in zip(texts, pair, strict=True):
+                    text.write(f",\n{feature}" if count else f"\n{feature}")
+                count += 1
+        for text in texts:
+            text.write("\n]}\n")
+    return count
+
+
+@dataclass(frozen=True)
+class _Tracing:
+    grid: Grid
+    table: Path
+    tracks: list[int] | None
+
+    def __call__(self, masks: Stream, times: list[str]) -> list[tuple[str, str]]:
+        """Each object's two features."""
+        lat, lon = (edges.round(4) for edges in self.grid.bounds())
+        objects, features = rows_between(self.table, "time", times[0], times[-1]), []
+        for time, spans in zip(times, (one for part in masks for one in part[MASK]), strict=True):
+            own, runs = objects[objects["time"] == time], tagged_runs(spans, *self.grid.shape)
+            if len(own) != spans[:, 2].max(initial=0):
+                raise altered(self.table, f"its objects at {time} are not those of the masks")
+            rows = np.arange(len(lat) - 1).repeat(np.diff(runs.first))
+            boxes = shapely.box(lon[runs.starts], lat[rows], lon[runs.ends], lat[rows + 1])
+            lines = axes.lines(runs, len(own), self.grid)[1]
+            for number, properties in enumerate(json.loads(own.to_json(orient="records"))):
+                if self.tracks is None or properties["track"] in self.tracks:
+                    line = shapely.linestrings(np.unwrap(lines[number][0], period=360), lines[number][1])
+                    shapes = shapely.union_all(boxes[runs.owners == number]), line
+                    outline, axis = (_feature(_cut_at_the_date_line(one), properties) for one in shapes)
+                    features.append((outline, axis))
+        return features
+
+
+def _cut_at_the_date_line(shape: shapely.Geometry) -> shapely.Geometry:
+    """As RFC 7946 asks, or GIS would draw it the long way round the world."""
+    west, _, east, _ = shape.bounds
+    turns = range(int((west + 180) // 360), int((east + 180) // 360) + 1)
+    pieces = [shapely.intersection(translate(shape, -360 * turn), _WORLD, grid_size=_GRAIN) for turn in turns]
+    parts = [
+        one
+        for one in shapely.get_parts(shapely.get_parts(pieces))
+        if shapely.get_dimensions(one) == shapely.get_dimensions(shape) and not one.is_empty
+    ]
+    if isinstance(shape, shapely.LineString):
+        return shapely.MultiLineString(parts)
+    whole = shapely.orient_polygons(shapely.simplify(shapely.union_all(parts), 0))
+    return shapely.MultiPolygon([*shapely.get_parts(whole)])
+
+
+def _feature(shape: shapely.Geometry, properties: dict[str, Any]) -> str:
+    return f'{{"type": "Feature", "properties": {json.dumps(properties)}, "geometry": {shapely.to_geojson(shape)}}}'
