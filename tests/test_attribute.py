@@ -123,12 +123,14 @@ def test_a_field_with_both_signs_has_means_and_no_share(tags, rain):
 
 def test_what_cannot_be_placed_is_refused(tags, rain):
     later, east = rain.assign_coords(time=rain.time + pd.Timedelta("1000D")), rain.assign_coords(lon=LON + 100)
+    running = rain.groupby("time.dayofyear").cumsum().assign_coords(time=rain.time).assign_attrs(units="mm")
     for data, options, message in (
         (rain.rename("tp").assign_attrs(units="m"), {}, "holds totals"),
         (daily(rain), {"var": "pr", "interval": "24h", "stamped": "end"}, "contradicts"),
         (rain, {"interval": "6h", "stamped": "end"}, "overlap"),
         (rain, {"interval": "3h"}, "both its length"),
         (rain.resample(time="MS").sum(), {"interval": "30d", "stamped": "start"}, "daily values or finer"),
+        (running, {"interval": "3h", "stamped": "end"}, "running total"),
         (later, {}, "no value of"),
         (east, {}, "lies outside"),
     ):

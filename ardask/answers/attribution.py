@@ -6,6 +6,7 @@ disk only the values that beat what the earlier ones have shown to be too low, w
 
 import uuid
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ import pandas as pd
 from ardask.answers.masks import Masks
 from ardask.answers.placing import Placing
 from ardask.catalogue.objects import MASK
+from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.timeline import SEASONS, Timeline, season_of
 from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
@@ -33,6 +35,7 @@ from ardask.reading.streams import Stream, each_block, in_ranges, one_a_block
 
 EXTREME = 0.01  # of a cell's wet values
 _GROWTH = 3
+_FEWEST_RISES = 12
 _MOST_HELD = 4_000_000  # candidates, in one task
 _LEAST = "least.npy"
 
@@ -58,6 +61,7 @@ class _Found(NamedTuple):
     sums: dict[int, Maps]  # by season
     objects: Floats  # columns of: a row of the masks, an object, its step's count, and its ``object_totals``
     lowest: float
+    changes: Counter[int]  # of ``sharing.trend``, between totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +80,14 @@ class _Block:
         size, areas = self.grid.lat.size * self.grid.lon.size, self.grid.areas().ravel()
         sums: dict[int, Maps] = {}
         least, candidates, held = np.load(self.folder / _LEAST), np.empty(_MOST_HELD + size, sharing.CANDIDATE), 0
-        objects, lowest = [np.zeros((5, 0))], np.inf
+        objects, lowest, changes, before = [np.zeros((5, 0))], np.inf, Counter[int](), None
         maps = (one.reshape(-1) for fields in data for one in fields[ANY_FIELD.key])
         for step, (values, painted) in enumerate(zip(maps, self._masks_of_each(masks, steps), strict=True)):
             weight, tagged = steps.weights[step], np.zeros(size, np.float32)
             values = values / np.float32(weight) if self.is_total and weight != 1 else np.ascontiguousarray(values)
+            if self.is_total and before is not None:
+                changes[sharing.trend(before, values)] += 1
+            before = values
             for _, numbers, _ in painted:
                 sharing.count_tags(numbers, tagged)
             shares = tagged / np.float32(len(painted)) if self.is_partial else np.minimum(tagged, 1)
@@ -95,7 +102,7 @@ class _Block:
             if held >= _MOST_HELD or step == len(steps.first) - 1:
                 sharing.by_cell(candidates[:held], 0, size)[0].tofile(self.folder / f"{uuid.uuid4().hex}.candidates")
                 held = 0
-        return _Found(sums, np.hstack(objects), lowest)
+        return _Found(sums, np.hstack(objects), lowest, changes)
 
     def _masks_of_each(self, masks: Stream, steps: Steps) -> Iterator[list[tuple[int, Numbers, int]]]:
         """For each value and each of its masks: its row, its objects' numbers on the field's grid, and their count."""
@@ -161,6 +168,7 @@ def attribute(
     size, uncovered = data.grid.lat.size * data.grid.lon.size, None if masks.coverage.all() else ~masks.coverage.ravel()
     work = _Block(data.grid, masks.grid, uncovered, is_total, is_partial, wet, folder.absolute())
     sums, lowest, tracks = np.zeros((len(SEASONS), len(sharing.SUMS), size)), np.inf, list[pd.DataFrame]()
+    changes = Counter[int]()
     most, just_wet = int(np.ceil(EXTREME * len(data))), np.nextafter(np.float32(wet), np.float32(np.inf))
 
     def array_of(wave: Sequence[Rows]) -> object:
@@ -183,7 +191,8 @@ def attribute(
         for found in run_blocks(array_of, [*blocks], cluster, "attributing"):
             for season, own in found.sums.items():
                 sums[season] += own
-            lowest = np.fmin(lowest, found.lowest)
+            lowest, changes = np.fmin(lowest, found.lowest), changes + found.changes
+            _refuse_running_totals(data, changes)
             if masks.has_tracks:
                 table = pd.DataFrame({"total": found.objects[3], "peak": found.objects[4]})
                 tracks.append(_by_track(table, masks.tracks_of(*found.objects[:3].astype(np.intp))))
@@ -193,6 +202,17 @@ def attribute(
     return Attribution(
         sums.reshape(*sums.shape[:2], *shape), extremes.reshape(-1, *shape), _by_track(table, table.index), lowest
     )
+
+
+def _refuse_running_totals(data: Source, changes: Counter[int]) -> None:
+    """Rain eases somewhere at nearly every step, and as often as it strengthens."""
+    rising, falling, mixed = (changes[one] for one in (sharing.RISING, sharing.FALLING, sharing.MIXED))
+    if rising >= max(_FEWEST_RISES, 2.5 * falling, falling + mixed):
+        raise ArdaskError(
+            f"{data.reference.path}: {data.reference.variable} seldom falls anywhere from one step to the next, so it "
+            "is a running total, as in ERA5-Land and most forecasts. Subtract each step from the next; or, if it "
+            "starts afresh each day, keep each day's last with --every 24h --interval 24h --stamped end"
+        )
 
 
 def _by_track(table: pd.DataFrame, tracks: Numbers) -> pd.DataFrame:

@@ -46,7 +46,7 @@ class Placing:
         )
         stated, cadence = data.intervals(), data.timeline.cadence
         has_bounds = stated[:, 1] > stated[:, 0]
-        if LONG_MEANS in data.lineage.get(SAMPLING, ()):
+        if LONG_MEANS in data.lineage.get(SAMPLING, ()) or (timing != INSTANT and (cadence or 0) >= 28 * DAY):
             raise _too_long(name)
         offsets: Any
         if interval or stamped:

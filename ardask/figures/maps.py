@@ -249,8 +249,9 @@ class Map:
     def anchors(self, region: Region) -> list[Line2D]:
         """A region's source and coast, with labels for a legend."""
         grid = region.box.grid(max(region.box.north - region.box.south, region.box.east - region.box.west) / 400)
+        own = region.outline and {"color": "black", "label": region.name}
         return [
-            self.outline(cells, grid, color=colour, label=region.name if region.outline else part, zorder=3)
+            self.outline(cells, grid, zorder=3, **(own or {"color": colour, "label": part}))
             for (part, colour), cells in zip(_ANCHOR_COLOURS.items(), region.masks(grid), strict=True)
             if cells.any()
         ]

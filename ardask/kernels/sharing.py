@@ -7,6 +7,7 @@ from ardask.core.types import Floats, Maps, Numbers, Rows
 from ardask.kernels.compiled import compiled
 
 SUMS = TOTAL, AR_TOTAL, TIME, AR_TIME, WET = range(5)
+STEADY, RISING, FALLING, MIXED = range(4)
 CANDIDATE = np.dtype([("cell", "<u4"), ("value", "<f4"), ("share", "<f4")])
 Candidates = NDArray[np.void]
 
@@ -16,6 +17,16 @@ def count_tags(numbers: Numbers, tagged: Maps) -> None:
     """One unknown tag makes a count NaN. To keep only the values that another tag decides would favour ARs."""
     for cell in range(len(numbers)):
         tagged[cell] += np.float32(numbers[cell] > 0) if numbers[cell] >= 0 else np.float32(np.nan)
+
+
+@compiled
+def trend(before: Maps, after: Maps) -> int:
+    """Which ways a sample of the cells change, beyond what packing could do."""
+    rise, fall = 0.0, 0.0
+    for cell in range(0, len(after), len(after) // 5000 + 1):
+        change = after[cell] - before[cell]
+        rise, fall = rise + (change if change > 0 else 0), fall - (change if change < 0 else 0)
+    return RISING * (rise > 0.02 * fall) + FALLING * (fall > 0.02 * rise)
 
 
 @compiled
