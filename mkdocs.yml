@@ -44,6 +44,7 @@ nav:
       - several.md
       - catalogue.md
       - sites.md
+      - ensembles.md
       - pictures.md
   - Without winds:
       - features.md

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import libraries
 import numpy as np
+import pandas as pd
 from benchmark_features import ANCHORS, ms_a_step
 from libraries import WORKERS
 from measuring import header, measure, row
@@ -80,6 +81,25 @@ def compare_commands(args: argparse.Namespace, timeline: Timeline, ruler: float)
         row(f"`{job}`", f"{steps:,}", f"{cost.seconds:.0f}", *(f"{one:.2f}" for one in figures))
 
 
+def compare_answers(archive: Path, var: str, steps: int, ruler: float) -> None:
+    """At 300 points all over the world, and for one variable. Two steps show what start-up takes."""
+    header("job", "steps", "s", "of that, start-up", "rulers beyond start-up", "GB")
+    with tempfile.TemporaryDirectory() as folder:
+        sites = {"name": range(300), "lat": np.linspace(-55, 55, 300), "lon": np.linspace(-175, 175, 300)}
+        pd.DataFrame(sites).to_csv(Path(folder, "sites.csv"), index=False)
+        measure("-m", "ardask", "detect", archive, "--scheme=tempest", "-o", "tags", cwd=Path(folder))
+        second = pd.read_csv(Path(folder, "tags/steps.csv"))["time"][1]
+        for job, option in (("sites", "--at=sites.csv"), ("attribute", f"--var={var}")):
+            command = ("-m", "ardask", job, "tags", "--data", archive, option, "-o", job, "--workers", WORKERS)
+            whole, start = (measure(*command, *end, cwd=Path(folder)) for end in ((), ("--end", second)))
+            beyond = (whole.seconds - start.seconds) / ruler / steps
+            row(
+                f"`{job}`",
+                f"{steps:,}",
+                *(f"{one:.1f}" for one in (whole.seconds, start.seconds, beyond, whole.peak_gb)),
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path)
@@ -88,6 +108,7 @@ def main() -> None:
     parser.add_argument("--climatology", type=Path, help="of the archive, for the schemes that need one")
     parser.add_argument("--runs", nargs="*", default=["tempest:10", "bard:10"], metavar="SCHEME|climatology:YEARS")
     parser.add_argument("--python", action="store_true", help="call the function with no cluster, and not the command")
+    parser.add_argument("--answers", metavar="VARIABLE", help="also time sites, and attribute on this variable")
     args = parser.parse_args()
     source = open_source(args.archive, WHOLE_INPUT, ardask.Cluster.ambient().map, (IVT, EAST_IVT, NORTH_IVT, IWV))
     ruler = libraries.timed_apart(args.archive, ANCHORS if "ARTMIP" in source.reference.path else None, 2928)
@@ -95,6 +116,8 @@ def main() -> None:
         with threadpool_limits(1):
             compare_kernels(source[:32], args.parameters, args.climatology)
     compare_commands(args, source.timeline, ruler)
+    if args.answers:
+        compare_answers(args.archive.absolute(), args.answers, len(source), ruler)
 
 
 if __name__ == "__main__":

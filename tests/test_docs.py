@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from archives import save, seasons
+from scenes import as_member, messages, write
 
 import ardask
 from ardask.commands import cli, options
@@ -58,6 +59,11 @@ def stand_ins(demo, tmp_path_factory):
     year = fluxes.isel(time=np.arange(366) % 240, lat=slice(None, None, 2), lon=slice(None, None, 2))
     for name, factor in (("historical", 1), ("ssp585", 1.2)):
         save(factor * year.assign_coords(time=pd.date_range("1996", periods=366)), folder / name / "1996.nc")
+    for member in range(3):
+        run = fluxes.isel(time=slice(0, 24, 2)).roll(lon=2 * member).rename(uIVT="viwve", vIVT="viwvn").drop_attrs()
+        run = run.assign_coords(lon=run.lon % 360)
+        run = run.sortby("lon").reindex(lat=np.arange(-90, 91, 3.0), lon=np.arange(0, 360, 3.0), method="nearest")
+        write(folder / f"ens/gep{member:02}.grib2", messages(run, issued=moved["time"][0], **as_member(member)))
     (folder / "gauges.csv").write_text("name,lat,lon\nValdivia,-39.8,-73.2\nConcepción,-36.8,-73.0\n")
     era5 = reanalysis.assign_coords(lon=reanalysis.lon % 360).sortby("lon").sortby("lat", ascending=False)
     era5 = era5.rename(lat="latitude", lon="longitude")

@@ -78,7 +78,7 @@ def test_analyses_and_forecasts_of_several_runs_in_one_file(tmp_path):
     ]
     assert_reads_as(write(tmp_path / "a.grib", *steps), SCENE)
     later = messages(components(SCENE[[1]] * 1.1), issued=TIMES[1], edition=1)
-    with pytest.raises(ArdaskError, match=r"forecasts issued at .* both valid at 2021-02-01T06"):
+    with pytest.raises(ArdaskError, match=r"forecasts issued from .* never mixed"):
         read(write(tmp_path / "b.grib", *steps, later))
 
 
@@ -108,7 +108,6 @@ def test_ecmwfs_own_magnitude(tmp_path):
 @pytest.mark.parametrize(
     ("each", "cause"),
     [
-        ([as_member(0), as_member(1)], "numbers 0, 1: ensemble members"),
         ([{"productDefinitionTemplateNumber": 2, "derivedForecast": 2}], "spread"),
         (
             [{"productDefinitionTemplateNumber": 8, "typeOfStatisticalProcessing": 0, "stepRange": "0-672"}],
@@ -129,11 +128,12 @@ def test_members_are_never_spliced_in_one_run_or_two(kind, tmp_path):
         write(path, messages(data, **as_member(number))) if kind == "grib" else save(
             data.assign_coords(number=number), path
         )
-    with pytest.raises(ArdaskError, match="ensemble member 2, not 1"):
+    with pytest.raises(ArdaskError, match="the ensemble members 1, 2, which are never mixed"):
         read(tmp_path / "in")
-    ardask.detect_rivers(tmp_path / "in/0", output=tmp_path / "out")
-    with pytest.raises(ArdaskError, match="ensemble member 2, not 1"):
-        ardask.detect_rivers(tmp_path / "in/1", output=tmp_path / "out")
+    for step in range(2):
+        catalogue = ardask.detect_rivers(tmp_path / f"in/{step}", output=tmp_path / "out")
+    assert catalogue.steps.member.tolist() == [1, 2]
+    assert (catalogue.objects.track.value_counts() == 1).all()
 
 
 def test_only_damage_is_called_damage(tmp_path):

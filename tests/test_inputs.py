@@ -283,7 +283,7 @@ REFUSED = {
     "login page": lambda path: path.write_text("\n<!DOCTYPE html><title>Earthdata Login</title>"),
     "not a netCDF or GRIB file": lambda path: path.write_bytes(b"PK\x03\x04"),
     "choose one with --var": lambda path: save(xr.Dataset({"TQV": LATER, "prw": LATER}), path),
-    "2 values along 'member'": lambda path: save(LATER.expand_dims(member=2), path),
+    "2 values along 'height'": lambda path: save(LATER.expand_dims(height=2), path),
     "no date and hour in its name": lambda path: save(LATER[0].drop_vars("time"), path),
     "its calendar is noleap": lambda path: save(weather(1, "1981").convert_calendar("noleap"), path),
     "no latitude and longitude": lambda path: save(LATER.drop_vars(["lat", "lon"]).rename(lat="j", lon="i"), path),

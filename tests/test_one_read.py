@@ -138,10 +138,12 @@ def test_series_keep_apart_in_any_order(is_model, tmp_path):
     """The second series carries on where the first ends, so that any link or context between them would show."""
     detector = LearnedDetector(ardask.load_model(MODEL)) if is_model else SCHEME_CLASSES["persistence"]({})
     source, cluster = wrap_array(simulated(12), detector.region, detector.quantities, None), ardask.Cluster.ambient()
-    source = replace(source, times=replace(source.times, series=np.repeat([0, 1], 6)))
+    source = replace(
+        source, times=replace(source.times, series=(series := np.repeat([2**62 + 2**52, 2**62 + 2**53], 6)))
+    )
     for steps in (slice(8, 12), slice(0, 3), slice(None)):
         (both,) = update_stores([plan_for(detector, source[steps], tmp_path / "both")], source[steps], cluster, block=4)
-    assert xr.open_zarr(tmp_path / "both").series.values.tolist() == [0] * 6 + [1] * 6
+    assert xr.open_zarr(tmp_path / "both").series.values.tolist() == series.tolist()
     for rows in both.timeline.each_series():
         (alone,) = update_stores([plan_for(detector, source[rows], tmp_path / str(rows[0]))], source[rows], cluster)
         assert_same_results(both.store, alone.store, rows)

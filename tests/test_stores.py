@@ -48,7 +48,7 @@ def test_another_member_of_equal_size_and_time_is_refused(names, tmp_path):
 def test_files_of_two_members_are_not_one_record(tmp_path):
     for number, year in enumerate(("1980", "1981")):
         save(weather(start=year).to_dataset().assign_attrs(variant_label=f"r{number}i1p1f1"), tmp_path / f"{year}.nc")
-    with pytest.raises(ArdaskError, match=r"1981\.nc: is of another dataset"):
+    with pytest.raises(ArdaskError, match="the ensemble members r0i1p1f1, r1i1p1f1"):
         ardask.open_archive(tmp_path)
 
 

@@ -19,9 +19,11 @@ import pandas as pd
 
 from ardask.answers.masks import Masks
 from ardask.answers.placing import Placing
+from ardask.catalogue.dimensions import Dimensions
 from ardask.catalogue.objects import MASK
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
+from ardask.core.series import MEMBER
 from ardask.core.timeline import SEASONS, Timeline, season_of
 from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
 from ardask.engine.cluster import Cluster
@@ -145,12 +147,13 @@ class Attribution(NamedTuple):
     extremes: Floats  # as sharing's ``highest`` gives them
     tracks: pd.DataFrame  # by number: the ``total`` of values times km2, and the ``peak``
     lowest: float
+    by_member: Maps  # (member, the total or the AR's, lat, lon)
 
 
-def steps_of(placing: Placing, masks: Masks, hold: bool) -> Steps:
+def steps_of(placing: Placing, own: Timeline, masks: Masks, hold: bool) -> Steps:
     middles = Timeline((placing.starts + placing.ends) // 2, masks.timeline.calendar)
     return Steps(
-        *placing.steps_in(masks.timeline, masks.cadence, hold), placing.weights, season_of(middles.field("month"))
+        *placing.steps_in(own, masks.timeline, masks.cadence, hold), placing.weights, season_of(middles.field("month"))
     )
 
 
@@ -168,7 +171,8 @@ def attribute(
     size, uncovered = data.grid.lat.size * data.grid.lon.size, None if masks.coverage.all() else ~masks.coverage.ravel()
     work = _Block(data.grid, masks.grid, uncovered, is_total, is_partial, wet, folder.absolute())
     sums, lowest, tracks = np.zeros((len(SEASONS), len(sharing.SUMS), size)), np.inf, list[pd.DataFrame]()
-    changes = Counter[int]()
+    changes, members = Counter[int](), Dimensions.of(data.timeline, data.timeline).places.get(MEMBER)
+    by_member = np.zeros((0 if members is None else members.max() + 1, 2, size), np.float32)
     most, just_wet = int(np.ceil(EXTREME * len(data))), np.nextafter(np.float32(wet), np.float32(np.inf))
 
     def array_of(wave: Sequence[Rows]) -> object:
@@ -184,11 +188,16 @@ def attribute(
 
     np.save(folder / _LEAST, np.full(size, just_wet))
     length = min(block_length(data.grid), max(2 * most, 32))
-    rounds = groupby(data.blocks(length), lambda rows: int(np.emath.logn(_GROWTH, 1 + rows[0] / max(length, 2 * most))))
+    rounds = groupby(
+        data.blocks_in_series(length), lambda rows: int(np.emath.logn(_GROWTH, 1 + rows[0] / max(length, 2 * most)))
+    )
     for number, (_, blocks) in enumerate(rounds):
         if number:
             np.save(folder / _LEAST, np.fmax(highest(np.full(size, most))[0], just_wet).astype(np.float32))
-        for found in run_blocks(array_of, [*blocks], cluster, "attributing"):
+        own_blocks = [*blocks]
+        for rows, found in zip(own_blocks, run_blocks(array_of, own_blocks, cluster, "attributing"), strict=True):
+            if members is not None:
+                by_member[members[rows[0]]] += sum(own[:2] for own in found.sums.values())
             for season, own in found.sums.items():
                 sums[season] += own
             lowest, changes = np.fmin(lowest, found.lowest), changes + found.changes
@@ -200,7 +209,11 @@ def attribute(
     table = pd.concat([pd.DataFrame({"total": [], "peak": []}), *tracks])
     shape = data.grid.shape
     return Attribution(
-        sums.reshape(*sums.shape[:2], *shape), extremes.reshape(-1, *shape), _by_track(table, table.index), lowest
+        sums.reshape(*sums.shape[:2], *shape),
+        extremes.reshape(-1, *shape),
+        _by_track(table, table.index),
+        lowest,
+        by_member.reshape(-1, 2, *shape),
     )
 
 

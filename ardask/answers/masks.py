@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ from ardask.catalogue.tables import OBJECTS_TABLE
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
+from ardask.core.series import MEMBER, numbered
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Numbers, Rows
 from ardask.detectors.cadence import own_cadence
@@ -25,11 +26,13 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags, reach
 from ardask.engine.stage import ragged
 from ardask.engine.store import RAGGED, Stored, stored_timeline
+from ardask.fields.lineage import labels_of
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
 from ardask.kernels.shares import MISSING
 from ardask.kernels.spans import SPAN, numbered_spans
 from ardask.reading.coverage import covered_tags
+from ardask.reading.members import among_several
 from ardask.reading.opening import Inputs
 from ardask.reading.source import Source
 from ardask.reading.streams import Arrays, Stream, each_block, one_a_block
@@ -58,9 +61,10 @@ class Masks:
     tags: Source
     coverage: Mask
     folder: Path | None
+    kept: Timeline | None  # all the steps of that catalogue
 
     @classmethod
-    def open(cls, catalogue: AnyCatalogue, cluster: Cluster) -> Self:
+    def open(cls, catalogue: AnyCatalogue, cluster: Cluster, member: Any = None, issued: Any = None) -> Self:
         given: Any = catalogue.folder if isinstance(catalogue, Catalogue | Catalogues) else catalogue
         region = WHOLE_INPUT
         if folder := folder_of(catalogue):
@@ -69,8 +73,14 @@ class Masks:
             # Objects are numbered in the order of the box that they were found in.
             made = read_attributes(folder / CATALOGUE_STORE)["parameters"]
             region = Region.from_dict(made["region"]) if "model" in made else region
-        tags = open_tags(given, region, cluster).whole()
-        return cls(tags, reach(tags, cluster), folder)
+        tags, kept = open_tags(given, region, cluster, several=True).whole(), None
+        if folder and (kept := stored_timeline(folder / CATALOGUE_STORE)):
+            made = read_attributes(folder / CATALOGUE_STORE)
+            kept = replace(kept, calendar=made["calendar"], labels=tuple(made.get(MEMBER, ())))
+            if kept.is_several:
+                # The files also have room for the steps that a member lacks.
+                tags = tags[np.flatnonzero(np.isin(tags.timeline.keys, kept.keys))]
+        return cls(own := among_several(tags, member, issued), reach(own, cluster), folder, kept)
 
     @property
     def name(self) -> str:
@@ -89,19 +99,37 @@ class Masks:
         return own_cadence(self.timeline)
 
     @cached_property
+    def _rows(self) -> Rows:
+        """Of its steps among the catalogue's."""
+        if not self.kept:
+            return np.arange(len(self.tags))
+        own = self.timeline
+        if own.series is None and self.kept.series is not None:
+            own = replace(
+                own, series=numbered(self.tags.origins(), labels_of(self.tags.lineage), self.kept.is_forecast)
+            )
+        return pd.Index(self.kept.keys).get_indexer(own.keys)
+
+    @property
+    def series(self) -> dict[str, str]:
+        """How the catalogue's tables name that of its first step."""
+        return {name: str(own[0]) for name, own in self.kept[self._rows[:1]].columns().items()} if self.kept else {}
+
+    @cached_property
     def _stored(self) -> RaggedArray | None:
         """The spans in its store, if those are whole. They cost a tenth of what its maps do."""
-        if not self.folder or not (kept := stored_timeline(store := self.folder / CATALOGUE_STORE)):
+        if not self.folder or not (kept := self.kept) or self._rows.min() < 0:
             return None
+        store = self.folder / CATALOGUE_STORE
         array = RaggedArray(store / RAGGED / MASK, ("time",), (read_attributes(store)["block"],), SPAN)
         is_whole = all(map(array.is_intact, range(-(-len(kept) // array.chunk[0]))))
-        return array if is_whole and np.array_equal(kept.keys, self.timeline.keys) else None
+        return array if is_whole else None
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str] = ()) -> Any:
         """See ``Steps``. A block may be empty, and must then not be read."""
         blocks = [rows if len(rows) else np.zeros(1, np.intp) for rows in blocks]
         if self._stored:
-            return one_a_block([Stored({MASK: self._stored}, rows) for rows in blocks])
+            return one_a_block([Stored({MASK: self._stored}, self._rows[rows]) for rows in blocks])
         streams = self.tags.stream(blocks, [TAGS.key, COVERAGE.key])
         return each_block(_Spanned, streams, one_a_block([bool(self.grid.periodic)] * len(blocks)), label="spans")
 
@@ -110,10 +138,14 @@ class Masks:
         """Where each step's begin, and their tracks."""
         if not self.folder or not (path := self.folder / OBJECTS_TABLE).exists():
             return None
-        stamps, counts, tracks, last = pd.Index(self.timeline.iso()), np.zeros(len(self.tags), np.intp), [], 0
-        with pd.read_csv(path, usecols=["time", "track"], dtype={"track": np.int32}, chunksize=_ROWS_AT_ONCE) as parts:
+        timeline = self.kept or self.timeline
+        steps = pd.DataFrame({"time": timeline.iso(), **timeline.columns()}).astype(str)
+        stamps, counts, tracks, last = pd.MultiIndex.from_frame(steps), np.zeros(len(steps), np.intp), [], 0
+        kinds = {"track": np.int32} | dict.fromkeys(steps, str)
+        with pd.read_csv(path, usecols=[*kinds], dtype=kinds, chunksize=_ROWS_AT_ONCE) as parts:
             for part in parts:
-                if (np.diff(rows := stamps.get_indexer(part["time"]), prepend=last) < 0).any():
+                rows = stamps.get_indexer(pd.MultiIndex.from_frame(part[[*steps]]))
+                if (np.diff(rows, prepend=last) < 0).any():
                     raise altered(path, "its times are not those of the masks, in order")
                 counts, last = counts + np.bincount(rows, minlength=len(counts)), rows.max(initial=last)
                 tracks.append(part["track"].to_numpy())
@@ -127,7 +159,7 @@ class Masks:
         """The ``objects`` are numbered from 1 among the ``counts`` of their steps."""
         assert self.folder
         assert self._objects
-        starts, tracks = self._objects
+        (starts, tracks), rows = self._objects, self._rows[rows]
         if (np.diff(starts)[rows] != counts).any():
             raise altered(self.folder / OBJECTS_TABLE, "its objects are not those of the masks")
         return tracks[starts[rows] + objects - 1]

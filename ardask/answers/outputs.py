@@ -50,6 +50,8 @@ def maps_dataset(
 def write_maps(dataset: xr.Dataset, path: Path) -> None:
     encoding: dict[Any, dict[str, Any]] = {name: {"zlib": True, "complevel": 1} for name in dataset}
     # cdo cannot open a file whose coordinate holds strings.
-    encoding |= {name: {"dtype": "S1"} if name == "season" else {"_FillValue": None} for name in dataset.coords}
+    encoding |= {
+        name: {"dtype": "S1"} if dataset[name].dtype.kind == "U" else {"_FillValue": None} for name in dataset.coords
+    }
     with naming_write_errors(path):
         dataset.to_netcdf(path, engine="netcdf4", encoding=encoding)

@@ -56,7 +56,7 @@ class Placing:
         elif timing == INSTANT or (timing == UNSAID and not has_bounds.any() and (cadence or 0) < DAY):
             offsets, how = (0, 0), "at instants"
         # A forecast's total at its very start spans no time.
-        elif has_bounds.any() and (has_bounds | (timing == TOTAL) & (np.arange(len(times)) == 0)).all():
+        elif has_bounds.any() and (has_bounds | (timing == TOTAL) & np.append(True, ~data.timeline.goes_on)).all():
             offsets, how = stated.T, "by its bounds"
         elif timing == MEAN and cadence and cadence <= DAY and (times % cadence == cadence // 2).all():
             offsets, how = (-cadence // 2, cadence // 2), "around its stamps"
@@ -66,7 +66,7 @@ class Placing:
         starts, ends = times + offsets[0], times + offsets[1]
         if (ends - starts).max() > _LONGEST:
             raise _too_long(name)
-        for row in np.flatnonzero(starts[1:] < ends[:-1])[:1]:
+        for row in np.flatnonzero((starts[1:] < ends[:-1]) & data.timeline.goes_on)[:1]:
             raise ArdaskError(
                 f"{name} has intervals that overlap, at {data.timeline[row + 1].iso()[0]}, so some of it would count "
                 "twice. If it is a running total, subtract each step from the next; or correct --interval"
@@ -109,24 +109,23 @@ class Placing:
     def __str__(self) -> str:
         return self.how if self.are_instants else f"over {format_duration(self.usual)}, {self.how}"
 
-    def steps_in(self, masks: Timeline, cadence: int, hold: bool) -> tuple[Rows, Rows, Mask]:
+    def steps_in(self, own: Timeline, masks: Timeline, cadence: int, hold: bool) -> tuple[Rows, Rows, Mask]:
         """For each value the first row of the masks and the one after its last, and whether none is missing.
 
         With ``hold``, a value that has no step takes the one before, for as long as that stands.
         """
-        times = masks.seconds
+        times, shift = masks.in_turn(), own.in_turn(masks) - own.seconds
+        starts, ends = self.starts + shift, self.ends + shift
         if self.are_instants:
-            rows = common_steps(Timeline(self.starts, masks.calendar), masks)
+            rows = common_steps(own, masks)
             first, end, is_whole = rows.clip(0), rows + 1, rows >= 0
         else:
-            first, end = np.searchsorted(times, self.starts), np.searchsorted(times, self.ends)
+            first, end = np.searchsorted(times, starts), np.searchsorted(times, ends)
             phase = times[first.clip(max=len(times) - 1)]
-            expected = (phase - self.starts) // cadence - (phase - self.ends) // cadence
+            expected = (phase - starts) // cadence - (phase - ends) // cadence
             is_whole = (end - first >= expected) & (end > first)
-        before = np.searchsorted(times, self.starts, "right") - 1
-        is_held = (
-            hold & (end <= first) & (before >= 0) & (np.maximum(self.ends, self.starts + 1) <= times[before] + cadence)
-        )
+        before = np.searchsorted(times, starts, "right") - 1
+        is_held = hold & (end <= first) & (before >= 0) & (np.maximum(ends, starts + 1) <= times[before] + cadence)
         return np.where(is_held, before, first), np.where(is_held, before + 1, end), is_whole | is_held
 
 

@@ -1,26 +1,33 @@
 """The reports on sites, on a field's share, and on a change between two periods."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
 
+from ardask.catalogue.folder import with_times
 from ardask.core.grid import Grid
+from ardask.core.series import ISSUED, MEMBER
 from ardask.core.timeline import SEASONS
 from ardask.core.types import Array
+from ardask.core.words import counted, spoken_time
 from ardask.figures import charts
 from ardask.figures.maps import change_figure, field_figure
 from ardask.figures.page import Section, write_report
 from ardask.figures.series import Overview
 from ardask.figures.views import View, box_of
+from ardask.showing.chances import rank_chances
 
 Maps = Mapping[str, tuple[Array, str, str]]  # each with its meaning and its units
 _MOST_TRACKS = 15
 
 
-def write_sites_report(path: Path, notes: list[str], summary: pd.DataFrame, overview: Overview) -> None:
+def write_sites_report(
+    path: Path, notes: list[str], summary: pd.DataFrame, overview: Overview, spells: pd.DataFrame
+) -> None:
     ranks = (
         "A spell is an unbroken run of IVT of 250 or more, and has Ralph's rank whether or not the catalogue tags it. "
         "with_ar counts those in which it tags any of the site, and ar_step_share is the share of such steps."
@@ -33,7 +40,26 @@ def write_sites_report(path: Path, notes: list[str], summary: pd.DataFrame, over
         Section("The sites", ranks, [summary]),
         Section("Their series", legend, overview.drawings(summary["site"].tolist())),
     ]
+    if (timeline := overview.timeline).is_forecast:
+        sections = [*_forecast_at_sites(summary["site"].tolist(), overview, spells), *sections[:2]]
+    elif timeline.is_several:
+        text = f"{legend} All the members are taken together, here and in the table."
+        sections[-1] = replace(sections[-1], text=text)
     write_report(path, "Atmospheric rivers at sites", sections)
+
+
+def _forecast_at_sites(names: list[str], overview: Overview, spells: pd.DataFrame) -> list[Section]:
+    issue = overview.timeline[overview.is_shown]
+    storms = with_times(spells.filter(["site", "ar_scale", MEMBER, ISSUED]), issue.calendar)
+    table, count = rank_chances(storms, names, issue, overview.has_ivt[overview.is_shown])
+    ranks = (
+        f"In the forecast of {spoken_time(issue.issues.iso()[0])}, the share of members with a spell of each "
+        f"of Ralph's ranks or a higher one, among the {counted(count, 'member')} with the most leads."
+    )
+    plumes = (
+        "Each line is a member's IVT. The yellow's height is the share of the known members with an AR over the site."
+    )
+    return [Section("The chance of each rank", ranks, [table]), Section("The plumes", plumes, overview.drawings(names))]
 
 
 def write_attribution_report(path: Path, notes: list[str], maps: Maps, grid: Grid, tracks: pd.DataFrame) -> None:

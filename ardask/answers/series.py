@@ -70,6 +70,7 @@ class _Steps(NamedTuple):
 
     rows: Rows
     stamps: Any
+    series: Mapping[str, Any]  # the columns that name them
     follows: Mask  # whether each comes right after the one before
     mask_rows: Rows  # or -1
     is_unjudged: Mask  # whether it lies in a gap of the catalogue, and not merely between two of its steps
@@ -101,6 +102,7 @@ class _Measuring:
             "ar_share": shares.ravel().round(5),
             "ivt": ivt.ravel().round(3),
             "direction_deg": headings(east, north).ravel().round(1) % 360,
+            **{name: own.repeat(len(self.names)) for name, own in steps.series.items()},
         }
         text = pd.DataFrame(series).to_csv(index=False, header=False, lineterminator="\n")
         is_open = np.where(steps.mask_rows[:, None] >= 0, np.isnan(shares), steps.is_unjudged[:, None])
@@ -165,20 +167,25 @@ class Series:
             Weights.of(places, data.grid, "the data"),
             Weights.of(places, masks.grid, "the catalogue", masks.coverage),
         )
-        self._follows = np.append(False, timeline.missing_between(self.clock.cadence) == 0)
+        self._follows = np.append(False, (timeline.missing_between(self.clock.cadence) == 0) & timeline.goes_on)
         self._pieces: list[pd.DataFrame] = []
         self._pairs = [np.zeros(0, np.intp)]  # of a piece and a track over it, in one number
 
     def parts(self, cluster: Cluster) -> Iterator[Part]:
         """In time order. After the last, there are ``spells``."""
-        judged = self.masks.timeline.seconds[
-            (np.searchsorted(self.masks.timeline.seconds, self.clock.timeline.seconds, "right") - 1).clip(0)
-        ]
-        is_unjudged = self.clock.timeline.seconds - judged >= self.masks.cadence
+        times, judged = self.clock.timeline.in_turn(self.masks.timeline), self.masks.timeline.in_turn()
+        is_unjudged = times - judged[(np.searchsorted(judged, times, "right") - 1).clip(0)] >= self.masks.cadence
 
         def array_of(wave: Sequence[Rows]) -> object:
             steps = [
-                _Steps(own, self.clock.stamps[own], self._follows[own], self.mask_rows[own], is_unjudged[own])
+                _Steps(
+                    own,
+                    self.clock.stamps[own],
+                    self.clock.series(own),
+                    self._follows[own],
+                    self.mask_rows[own],
+                    is_unjudged[own],
+                )
                 for own in wave
             ]
             masks = self.masks.stream([one.mask_rows[one.mask_rows >= 0] for one in steps])
@@ -217,7 +224,8 @@ class Series:
         # Only missing IVT can touch a spell.
         touches = self._touch(runs).to_numpy()
         meets_unknown = touches | np.roll(touches, -1)
-        meets_gap = (~follows[first] & (first > 0)) | (~follows[last + 1] & (last + 1 < len(self._follows)))
+        is_gap = ~follows & np.pad(self.clock.timeline.goes_on, 1)
+        meets_gap = is_gap[first] | is_gap[last + 1]
         span = self.clock.spans(first, last)
         ranks = np.vectorize(rank_of, [float])(runs["peak"] + 1e-9, span["duration_hours"] * HOUR)
         spells = {
@@ -233,6 +241,7 @@ class Series:
             "ar": pd.array(np.where(runs["open"] & ~runs["ar"], np.nan, runs["ar"].to_numpy(float)), "Int8"),
             "tracks": runs["tracks"].to_numpy(),
             "cut_short": (meets_unknown | ~follows[first] | ~follows[last + 1]).astype(int),
+            **self.clock.series(first),
         }
         return rounded(pd.DataFrame(spells)[runs["kind"].to_numpy() == _SPELL]).reset_index(drop=True)
 

@@ -94,7 +94,9 @@ class Events:
             return transport.spells(places, *self.clock.periods(first, last))
 
         ashore = at(self.transport, _ASHORE)
-        return ashore.fillna(at(Transport([self.inland.summary]), _INLAND)) if self.inland else ashore
+        return (
+            ashore.fillna(at(Transport([self.inland.summary], self.clock.timeline), _INLAND)) if self.inland else ashore
+        )
 
     def _sharing_a_spell(self, peak: pd.DataFrame, ranked: pd.DataFrame, first: Rows, last: Rows) -> Rows:
         """Pairs of events, where the second lands near the first during its ranked spell."""
@@ -144,5 +146,6 @@ class Events:
             **objects.groupby("event").agg({"south_lat": "min", "north_lat": "max"}),
             **(place.set_axis(["peak_lat", "peak_lon"], axis="columns") if self.inland else {}),
             **spell,
+            **self.clock.series(first),
         }
         return table.join(rounded(pd.DataFrame(more, table.index))).reset_index(drop=True)

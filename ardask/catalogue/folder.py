@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ardask.catalogue.ensemble import ENSEMBLE
 from ardask.catalogue.frequency import FREQUENCY
 from ardask.catalogue.masks import mask_files
 from ardask.catalogue.receipts import OUTDATED, our_file, require_unedited
@@ -15,6 +16,7 @@ from ardask.catalogue.summaries import SUMMARIES
 from ardask.catalogue.tables import REGION_LANDFALLS, TABLES
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, ResultFile
+from ardask.core.series import ISSUED, MEMBER
 from ardask.core.words import counted
 from ardask.detectors.schemes import KEPT_MEMBERS
 from ardask.engine.runner import Summary
@@ -24,11 +26,12 @@ from ardask.tabular.dates import parse_times
 
 EVENTS, REPORT = "events.csv", "report.html"
 
-_TIMES = ("time", "start", "end", "peak_time")
+_TIMES = ("time", "start", "end", "peak_time", ISSUED)
 _TYPES = {
     "ar": "Int8",
     "cyclone": "Int8",
     "site": "string",
+    MEMBER: "string",
     "ar_scale": "Int8",
     "split_from": "Int64",
     "merged_into": "Int64",
@@ -42,6 +45,8 @@ def read_table(path: Path | StringIO, calendar: str) -> pd.DataFrame:
         raise ArdaskError(f"{path}: this catalogue has no such table, which needs masks, and for a region's a --region")
     # A site may be called NA.
     table = pd.read_csv(path, dtype=_TYPES | dict.fromkeys(_TIMES, object), keep_default_na=False, na_values="")
+    if MEMBER in table and table[MEMBER].str.isdecimal().all():
+        table[MEMBER] = table[MEMBER].astype(int)
     return with_times(table, calendar)
 
 
@@ -178,10 +183,11 @@ def require_ours(folder: Path) -> None:
             )
 
 
-def require_replaceable(folder: Path, has_region: bool) -> None:
+def require_replaceable(folder: Path, has_region: bool, has_series: bool) -> None:
     """Of the files that a run may write. Any other file is left alone."""
     masks = [path.name for path in mask_files(folder)]
     always, regional = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES, *SUMMARIES], [EVENTS, REGION_LANDFALLS]
+    always += [ENSEMBLE] if has_series else []
     require_unedited(folder, [*always, *(regional if has_region else ())])
     require_unedited(folder, [name for name in masks if our_file(folder, name).has_receipt])
 

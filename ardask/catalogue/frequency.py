@@ -13,50 +13,66 @@ import pandas as pd
 from numcodecs import blosc
 from numpy.typing import NDArray
 
+from ardask.catalogue.dimensions import Dimensions, write_members
 from ardask.catalogue.tags import Painter
 from ardask.catalogue.years import NORTHERN, SOUTHERN, WHOLE_YEAR, by_year, part_years
 from ardask.core.files import ResultFile, naming_write_errors, replacing
 from ardask.core.grid import Grid
 from ardask.core.inference import FEWEST_YEARS, Moments
 from ardask.core.region import WHOLE_INPUT, Box
-from ardask.core.timeline import SEASONS, season_of
+from ardask.core.series import MEMBER, members_in
+from ardask.core.timeline import SEASONS, Timeline, season_of
 from ardask.core.types import Array, Mask
 from ardask.fields.quantities import IVT
 from ardask.formats.containers import library_lock
 from ardask.kernels.spans import Spans, add_values, count_spans
 
-FREQUENCY = "frequency.nc"
+FREQUENCY, SPREAD = "frequency.nc", "frequency_spread"
 _SHARE = "share of the known steps that lie inside an AR"
 # For each cell: the steps at which it is tagged, and known; the sum of its IVT at the first, and of how many.
 Counts = NDArray[np.uint32]
 
 
-def save_counts(path: Path, steps: Iterable[tuple[int, Spans, NDArray[np.uint16]]], shape: tuple[int, int]) -> None:
-    """Each month's Counts. A step has its month, its mask and the IVT inside that."""
+def save_counts(
+    path: Path, timeline: Timeline, steps: Iterable[tuple[Spans, NDArray[np.uint16]]], shape: tuple[int, int]
+) -> None:
+    """The Counts of each run of steps of one member and month. A step has its mask and the IVT inside that."""
     packed: dict[str, Any] = {}
-    for month, own in groupby(steps, lambda step: step[0]):
+    members = np.zeros(len(timeline), int) if timeline.series is None else members_in(timeline.series)
+    labelled = zip(zip(members, timeline.field("year"), timeline.field("month"), strict=True), steps, strict=True)
+    for label, own in groupby(labelled, lambda step: step[0]):
         cells, count = np.zeros((4, shape[0] * shape[1]), np.uint32), 0
-        for _, spans, inside in own:
+        for _, (spans, inside) in own:
             count_spans(spans, *cells[:2])
             add_values(spans, inside, *cells[2:])
             count += 1
         cells[1] = count - cells[1]
-        packed[str(month)] = np.frombuffer(blosc.compress(cells, b"lz4", 1), np.uint8)
+        packed["_".join(map(str, label))] = np.frombuffer(blosc.compress(cells, b"lz4", 1), np.uint8)
     np.savez(content := io.BytesIO(), **packed)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getbuffer())
 
 
-def _saved_counts(path: Path, shape: tuple[int, int]) -> Iterator[tuple[int, Counts]]:
-    with np.load(path) as file:
-        for month, packed in file.items():
-            yield int(month), np.frombuffer(blosc.decompress(packed), np.uint32).reshape(4, *shape)
+def _saved(paths: Iterable[Path]) -> pd.DataFrame:
+    """A row for each of their Counts."""
+    rows = []
+    for path in paths:
+        with np.load(path) as file:
+            rows += [(path, name, *map(int, name.split("_"))) for name in file]
+    return pd.DataFrame(rows, columns=["path", "name", "code", "year", "month"])
+
+
+def _loaded(saved: pd.DataFrame, shape: tuple[int, int]) -> Iterator[tuple[Any, Counts]]:
+    for path, own in saved.groupby("path", sort=False):
+        with np.load(str(path)) as file:
+            for one in own.itertuples():
+                yield one, np.frombuffer(blosc.decompress(file[one.name]), np.uint32).reshape(4, *shape)
 
 
 def write_axes(file: Any, axes: Iterable[tuple[str, NDArray[Any], Mapping[str, str]]]) -> None:
-    """Into a netCDF file. Time is unlimited, as ARTMIP has it."""
+    """Into a netCDF file."""
     for name, values, attributes in axes:
-        file.createDimension(name, None if name == "time" else len(values))
+        file.createDimension(name, len(values))
         file.createVariable(name, values.dtype.newbyteorder("="), (name,)).setncatts(attributes)
         file[name][:] = values
 
@@ -71,14 +87,16 @@ def describe_file(file: Any, title: str, record: Mapping[str, Any]) -> None:
 def write_frequency(
     file: ResultFile,
     months: pd.DataFrame,
-    saved: Mapping[int, Path],
+    timeline: Timeline,
+    paths: Iterable[Path],
     painter: Painter,
     coast: Mask,
     record: Mapping[str, Any],
 ) -> pd.DataFrame:
     """From each year's saved counts, and the record's ``months_of``.
 
-    Returns for each month the ``tagged_area`` and the ``known_area`` of the coast, summed over its steps.
+    Returns for each member's ``code``, ``year`` and ``month`` the ``tagged_area`` and the ``known_area`` of the coast,
+    summed over its steps.
     """
     with (
         naming_write_errors(file.path),
@@ -89,14 +107,19 @@ def write_frequency(
         describe_file(out, "The frequency of atmospheric rivers", record)
         writer = _Writer(out, painter, months)
         weights = (painter.box.areas() * coast * painter.covered()).ravel()
-        areas = pd.DataFrame(0.0, months.index, ["tagged_area", "known_area"])
-        for year, path in saved.items():
-            for month, counts in _saved_counts(path, painter.box.shape):
-                writer.add(year, month, counts)
-                areas.loc[year, month] = counts[:2].reshape(2, -1) @ weights
+        saved, shape = _saved(paths), painter.box.shape
+        areas = np.zeros((len(saved), 2))
+        for year, own in saved.groupby("year"):
+            for one, counts in _loaded(own, shape):
+                writer.add(year, one.month, counts)
+                areas[one.Index] = counts[:2].reshape(2, -1) @ weights
             writer.end_year(year)
         writer.finish()
-    return areas
+        if saved["code"].nunique() > 1:
+            each = (sum(counts[:2] for _, counts in _loaded(own, shape)) for _, own in saved.groupby("code"))
+            writer.add_members(Dimensions.of(timeline, timeline).axes[MEMBER], each)
+    table = pd.DataFrame(areas, columns=["tagged_area", "known_area"])
+    return table.groupby([saved["code"], saved["year"], saved["month"]]).sum()
 
 
 @dataclass(frozen=True)
@@ -190,6 +213,22 @@ class _Writer:
         for own in [one for one in self._water if one <= year]:
             self._put("water_year_frequency", self._water_years.index(own), self._ratio(self._water.pop(own)))
         self._yearly[:] = 0
+
+    def add_members(self, labels: NDArray[Any], each: Iterable[Any]) -> None:
+        self._out.createDimension(MEMBER, len(labels))
+        write_members(self._out, labels, (MEMBER,))
+        self._create("member_frequency", "f4", (MEMBER,), _SHARE)
+        count, total, squares = np.zeros((3, *self._painter.box.shape))
+        for place, counts in enumerate(each):
+            self._put("member_frequency", place, own := self._ratio(counts))
+            count, total, squares = (
+                count + np.isfinite(own),
+                total + np.nan_to_num(own),
+                squares + np.nan_to_num(own) ** 2,
+            )
+        count[count < 2] = np.nan
+        self._create(SPREAD, "f4", (), "standard deviation of member_frequency")
+        self._put(SPREAD, ..., np.sqrt((squares - total**2 / count).clip(0) / (count - 1)))
 
     def finish(self) -> None:
         monthly, seasons = self._monthly, season_of(np.arange(1, 13))

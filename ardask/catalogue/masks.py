@@ -12,9 +12,11 @@ from typing import Any, Final
 import h5py
 import netCDF4
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
+from ardask.catalogue.dimensions import Dimensions
 from ardask.catalogue.frequency import describe_file, save_counts, write_axes
 from ardask.catalogue.objects import INSIDE, MASK
 from ardask.catalogue.receipts import our_file
@@ -22,7 +24,7 @@ from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.files import ResultFile, naming_write_errors
 from ardask.core.region import Box
-from ardask.core.timeline import UNITS, Timeline
+from ardask.core.timeline import Timeline
 from ardask.core.types import Rows
 from ardask.detectors.interface import FOOTPRINT
 from ardask.engine.ledger import digests
@@ -48,7 +50,7 @@ def mask_files(folder: Path, kind: str = "ar_*") -> list[Path]:
 
 def mask_form(source: Source, name: str | None, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """The masks' name and axes, as JSON: those of the earliest step that the catalogue has ever been given."""
-    window, first = source.reference.window, int(source.timeline.seconds[0])
+    window, first = source.reference.window, int(source.timeline.seconds.min())
     axes = {key: [one.dtype.name, one.tolist()] for key, one in (("lat", window.lat), ("lon", window.lon))}
     form = (
         earlier if earlier and earlier["time"] <= first else {"time": first, "name": _source_name(source), "axes": axes}
@@ -71,20 +73,22 @@ def _source_name(source: Source) -> str:
 
 @dataclass(frozen=True)
 class Year:
-    number: int
+    """The steps of one set of files. A forecast has a set for each issue."""
+
+    name: str
     rows: Rows
     timeline: Timeline
-    numbers: TrackNumbers | None  # from its first step on
+    dimensions: Dimensions
+    numbers: TrackNumbers | None
 
 
 def years_of(timeline: Timeline, numbers: TrackNumbers | None) -> list[Year]:
-    years, starts, counts = np.unique(timeline.field("year"), return_index=True, return_counts=True)
-    return [
-        Year(
-            int(year), np.arange(at, at + count), timeline[at : at + count], numbers and numbers.within(at, at + count)
-        )
-        for year, at, count in zip(years, starts, counts, strict=True)
-    ]
+    groups, years = timeline.issues.seconds if timeline.is_forecast else timeline.field("year"), []
+    for value, rows in pd.RangeIndex(len(timeline)).groupby(groups).items():
+        own = timeline[rows := rows.to_numpy()]
+        name = re.sub(r"\D", "", own[:1].issues.iso()[0])[:10] if timeline.is_forecast else f"{value:04}"
+        years.append(Year(name, rows, own, Dimensions.of(own, timeline), numbers))
+    return years
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,8 @@ class MaskWriter:
             window.lat,
             window.lon,
             self.painter.covered(),
+            np.array([*year.dimensions.places]),
+            *year.dimensions.axes.values(),
         )
         revisions = (self.record.get("revisions", "") + self.record.get(EDITION, "")).encode()
         basis = hashlib.sha256(b"".join([revisions, *(one.tobytes() for one in parts)])).hexdigest()
@@ -113,18 +119,18 @@ class MaskWriter:
         if self.painter.probabilities:
             bases[self.painter.footprint.quantity.key] = basis
         if year.numbers:
-            bases[TRACK_FILES] = f"{basis} {zlib_ng.crc32(year.numbers.of(0, len(year.rows)).data)}"
-        name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.number:04}.nc4"
+            bases[TRACK_FILES] = f"{basis} {zlib_ng.crc32(year.numbers.at(year.rows).data)}"
+        name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.name}.nc4"
         files = {kind: our_file(self._folder, name.format(kind)) for kind in bases}
-        counted = ResultFile(path := counts_path(self.store, year.number), "counts")
+        counted = ResultFile(path := counts_path(self.store, year), "counts")
         with naming_write_errors(files[TAG_FILES].path):
             for kind, file in files.items():
                 if not _is_current(file, bases[kind]):
                     with file.writing({"basis": bases[kind]}) as scratch:
                         self._write(kind, scratch, year)
         if not _is_current(counted, basis):
-            steps = zip(year.timeline.field("month"), self._steps(MASK, year), self._steps(INSIDE, year), strict=True)
-            save_counts(path, steps, self.painter.box.shape)
+            steps = zip(self._steps(MASK, year), self._steps(INSIDE, year), strict=True)
+            save_counts(path, year.timeline, steps, self.painter.box.shape)
             counted.adopt({"basis": basis})
         return [file.path for file in files.values()]
 
@@ -150,9 +156,9 @@ class MaskWriter:
 
     def _write(self, kind: str, path: Path, year: Year) -> None:
         with library_lock(), self._layer(kind, path, year) as (variable, maps):
-            for step, one in enumerate(maps):
+            for *place, one in zip(*year.dimensions.places.values(), maps, strict=True):
                 # zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast.
-                variable.write_direct_chunk((step, 0, 0), zlib_ng.compress(one.data, _QUICKER))
+                variable.write_direct_chunk((*place, 0, 0), zlib_ng.compress(one.data, _QUICKER))
 
     def _tags(self, year: Year) -> Iterator[NDArray[np.int8]]:
         for spans in self._steps(MASK, year):
@@ -160,7 +166,7 @@ class MaskWriter:
 
     def _tracks(self, year: Year) -> Iterator[NDArray[np.int32]]:
         assert year.numbers
-        for step, spans in enumerate(self._steps(MASK, year)):
+        for step, spans in zip(year.rows, self._steps(MASK, year), strict=True):
             tracks = np.concatenate([[0], year.numbers.of(step, step + 1), [MISSING]], dtype=np.int32)
             yield self.painter.window.placed(
                 self.painter.within_coverage(painted(spans, tracks[spans[:, 2]], self.painter.box.shape))
@@ -188,21 +194,23 @@ class MaskWriter:
         grid = window.whole if is_whole or kind != of_values else window.grid
         with netCDF4.Dataset(path, "w") as file:
             describe_file(file, "Atmospheric rivers at each step", self.record)
-            time = {"standard_name": "time", "units": UNITS, "calendar": year.timeline.calendar}
-            write_axes(file, [("time", year.timeline.seconds.astype(np.float64), time), *grid.coords().values()])
-            storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": (1, *grid.shape)}
-            variable = file.createVariable(name, dtype, ("time", "lat", "lon"), fill_value=fill, **storage)
+            (dimensions := year.dimensions).write(file)
+            write_axes(file, grid.coords().values())
+            chunk = (*[1] * len(dimensions.places), *grid.shape)
+            storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": chunk}
+            variable = file.createVariable(name, dtype, (*dimensions.places, "lat", "lon"), fill_value=fill, **storage)
+            variable.setncatts(dimensions.scalars)
             variable.setncatts(ATTRIBUTES.get(name, {"long_name": "track", "description": "number of the track, or 0"}))
             variable.setncatts({"scheme": self.scheme, "version": VERSION, "threshold": painter.footprint.threshold})
             if kind == TAG_FILES:
                 self._add_coverage(file)
         with h5py.File(path, "r+", locking=False) as file:
-            (variable := file[name]).resize(len(year.rows), axis=0)
+            (variable := file[name]).resize(dimensions.shape[-1], axis=len(dimensions.shape) - 1)
             yield variable.id, maps
 
 
-def counts_path(store: Store, year: int) -> Path:
-    return store.path / f".monthly-counts.{year}"
+def counts_path(store: Store, year: Year) -> Path:
+    return store.path / f".monthly-counts.{year.name}"
 
 
 def _is_current(file: ResultFile, basis: str) -> bool:

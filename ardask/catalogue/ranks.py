@@ -20,10 +20,15 @@ _GROUP = 60 * DAY  # of periods whose IVT is read together
 @dataclass(frozen=True)
 class Transport:
     stores: Sequence[Summary]  # each has SHORE_IVT. Where two have a step, the later one's counts
+    among: Timeline  # the catalogue's, by which the times of several series are put in turn
+
+    @cached_property
+    def _seconds(self) -> list[Seconds]:
+        return [one.timeline.in_turn(self.among) for one in self.stores]
 
     @cached_property
     def _timeline(self) -> Timeline:
-        return Timeline(np.unique(np.concatenate([one.timeline.seconds for one in self.stores])))
+        return Timeline(np.unique(np.concatenate(self._seconds)))
 
     @cached_property
     def _cadence(self) -> int:
@@ -38,10 +43,10 @@ class Transport:
             seconds = self._timeline.seconds[slice(*np.searchsorted(self._timeline.seconds, period))]
             columns, points = np.unique(places[own], return_inverse=True)
             ivt = np.empty((len(columns), len(seconds)), np.float32)
-            for one in self.stores:
-                if len(rows := np.arange(*np.searchsorted(one.timeline.seconds, period))):
+            for one, times in zip(self.stores, self._seconds, strict=True):
+                if len(rows := np.arange(*np.searchsorted(times, period))):
                     values = np.concatenate([part[:, columns] for part in one.store.arrays[SHORE_IVT].parts(rows)])
-                    ivt[:, np.searchsorted(seconds, one.timeline.seconds[rows])] = values.T
+                    ivt[:, np.searchsorted(seconds, times[rows])] = values.T
             gaps = Timeline(seconds).missing_between(self._cadence)
             found[own] = ranked_spells(ivt, seconds, gaps, self._cadence, points, starts[own], ends[own])
         return pd.DataFrame(found, columns=SPELL)

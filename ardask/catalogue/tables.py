@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -21,6 +22,7 @@ from ardask.core.types import Floats, Rows
 from ardask.kernels.axes import MEASURES
 from ardask.kernels.flow import headings, steady_paths
 from ardask.kernels.scale import Seconds
+from ardask.tabular.tables import as_text
 
 TABLES = OBJECTS_TABLE, TRACKS, LANDFALLS = "objects.csv", "tracks.csv", "landfalls.csv"
 REGION_LANDFALLS = "region_landfalls.csv"
@@ -54,7 +56,19 @@ class Clock:
     cadence: int
 
     def periods(self, first: Rows, last: Rows) -> tuple[Seconds, Seconds]:
-        return self.timeline.seconds[first], self.timeline.seconds[last] + self.cadence
+        return self._seconds[first], self._seconds[last] + self.cadence
+
+    @cached_property
+    def _seconds(self) -> Seconds:
+        return self.timeline.in_turn()
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        return {name: pd.Categorical(own).rename_categories(as_text) for name, own in self.timeline.columns().items()}
+
+    def series(self, rows: Any) -> dict[str, Any]:
+        """The columns that name the series of these rows."""
+        return {name: np.asarray(values[rows]) for name, values in self._columns.items()}
 
     def spans(self, first: Rows, last: Rows) -> dict[str, Any]:
         start, end = self.periods(first, last)
@@ -120,7 +134,7 @@ class TableWriter:
         }
         if "coherence" in self.tracks.strengths:
             table |= {**objects[["direction_deg", "coherence"]], "cyclone": objects["cyclone"].astype("Int8")}
-        return rounded(pd.DataFrame(table))
+        return rounded(pd.DataFrame(table | self.clock.series(objects["row"].to_numpy())))
 
     def _tracks(self, objects: pd.DataFrame) -> pd.DataFrame:
         first, last = (objects.drop_duplicates("track", keep=end).reset_index(drop=True) for end in ("first", "last"))
@@ -147,7 +161,7 @@ class TableWriter:
         if "coherence" in self.tracks.strengths:
             table["direction_deg"] = headings(*by_track[["east", "north"]].sum().to_numpy().T)
             table["cyclone"] = pd.array(highest["cyclone"].to_numpy(), "Int8")
-        return rounded(pd.DataFrame(table))
+        return rounded(pd.DataFrame(table | self.clock.series(first["row"].to_numpy())))
 
 
 class _Landfalls:
@@ -202,6 +216,7 @@ class _Landfalls:
             **({"direction_deg": peak["landfall_direction"]} if "landfall_direction" in known else {}),
             **peak[["south_lat", "north_lat"]],
             **(spell if "landfall_ivt" in known else {}),
+            **writer.clock.series(first),
         }
         return rounded(pd.DataFrame(table)).rename(columns={"landfall_lat": "lat", "landfall_lon": "lon"})
 

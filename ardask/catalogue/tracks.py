@@ -34,8 +34,9 @@ class TrackNumbers:
     path: Path
     bounds: NDArray[np.int64]  # step k has the objects from bounds[k] up to bounds[k + 1]
 
-    def within(self, first: int, end: int) -> TrackNumbers:
-        return TrackNumbers(self.path, self.bounds[first : end + 1])
+    def at(self, rows: Rows) -> Numbers:
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        return np.concatenate([self.of(run[0], run[-1] + 1) for run in runs])
 
     def of(self, first: int, end: int) -> Numbers:
         start, stop = self.bounds[[first, end]]

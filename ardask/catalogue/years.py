@@ -49,6 +49,11 @@ def months_of(timeline: Timeline, known: Mask, cadence: int) -> pd.DataFrame:
     places = 12 * (years - years.min() + 1) + timeline.field("month") - 1
     given, steps = (np.bincount(own, minlength=len(index)) for own in (places, places[known]))
     days = np.diff(cftime.date2num(firsts, UNITS, timeline.calendar)) / DAY
+    if timeline.series is not None:
+        # Each series that has a step in a year could have all of it.
+        days *= (
+            pd.Series(timeline.series).groupby(years).nunique().reindex(index, level="year", fill_value=1).to_numpy()
+        )
     return pd.DataFrame({"days": days, "given": given, "steps": steps, "known_days": steps * cadence / DAY}, index)
 
 

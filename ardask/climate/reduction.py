@@ -152,7 +152,7 @@ class Reduction:
         """``basis`` is a hash of all that the results depend on, but for the files' contents."""
         self._source, self._makers, self._folder, self._cluster = source, makers, folder.absolute(), cluster
         self._cells, stamps = source.grid.lat.size * source.grid.lon.size, source.stamps()
-        self._blocks = source.blocks()
+        self._blocks = source.blocks_in_series()
         self._parts: dict[Rowed, list[_Part]] = {}
         for maker in makers:
             entries, cells = (

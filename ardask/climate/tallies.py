@@ -108,7 +108,7 @@ def raised_to_floor(limits: Maps, grid: Grid) -> Maps:
 def daily_entries(timeline: Timeline) -> Entries:
     """For means of the first step in each six hours. A day with fewer of those than is usual is left out."""
     entries, used = np.zeros(len(timeline), ENTRY), timeline.select(every="6h")
-    entries["key"], entries["group"] = timeline.keys // DAY, days_of_year(timeline)[0]
+    entries["key"], entries["group"] = timeline.in_turn() // DAY, days_of_year(timeline)[0]
     _, places, counts = np.unique(entries["key"][used], return_inverse=True, return_counts=True)
     entries["weight"][used] = (counts >= np.bincount(counts).argmax())[places] / counts[places]
     return entries

@@ -34,6 +34,8 @@ def add_period(parser: ArgumentParser) -> None:
     parser.add_argument("--start", metavar="T", help="the first time, inclusive, such as 1996 or 1996-12-31T18:00")
     parser.add_argument("--end", metavar="T", help="the last time, inclusive")
     parser.add_argument("--every", metavar="3h", help="keep the first step of each such bin from midnight")
+    parser.add_argument("--member", metavar="LABEL", help="only this one of an ensemble, such as 3 or r2i1p1f1")
+    parser.add_argument("--issued", metavar="T", help="only the forecasts that were issued within this")
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:
@@ -50,7 +52,7 @@ def add_question(parser: ArgumentParser, data: str) -> None:
 
 def selection(args: Namespace) -> dict[str, Any]:
     """The keywords of ``open_source`` that ``add_inputs`` asked for."""
-    return {name: getattr(args, name) for name in ("var", "start", "end", "every")}
+    return {name: getattr(args, name) for name in ("var", "start", "end", "every", "member", "issued")}
 
 
 def add_region(parser: Any, default: str = DEFAULT_REGION) -> None:

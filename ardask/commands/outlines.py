@@ -20,6 +20,6 @@ def run(args: Namespace) -> None:
     with options.cluster(args, "ardask.workflows.outlines") as cluster:
         from ardask.workflows.outlines import write_outlines
 
-        chosen = options.given(args, "event", "track", "start", "end", "every")
+        chosen = options.given(args, "event", "track", "start", "end", "every", "member", "issued")
         count = write_outlines(args.catalogue, args.output, cluster=cluster, **chosen)
     print(f"Wrote {counted(count, 'object')} to outlines.geojson and axes.geojson in {args.output}")

@@ -6,7 +6,7 @@ from ardask.commands import options
 from ardask.core.choices import FIELDS, MAP_PARTS, PROJECTIONS
 from ardask.core.errors import ArdaskError
 
-_OF_MAPS = "start end every projection field vmin vmax cmap fps borders hide".split()  # noqa: SIM905
+_OF_MAPS = "start end every member issued projection field vmin vmax cmap fps borders hide".split()  # noqa: SIM905
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,8 +1,9 @@
 """Time stamps in any CF calendar, as whole seconds."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from ardask.core import series as numbers
 from ardask.core.errors import ArdaskError
 
 UNITS = "seconds since 1970-01-01"
@@ -22,7 +24,7 @@ _ABSOLUTE = "day as %Y%m%d.%f"  # cdo's
 _PLAIN_ORIGIN = re.compile(r"since \d{4}-\d\d?-\d\d?([ T]\d\d:\d\d(:\d\d(\.0+)?)?)?$")
 _REFORM = -12_219_292_800  # 1582-10-15
 _NEVER_WRITTEN, _FARTHEST = 9e18, 3e12
-_SERIES_APART = 2**45  # seconds: over ten times the farthest stamp
+_SERIES_APART = 3_200_000 * DAY  # 8,700 years
 _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
 
 
@@ -90,21 +92,59 @@ class Timeline:
     calendar: str = GREGORIAN
     # For each step, the number of its series, such as one member of one forecast. Nothing is carried between two.
     series: NDArray[np.int64] | None = None
+    labels: tuple[str, ...] = ()  # of any members that those may be
 
     @classmethod
-    def from_keys(cls, keys: NDArray[np.int64], calendar: str = GREGORIAN) -> Self:
-        series = (keys + _SERIES_APART // 2) // _SERIES_APART
-        return cls(keys - series * _SERIES_APART, calendar, series if series.any() else None)
+    def from_keys(cls, keys: NDArray[np.int64], calendar: str = GREGORIAN, labels: Iterable[str] = ()) -> Self:
+        if not len(keys) or keys[0] < numbers.LEAST_KEY:
+            return cls(keys, calendar)
+        series = numbers.series_in(keys)
+        return cls(numbers.zero_of(series) + MINUTE * (keys - series), calendar, series, tuple(labels))
 
     @property
     def keys(self) -> NDArray[np.int64]:
         """One number for each step, which sorts by series and then by time."""
-        return self.seconds if self.series is None else self.seconds + self.series * _SERIES_APART
+        if self.series is None:
+            return self.seconds
+        return self.series + (self.seconds - numbers.zero_of(self.series)) // MINUTE
+
+    @property
+    def is_several(self) -> bool:
+        return self.series is not None and bool((self.series != self.series[:1]).any())
+
+    @property
+    def is_forecast(self) -> bool:
+        return numbers.are_forecasts(self.series)
+
+    @property
+    def issues(self) -> Timeline:
+        """Of a forecast's steps."""
+        assert self.series is not None
+        return Timeline(numbers.issues_in(self.series), self.calendar)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Each step's ``member`` and when it was ``issued``, as far as they apply."""
+        if self.series is None:
+            return {}
+        distinct, places = np.unique(self.series, return_inverse=True)
+        members = {numbers.MEMBER: numbers.labels_in(distinct, self.labels)[places]} if self.labels else {}
+        if not self.is_forecast:
+            return members
+        return members | {
+            numbers.ISSUED: Timeline(numbers.issues_in(distinct), self.calendar).iso().astype(object)[places]
+        }
+
+    def in_turn(self, among: Timeline | None = None) -> NDArray[np.int64]:
+        """Seconds as if each series came long after the one before, among its own or another timeline's."""
+        if self.series is None:
+            return self.seconds
+        known = self.series if among is None or among.series is None else among.series
+        return self.seconds + _SERIES_APART * np.searchsorted(np.unique(known), self.series)
 
     @property
     def goes_on(self) -> NDArray[np.bool_]:
         """Whether each step but the last is of the next one's series."""
-        return np.diff(self.keys) < _SERIES_APART // 3
+        return np.ones(max(len(self) - 1, 0), bool) if self.series is None else np.diff(self.series) == 0
 
     def each_series(self) -> list[NDArray[np.intp]]:
         """The rows of each, in a timeline that is sorted by its keys."""
@@ -112,7 +152,8 @@ class Timeline:
 
     def bins(self, width: int) -> NDArray[np.int64]:
         """The key at which each step's bin starts. A width that does not divide a day starts again at each midnight."""
-        return self.keys - (self.seconds % DAY % width if width < DAY else self.seconds % width)
+        since = self.seconds % DAY % width if width < DAY else self.seconds % width
+        return replace(self, seconds=self.seconds - since).keys
 
     @classmethod
     def from_cf(cls, values: ArrayLike, units: str, calendar: str = "standard") -> Self:
@@ -153,7 +194,7 @@ class Timeline:
 
     def __getitem__(self, which: Any) -> Self:
         series = None if self.series is None else np.atleast_1d(self.series[which])
-        return type(self)(np.atleast_1d(self.seconds[which]), self.calendar, series)
+        return type(self)(np.atleast_1d(self.seconds[which]), self.calendar, series, self.labels)
 
     def dates(self) -> NDArray[Any]:
         """Values for an xarray time coordinate."""
@@ -178,7 +219,7 @@ class Timeline:
     @property
     def cadence(self) -> int | None:
         """The commonest interval in seconds; None for a single step."""
-        apart = np.diff(np.unique(self.keys))
+        apart = np.diff(np.unique(self.in_turn()))
         intervals, counts = np.unique(apart[apart < _SERIES_APART // 3], return_counts=True)
         return int(intervals[counts.argmax()]) if len(intervals) else None
 
@@ -202,7 +243,8 @@ class Timeline:
         start, end = (None if bound is None else _with_dashes(str(np.asarray(bound)[()])) for bound in (start, end))
         if start or end:
             try:
-                positions = positions[self._between(start, end)]
+                times = self if self.series is None else Timeline(np.unique(self.seconds), self.calendar)
+                positions = np.flatnonzero(np.isin(self.seconds, times.seconds[times._between(start, end)]))
             except ValueError, TypeError, KeyError:
                 bounds = " or ".join(repr(bound) for bound in (start, end) if bound)
                 raise ArdaskError(f"{bounds} is not a date; write it like 1996-12-31T18:00, 1996-12 or 1996") from None
@@ -239,6 +281,8 @@ def are_half_an_hour_apart(*timelines: Timeline) -> bool:
 
 def common_steps(steps: Timeline, others: Timeline) -> NDArray[np.intp]:
     """Each step's row among the others, or -1. Hourly means at half past pair with the start of their hour."""
+    if others.series is not None:
+        return pd.Index(others.keys).get_indexer(steps.keys)
     times: list[Any] = [steps.seconds, others.seconds]
     if are_half_an_hour_apart(steps, others):
         times = [one // HOUR * HOUR for one in times]

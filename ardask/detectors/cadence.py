@@ -31,7 +31,7 @@ def refuse_changes(timeline: Timeline) -> None:
 
 
 def refuse_monthly(timeline: Timeline) -> None:
-    days = np.diff(timeline.seconds) / DAY
+    days = np.diff(timeline.seconds)[timeline.goes_on] / DAY
     if len(days) and ((days >= 28) & (days <= 31)).mean() > 0.5:
         raise ArdaskError(f"the input's steps are a month apart: {MONTHLY}")
     # Means by hour of day are stamped on one day of each month.
@@ -42,7 +42,7 @@ def refuse_monthly(timeline: Timeline) -> None:
 
 def refuse_finer_stretch(timeline: Timeline) -> None:
     """Each of its steps would weigh as much as one of the others."""
-    intervals, cadence = np.diff(timeline.seconds), own_cadence(timeline)
+    intervals, cadence = np.diff(timeline.in_turn()), own_cadence(timeline)
     if len(rows := np.flatnonzero((intervals[1:] == intervals[:-1]) & (1.4 * intervals[1:] < cadence))):
         raise ArdaskError(
             f"the cadence changes: from {timeline[rows[0]].iso()[0]} the steps are "
@@ -53,7 +53,7 @@ def refuse_finer_stretch(timeline: Timeline) -> None:
 
 def coarser_stretch(timeline: Timeline, above: float, at_most: float) -> Timeline | None:
     """The first run of evenly spaced steps whose interval lies between these."""
-    intervals = np.diff(timeline.seconds)
+    intervals = np.diff(timeline.in_turn())
     bounds = np.flatnonzero(np.diff(intervals, prepend=-1, append=-1))
     own = intervals[bounds[:-1]]
     runs = np.flatnonzero((np.diff(bounds) >= _STRETCH) & (own > above) & (own <= at_most))

@@ -115,7 +115,7 @@ class LearnedDetector(Detector):
         refuse_monthly(timeline)
         cadence, slowest = timeline.cadence or 0, _MUCH_SLOWER * self.model.cadence
         # Scenes at odd times have no cadence, and are each judged alone.
-        is_slow = cadence > slowest and (np.diff(timeline.seconds) == cadence).sum() > 1
+        is_slow = cadence > slowest and (np.diff(timeline.in_turn()) == cadence).sum() > 1
         if slow := timeline if is_slow else coarser_stretch(timeline, slowest, np.inf):
             assert slow.cadence
             raise ArdaskError(

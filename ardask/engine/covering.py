@@ -62,7 +62,7 @@ def open_tags(
     record = tags
     if tags.region != WHOLE_INPUT or len(tags.unselected):
         unselected = {name: selection.get(name) for name in ("var", "exclude")}
-        record = open_source(inputs, WHOLE_INPUT, cluster.map, CATALOGUE, **unselected)
+        record = open_source(inputs, WHOLE_INPUT, cluster.map, CATALOGUE, several=True, **unselected)
     grid, box = record.grid, asked.box.cut(record.grid.lat, record.grid.lon)[2]
     source, shore = asked.masks(box)
     anchors = shore | source if "source" in RULES[rule].anchors else shore

@@ -13,10 +13,12 @@ from ardask.core.files import PARTIAL
 from ardask.core.locks import LOCK
 from ardask.core.provenance import ardask_version, is_url, public_names
 from ardask.core.revisions import FROM_LEVELS, REVISIONS, revisions_of
+from ardask.core.series import ISSUED, MEMBER, NO_ISSUE
 from ardask.core.timeline import parse_duration
 from ardask.engine.store import stored_timeline
-from ardask.fields.lineage import LEVELS, LINEAGE, VARIABLE, contradiction, joined, without
+from ardask.fields.lineage import LEVELS, LINEAGE, OF_MEMBERS, VARIABLE, contradiction, joined, labels_of, without
 from ardask.formats.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes, require_known_format
+from ardask.reading.members import held_labels
 from ardask.reading.source import Source
 
 
@@ -33,6 +35,11 @@ def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[s
         "inputs": source.inputs,
         LINEAGE: source.lineage,
     }
+    # By these a later member or forecast is told from what is there.
+    if source.timeline.series is not None:
+        attributes[MEMBER] = labels_of(source.lineage)
+    elif len(issues := np.unique(source.origins().issues)) == 1 and issues[0] != NO_ISSUE:
+        attributes[ISSUED] = int(issues[0])
     return dict(json.loads(json.dumps(attributes)))
 
 
@@ -40,12 +47,16 @@ def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, An
     """The attributes of a store that has taken this input in."""
     inputs = {*found.get("inputs", ()), *offered["inputs"]}
     paths = {one for one in inputs if os.path.isabs(one) or is_url(one)}
-    history = {
+    history: dict[str, Any] = {
         "inputs": [*public_names(sorted(paths)), *sorted(inputs - paths)],
         "revisions": {**found.get("revisions", {}), **offered["revisions"]},
         LINEAGE: joined(found.get(LINEAGE, {}), offered[LINEAGE]),
     }
-    return {name: value for name, value in {**found, **offered, **history}.items() if name != "complete"}
+    if MEMBER in offered:
+        history[MEMBER] = sorted({*held_labels(found), *offered[MEMBER]})
+    is_mixed = found and MEMBER not in offered and found.get(ISSUED) != offered.get(ISSUED)
+    left_out = ("complete", ISSUED) if is_mixed else ("complete",)
+    return {name: value for name, value in {**found, **offered, **history}.items() if name not in left_out}
 
 
 def _is_thin(path: Path, every: str) -> bool:
@@ -84,7 +95,8 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
             )
     # A newer revision may choose other levels from the same files.
     is_revised = found.get("revisions", {}).get(FROM_LEVELS) != REVISIONS[FROM_LEVELS]
-    if differs := contradiction(without(found.get(LINEAGE, {}), LEVELS if is_revised else ""), offered[LINEAGE]):
+    free = [*([LEVELS] if is_revised else ()), *(OF_MEMBERS if MEMBER in offered else ())]
+    if differs := contradiction(without(found.get(LINEAGE, {}), *free), offered[LINEAGE]):
         advice = ". If they are one dataset, give a file of the earlier kind along with the new ones"
         raise ArdaskError(
             f"{path}: holds another dataset than this input, which has {differs}; choose another output"

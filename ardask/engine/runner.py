@@ -21,6 +21,7 @@ from ardask.core.choices import SCHEMES
 from ardask.core.errors import ArdaskError, listing, unless_failed
 from ardask.core.files import naming_a_full_disk
 from ardask.core.locks import exclusively
+from ardask.core.series import MEMBER, numbered
 from ardask.core.timeline import Timeline, parse_duration
 from ardask.core.types import Mask, Rows
 from ardask.core.words import counted
@@ -36,6 +37,7 @@ from ardask.engine.upgrade import Convert, upgrade
 from ardask.fields.lineage import LINEAGE
 from ardask.fields.quantities import Quantity
 from ardask.formats.stores import read_attributes
+from ardask.reading.members import held_origins
 from ardask.reading.source import NO_PATH, Source, block_length
 from ardask.reading.streams import Steps
 
@@ -189,7 +191,8 @@ class _Run:
 
     @property
     def timeline(self) -> Timeline:
-        return Timeline.from_keys(self._entries["key"], self.plan.source.timeline.calendar)
+        labels = {*self.found.get(MEMBER, ()), *self._offered.get(MEMBER, ())}
+        return Timeline.from_keys(self._entries["key"], self.plan.source.timeline.calendar, sorted(labels))
 
     @property
     def finished(self) -> Timeline:
@@ -203,6 +206,11 @@ class _Run:
         """Work out the steps that the store will have, or refuse the input."""
         plan = self.plan
         held = self.store.survey(self.found, [one.outputs if one else () for one in (plan.second, plan.third)])
+        given, before = plan.source.timeline, Timeline.from_keys(held["key"])
+        if given.series is not None and before.series is None and len(held):
+            # What was a plain record becomes the first series.
+            numbers = numbered(held_origins(before, self.found), given.labels, given.is_forecast)
+            held["key"] = replace(before, series=numbers).keys
         if forget_lost:
             held["state"][in_states(held, State.LOST)] = State.WAITING
         self._offer = scales.weigh(plan.source, self._fields, held if compare else held[:0], self.store)

@@ -15,8 +15,9 @@ from ardask.core.timeline import Timeline
 from ardask.core.types import Maps
 from ardask.fields.decoding import PACKING, decoder_for
 from ardask.fields.field import Fetched, Field
-from ardask.fields.layout import find_layout
+from ardask.fields.layout import STEP_ROLES, find_layout
 from ardask.fields.lineage import Lineage, declared_traits, lineage_of
+from ardask.fields.members import declared_member, labels_along, member_coordinate, member_in_name
 from ardask.fields.naming import Name, find_variable
 from ardask.fields.quantities import Quantity
 from ardask.fields.recipes import Levels
@@ -30,7 +31,7 @@ from ardask.formats.containers import Container
 from ardask.formats.zarr_input import ZarrVariable
 
 # ``run`` is an outer axis of steps, such as the issue of forecasts that each have several leads.
-ORDER = ("run", "time", "level", "latitude", "longitude", "expver", "single")
+ORDER = (*STEP_ROLES, "level", "latitude", "longitude", "expver", "single")
 _LONE = cut(np.zeros(1, np.intp), 1)
 _MOST_HELD = 640 * 2**20  # bytes of one field's raw values, beyond which they wait on disk
 
@@ -48,17 +49,17 @@ class Cube(Field):
             raise ArdaskError(f"the shape of {self.name} does not fit its axes; download it again")
         self.decode = decoder_for(quantity, self.name, attributes, self.window.grid, given.test if given else "")
         self.units, self.levels = self.decode.units, self.layout.levels
-        self.count = self.sizes.get("time", 1) * self.sizes.get("run", 1)
+        self.count = math.prod(self._step_shape)
         self.clock = Clock(container, self.layout, self.window)
         self._axes = sorted(range(len(self.layout.roles)), key=lambda axis: ORDER.index(self.layout.roles[axis]))
 
     @property
     def is_timeless(self) -> bool:
-        return self.quantity.is_flag and "time" not in self.sizes
+        return self.quantity.is_flag and self.sizes.keys().isdisjoint(STEP_ROLES)
 
     @property
     def time_key(self) -> Hashable:
-        return self.layout.time, self.layout.lead, self.count
+        return self.layout.time, self.layout.lead, self._step_shape
 
     def timeline(self, path: str) -> Timeline:
         return self.clock.stated() or self.clock.implied(path)
@@ -68,7 +69,7 @@ class Cube(Field):
         return stated.seconds[positions - positions[0]] if stated else None
 
     def traits(self, path: str, timeline: Timeline) -> Lineage:
-        declared = declared_traits(self._container, self.name, self.quantity, path)
+        declared = declared_traits(self._container, self.name, self.quantity, path) | self.member_traits(path)
         if self.quantity.is_any:
             declared |= timing_traits(self.name, self.units, self.variable.attributes(CLUES), path)
         sampling = sampling_of(self._container, self.layout, path, timeline)
@@ -76,9 +77,29 @@ class Cube(Field):
 
     def intervals(self, timeline: Timeline) -> NDArray[np.int64]:
         bounds = self.clock.bounds()
-        if bounds is None or len(bounds) != len(timeline):
+        if bounds is None or len(bounds) * self.sizes.get("member", 1) != len(timeline):
             return np.zeros((len(timeline), 2), np.int64)
-        return bounds - timeline.seconds[:, None]
+        return np.resize(bounds, (len(timeline), 2)) - timeline.seconds[:, None]
+
+    @property
+    def _step_shape(self) -> tuple[int, ...]:
+        return tuple(self.sizes.get(role, 1) for role in STEP_ROLES)
+
+    def members(self, path: str) -> NDArray[np.str_]:
+        """By a dimension, a coordinate, the file's attributes or its name."""
+        if "member" in self.sizes:
+            dim = self.variable.dims[self.layout.roles.index("member")]
+            labels = np.array(labels_along(self._container, dim, self.sizes["member"]))
+            if len(np.unique(labels)) < len(labels):
+                raise ArdaskError(f"{dim} has one label twice; give each member its own")
+            return np.broadcast_to(labels[:, None], self._step_shape).ravel()
+        axis, own = member_coordinate(self._container, self.name) or ("", [])
+        if len(own) > 1:
+            return np.array(own)[self.clock.at_each_step(axis, np.arange(len(own)))]
+        return np.full(self.count, own[0] if own else declared_member(self._container) or member_in_name(path))
+
+    def issues(self, path: str, timeline: Timeline) -> NDArray[np.int64]:
+        return self.clock.issues(timeline, path)
 
     def level_places(self, levels: Levels) -> NDArray[np.intp]:
         return np.array([self.levels.index(level) for level in levels])
@@ -87,21 +108,19 @@ class Cube(Field):
     def _chunks(self) -> dict[str, int]:
         return dict(zip(self.layout.roles, self.variable.chunks, strict=True))
 
-    @property
-    def depth(self) -> int:
-        return (
-            self._chunks.get("time", 1)
-            * (self.sizes["time"] if self._chunks.get("run", 1) > 1 else 1)
-            * self._chunks.get("run", 1)
-        )
+    def chunks(self) -> NDArray[np.intp]:
+        places = np.unravel_index(np.arange(self.count), self._step_shape)
+        own = [place // self._chunks.get(role, 1) for role, place in zip(STEP_ROLES, places, strict=True)]
+        return np.ravel_multi_index(own, self._step_shape)
 
     def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
-        chunks, length = self._chunks, self.sizes.get("time", 1)
-        runs = cut(positions // length, chunks["run"]) if "run" in chunks else _LONE
-        steps = cut(positions % length, chunks.get("time", 1))
+        chunks, places = self._chunks, np.unravel_index(positions, self._step_shape)
+        steps = [
+            cut(own, chunks[role]) if role in chunks else _LONE for role, own in zip(STEP_ROLES, places, strict=True)
+        ]
         heights = cut(self.level_places(levels), chunks.get("level", 1)) if levels else _LONE
         rows, columns = cut(self.window.rows, chunks["latitude"]), cut(self.window.columns, chunks["longitude"])
-        cuts = {"run": runs, "time": steps, "level": heights, "latitude": rows, "longitude": columns}
+        cuts = {**dict(zip(STEP_ROLES, steps, strict=True)), "level": heights, "latitude": rows, "longitude": columns}
         size = math.prod(one.length for one in cuts.values()) * self.variable.dtype.itemsize
         bands: list[Any] = []
         if size < _MOST_HELD // (2 if levels else 1):
@@ -110,7 +129,10 @@ class Cube(Field):
             for band in rows.by_chunk(chunks["latitude"]):
                 values = self._joined({role: one.reads for role, one in cuts.items()} | {"latitude": [band]})
                 bands.append(values if np.ma.isMaskedArray(values) else Spilled(values))
-        order, decode, is_timeless = runs.places * steps.length + steps.places, self.decode, self.is_timeless
+        order = np.resize(
+            np.ravel_multi_index([one.places for one in steps], [one.length for one in steps]), len(positions)
+        )
+        decode, is_timeless = self.decode, self.is_timeless
 
         def maps(places: NDArray[np.intp]) -> Maps:
             own = order[places[:1] if is_timeless else places]
@@ -129,7 +151,7 @@ class Cube(Field):
                 pieces = [
                     join(pieces[start : start + len(slices)], axis) for start in range(0, len(pieces), len(slices))
                 ]
-        return pieces[0].reshape(-1, *pieces[0].shape[2:])
+        return pieces[0].reshape(-1, *pieces[0].shape[len(STEP_ROLES) :])
 
     def _piece(self, chosen: Mapping[str, slice]) -> NDArray[Any]:
         where = tuple(chosen.get(role) or slice(0, self.sizes[role]) for role in self.layout.roles)

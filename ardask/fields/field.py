@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ardask.core.series import Origins, codes_of
 from ardask.core.timeline import Timeline
 from ardask.core.types import Maps, Mask
-from ardask.fields.lineage import Lineage
+from ardask.fields.lineage import MEMBER, Lineage
 from ardask.fields.quantities import Quantity
 from ardask.fields.recipes import Levels
 from ardask.fields.window import Window
@@ -30,10 +31,9 @@ class Field(ABC):
     count: int  # of steps
     levels: Levels = ()
 
-    @property
-    def depth(self) -> int:
-        """The steps in one of its chunks."""
-        return 1
+    def chunks(self) -> NDArray[np.intp]:
+        """For each step, a number that it shares with the others of its chunk."""
+        return np.arange(self.count)
 
     @property
     def time_key(self) -> Hashable:
@@ -43,6 +43,21 @@ class Field(ABC):
     @abstractmethod
     def timeline(self, path: str) -> Timeline:
         """When each step is valid. A file with no times may be dated by its ``path``."""
+
+    @abstractmethod
+    def members(self, path: str) -> NDArray[np.str_]:
+        """Each step's label, which may be empty."""
+
+    @abstractmethod
+    def issues(self, path: str, timeline: Timeline) -> NDArray[np.int64]:
+        """When each step's forecast was issued, or NO_ISSUE."""
+
+    def origins(self, path: str, timeline: Timeline) -> Origins:
+        return Origins(timeline.seconds, codes_of(self.members(path)), self.issues(path, timeline))
+
+    def member_traits(self, path: str) -> Lineage:
+        labels = sorted({*self.members(path).tolist()} - {""})
+        return {MEMBER: labels} if labels else {}
 
     @abstractmethod
     def stated_seconds(self, positions: NDArray[np.intp]) -> NDArray[np.int64] | None:

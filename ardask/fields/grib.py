@@ -3,23 +3,26 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.region import Box
+from ardask.core.series import MEAN
 from ardask.core.timeline import DAY, Timeline
 from ardask.core.types import Maps
 from ardask.fields.decoding import Decoder
 from ardask.fields.field import Fetched, Field
-from ardask.fields.lineage import MEMBER, Lineage, lineage_of
+from ardask.fields.lineage import Lineage, lineage_of
+from ardask.fields.members import member_in_name
 from ardask.fields.naming import Name, chosen_name, require_magnitude
 from ardask.fields.quantities import IVT, SURFACE_PRESSURE, Quantity
 from ardask.fields.recipes import Levels
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS, SUB_DAILY
 from ardask.fields.timing import timing_traits
-from ardask.fields.unsupported import refuse_grid, refuse_levels, refuse_members, refuse_spread
+from ardask.fields.unsupported import refuse_grid, refuse_levels, refuse_spread
 from ardask.fields.window import Window, window_in
 from ardask.formats.containers import AbsentError
 from ardask.formats.messages import SPREAD, GribFile, Message, values_of
@@ -30,19 +33,22 @@ _GRIDS = {"rotated": "a rotated grid", "reduced": "a reduced Gaussian grid", "he
 _GRIDS |= {"unstructured": "an unstructured mesh", "sh": "spherical harmonics"}
 
 
+class _Step(NamedTuple):
+    issued: int
+    member: str
+    seconds: int
+
+
 class Messages(Field):
     def __init__(self, file: GribFile, quantity: Quantity, given: Name | None, box: Box) -> None:
         self.quantity, self._path, self._box = quantity, file.path, box
         self.name, self._messages = _chosen(file, quantity, given)
-        first, members = self._messages[0], sorted({one.member for one in self._messages if one.member})
-        if SPREAD in members or any(
-            not re.search("instant|avg|accum" if quantity.is_any else "instant|avg", one.statistic)
-            for one in self._messages
-        ):
+        # An ensemble's mean and spread may lie beside its members.
+        self._messages = [one for one in self._messages if one.member not in (MEAN, SPREAD)] or self._messages
+        first, statistics = self._messages[0], "instant|avg|accum" if quantity.is_any else "instant|avg"
+        if any(one.member == SPREAD or not re.search(statistics, one.statistic) for one in self._messages):
             refuse_spread(self.name)
-        if len(members) > 1:
-            refuse_members(f"{self.name} has the numbers {', '.join(members[:8])}", "as with grib_copy -w number=1")
-        self.units, self.window, self._members = first.units, self._window(first), members
+        self.units, self.window = first.units, self._window(first)
         for message in {id(one.geometry): one for one in self._messages}.values():
             if not self._window(message).grid.matches(self.window.grid):
                 raise ArdaskError(
@@ -52,11 +58,12 @@ class Messages(Field):
         self._decode = Decoder(
             quantity, self.name, {"units": self.units}, self.window.grid, given.test if given else ""
         )
-        self._maps: dict[tuple[int, float], list[Message]] = defaultdict(list)
+        self._maps: dict[tuple[_Step, float], list[Message]] = defaultdict(list)
         for message in self._messages:
-            self._maps[message.seconds, message.level if quantity.on_levels else 0].append(message)
-        self._seconds = np.unique([one.seconds for one in self._messages])
-        self.count = len(self._seconds)
+            step = _Step(message.issued, message.member or "", message.seconds)
+            self._maps[step, message.level if quantity.on_levels else 0].append(message)
+        self._steps = sorted({step for step, _ in self._maps})
+        self._seconds, self.count = np.array([one.seconds for one in self._steps]), len(self._steps)
         self.levels = tuple(sorted({level for _, level in self._maps})) if quantity.on_levels else ()
 
     def _window(self, message: Message) -> Window:
@@ -68,6 +75,13 @@ class Messages(Field):
     def timeline(self, path: str) -> Timeline:
         return Timeline(self._seconds)
 
+    def members(self, path: str) -> NDArray[np.str_]:
+        named = member_in_name(path)
+        return np.array([one.member or named for one in self._steps])
+
+    def issues(self, path: str, timeline: Timeline) -> NDArray[np.int64]:
+        return np.array([one.issued for one in self._steps])
+
     def stated_seconds(self, positions: NDArray[np.intp]) -> NDArray[np.int64]:
         return self._seconds[positions]
 
@@ -75,34 +89,33 @@ class Messages(Field):
         span = max(one.span for one in self._messages)
         within_a_day = SUB_DAILY if span or (timeline.cadence or DAY) < DAY else None
         sampling = LONG_MEANS if span > 2 * DAY else DAILY_MEANS if span >= DAY else within_a_day
-        declared = {MEMBER: self._members} if self._members else {}
+        declared = self.member_traits(path)
         if self.quantity.is_any:
             declared |= timing_traits(self.name, self.units, {"GRIB_stepType": self._messages[-1].statistic}, path)
         return lineage_of(path, self.quantity, self.name, sampling, declared)
 
     def intervals(self, timeline: Timeline) -> NDArray[np.int64]:
-        spans = np.array([self._maps[time, 0][0].span for time in self._seconds.tolist()])
+        spans = np.array([self._maps[step, 0][0].span for step in self._steps])
         return np.column_stack([spans // 2 - spans, spans // 2])
 
     def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
-        has = np.array(
-            [[(time, level) in self._maps for level in levels] for time in self._seconds[positions].tolist()]
-        )
+        has = np.array([[(self._steps[place], level) in self._maps for level in levels] for place in positions])
         return Fetched(lambda places: self._read(positions[places], levels), levels, None if has.all() else has)
 
     def _read(self, positions: NDArray[np.intp], levels: Levels) -> Maps:
         values = np.empty((len(positions), len(levels) or 1, *self.window.grid.shape), np.float32)
         with open(self._path, "rb") as file:
-            for own, time in zip(values, self._seconds[positions].tolist(), strict=True):
+            for own, place in zip(values, positions, strict=True):
                 for field, level in zip(own, levels or (0,), strict=True):
-                    if not (messages := self._maps.get((time, level))):
+                    if not (messages := self._maps.get((self._steps[place], level))):
                         field[:] = np.nan
                         continue
                     self._window(messages[0]).cut(values_of(file, messages[0]), field)
                     for other in messages[1:]:
                         self._window(other).cut(values_of(file, other), again := np.empty_like(field))
                         if (np.abs(again - field) > self.quantity.tolerance).any():
-                            raise _conflict(messages[0], other)
+                            valid = Timeline(self._seconds[[place]]).iso()[0]
+                            raise ArdaskError(f"has two messages for one map, at {valid}, that differ; keep one")
         values = self._decode.merged(values[..., None])
         return values if levels else values[:, 0]
 
@@ -125,13 +138,3 @@ def _chosen(file: GribFile, quantity: Quantity, given: Name | None) -> tuple[str
     if quantity.on_levels and any(kind.startswith(("hybrid", "generalVertical")) for kind in found):
         refuse_levels(name, "hybrid model levels")
     raise AbsentError(f"has {name} only on levels of the kind {' and '.join(found)}, and not as {quantity.title}")
-
-
-def _conflict(one: Message, other: Message) -> ArdaskError:
-    valid, *issues = Timeline(np.array([one.seconds, one.issued, other.issued])).iso()
-    if one.issued == other.issued:
-        return ArdaskError(f"has two messages for one map, at {valid}, and they differ; keep one, as with grib_copy")
-    return ArdaskError(
-        f"has forecasts issued at {' and '.join(issues)} that are both valid at {valid}, and two are never mixed; "
-        "keep one issue or one lead, as with grib_copy -w dataDate=... or -w step=..."
-    )

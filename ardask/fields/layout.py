@@ -9,16 +9,10 @@ import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.fields.decoding import spelling
+from ardask.fields.members import is_member_axis
 from ardask.fields.quantities import SURFACE_PRESSURE, Quantity
 from ardask.fields.recipes import Levels
-from ardask.fields.unsupported import (
-    MEMBER_AXIS,
-    kind_of_grid,
-    kind_of_levels,
-    refuse_grid,
-    refuse_levels,
-    refuse_members,
-)
+from ardask.fields.unsupported import kind_of_grid, kind_of_levels, refuse_grid, refuse_levels
 from ardask.formats.containers import AbsentError, Container, Variable
 
 _ROLES_BY_NAME = {
@@ -32,6 +26,7 @@ _VALID_NAMES = ("valid_time", "datetime", "validtime", "time_valid")
 _LEAD_NAME = re.compile(r"^step|lead|forecast|fcst|^fh(ou)?r|timedelta|^tau$|datetime|valid_?time", re.IGNORECASE)
 _ISSUE_NAME = re.compile(r"ref(erence)?_?time|^init|issue|^run", re.IGNORECASE)
 _DURATION = re.compile(r"(nano|micro|milli)?seconds?|minutes?|hours?|days?|s|min|h|hrs?", re.IGNORECASE)
+STEP_ROLES = ("run", "member", "time")  # the outer first
 _CLUES = ("standard_name", "units", "axis")
 
 
@@ -41,7 +36,8 @@ class Layout:
     lat: str
     lon: str
     time: str | None  # the variable that may hold the stamps
-    # Of each dimension: time, level, latitude, longitude, expver; run, for an outer axis of steps; or else single.
+    # Of each dimension: time, member, level, latitude, longitude, expver; run, for an outer axis of steps;
+    # or else single.
     roles: tuple[str, ...]
     levels: Levels = ()  # in the file's order
     lead: str | None = None  # a forecast's, where the stamps are those of its issue
@@ -105,21 +101,47 @@ def _axes_by_dimension(container: Container, name: str, level: str | None, level
     }
     others = {dim: size for dim, size in sizes.items() if dim not in roles}
     time, lead = _time_and_lead(container, others, found["time"][0] if "time" in found else None)
+    if members := [dim for dim, size in others.items() if size > 1 and _holds_members(container, dim, time)]:
+        roles[members[0]] = "member"
+        del others[members[0]]
     steps = {dim for one in (time, lead) if one for dim in container[one].dims if dim in others}
+    steps |= {dim for dim in others if steps and _ISSUE_NAME.search(dim) and dim in container.names}
     if not steps:
         steps = {dim for dim, size in others.items() if _is_step_dimension(container, dim, size)}
     long = [dim for dim in others if dim in steps and others[dim] > 1] or [dim for dim in others if dim in steps][:1]
     roles |= dict(zip(long[::-1], ("time", "run"), strict=False))
     for dim, size in others.items():
-        if size > 1 and MEMBER_AXIS.fullmatch(dim) and roles.get(dim) != "time":
-            refuse_members(f"{name} has {size} values along {dim!r}", f"as with .isel({dim}=0)")
         if size > 1 and dim not in roles:
             raise ArdaskError(
-                f"{name} has {size} values along {dim!r}, which is no axis of time or of forecast leads; "
+                f"{name} has {size} values along {dim!r}, which is no axis of time, forecast leads or members; "
                 "give that axis its dates, or give a field of the whole column"
             )
     own = tuple(roles.get(dim, "single") for dim in variable.dims)
     return Layout(name, found["latitude"][0], found["longitude"][0], time, own, levels, lead)
+
+
+def _holds_members(container: Container, dim: str, time: str | None) -> bool:
+    """GraphCast's batch is one of forecasts, unless they all have the same times."""
+    if dim == "batch" and time and dim in container[time].dims:
+        stamps = np.moveaxis(container[time].read(), container[time].dims.index(dim), 0)
+        return bool((stamps == stamps[0]).all())
+    return is_member_axis(container, dim)
+
+
+def find_issue(container: Container, layout: Layout) -> tuple[str | None, str | None]:
+    """The variable with a forecast's leads; or else the one with its issues."""
+
+    def lies_along(name: str) -> bool:
+        if name == layout.time:
+            return False
+        sizes = zip(container[name].dims, container[name].shape, strict=True)
+        return all(dim in container[layout.variable].dims or size == 1 for dim, size in sizes)
+
+    leads = (name for name in container.names if name == "time" or _LEAD_NAME.search(name))
+    if lead := layout.lead or next((name for name in leads if lies_along(name) and is_duration(container[name])), None):
+        return lead, None
+    issues = (name for name in container.names if name == "time" or _ISSUE_NAME.search(name))
+    return None, next((name for name in issues if lies_along(name) and is_dated(container[name])), None)
 
 
 def _axes(container: Container, dims: tuple[str, ...]) -> dict[str, tuple[str, str | None]]:

@@ -3,10 +3,8 @@
 import os
 import re
 
-import numpy as np
-
 from ardask.fields.quantities import EAST_IVT, HUMIDITY, KNOWN, TAGS, Quantity
-from ardask.fields.unsupported import MEMBER_AXIS, refuse_members, refuse_spread
+from ardask.fields.unsupported import refuse_spread
 from ardask.formats.containers import Container
 
 Lineage = dict[str, list[str]]  # the values met of each trait; a trait that is absent contradicts nothing
@@ -15,10 +13,10 @@ LINEAGE = "dataset"  # the attribute of our stores and arrays that holds one
 VARIABLE, SAMPLING, LEVELS, GROUND, MEMBER = "variable", "sampling", "levels", "ground", "ensemble member"
 SCHEME, MOISTURE = "scheme", "moisture"  # of tags
 _COMPANION = "strengths' "
-_ATTRIBUTES = ("source_id", "model_id", "experiment_id", "variant_label")
+MEMBERS = (MEMBER, "variant_label")  # Format 2 had the second.
+OF_MEMBERS = (*MEMBERS, *(_COMPANION + one for one in MEMBERS))
+_ATTRIBUTES = ("source_id", "model_id", "experiment_id")
 _NAMING = (*KNOWN, EAST_IVT, HUMIDITY)  # of several ingredients, one stands for all
-_VARIANT_IN_NAME = re.compile(r"(?<![a-z\d])r\d+i\d+p\d+(f\d+)?(?![a-z\d])")
-_MEMBER_IN_NAME = re.compile(r"(?<![a-z])(?:ge[pc]|\d{10}_[pc]|(?:member|mem|ens)[_-]?)(\d{1,3})(?![a-z\d])")
 _SPREAD = re.compile(r"spread|standard[ _]deviation|\bstd(dev)?\b|variance|^gespr\.|\bes$", re.IGNORECASE)
 # ARTMIP's files are MERRA-2 under other names for the variables.
 _ARTMIP_MERRA2 = {"iwv": ["iwv", "tqv"]}
@@ -40,11 +38,6 @@ def declared_traits(container: Container, name: str, quantity: Quantity, path: s
             traits[MOISTURE] = [moisture]
     elif any(_SPREAD.search(str(one)) for one in (*own.values(), file_name.partition(".")[0][:6] + ".")):
         refuse_spread(name)
-    for axis in (one for one in container.names if MEMBER_AXIS.fullmatch(one) and len(container[one].shape) < 2):
-        if container[axis].dtype.kind in "iuf" and set(container[axis].dims) <= set(container[name].dims):
-            if len(members := np.unique(container[axis].read())) > 1:
-                refuse_members(f"{name} has {len(members)} values of {axis!r}", "by that variable")
-            traits[MEMBER] = [f"{members[0]:g}"]
     return traits
 
 
@@ -57,10 +50,6 @@ def moisture_of(scheme: str) -> str | None:
 
 def lineage_of(path: str, quantity: Quantity, variable: str, sampling: str | None, declared: Lineage) -> Lineage:
     name, traits = os.path.basename(path), dict(declared)
-    if variant := _VARIANT_IN_NAME.search(name):
-        traits.setdefault("variant_label", [variant[0]])
-    if member := _MEMBER_IN_NAME.search(name):
-        traits.setdefault(MEMBER, [str(int(member[1]))])
     # Every scenario carries on from the historical run.
     if traits.get("experiment_id") == ["historical"]:
         del traits["experiment_id"]
@@ -70,7 +59,15 @@ def lineage_of(path: str, quantity: Quantity, variable: str, sampling: str | Non
     return traits | ({VARIABLE: aliases.get(variable, [variable])} if quantity in _NAMING else {})
 
 
+def labels_of(lineage: Lineage) -> list[str]:
+    """Of its members."""
+    return next((lineage[trait] for trait in MEMBERS if trait in lineage), [])
+
+
 def contradiction(known: Lineage, other: Lineage) -> str | None:
+    known, other = (
+        without(one, *MEMBERS) | {MEMBER: labels_of(one)} if labels_of(one) else one for one in (known, other)
+    )
     for trait in sorted(known.keys() & other.keys()):
         if not set(known[trait]) & set(other[trait]):
             return f"{trait} {' or '.join(other[trait])}, not {' or '.join(known[trait])}"

@@ -4,7 +4,7 @@ import os
 import re
 from calendar import isleap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
+from ardask.core.series import NO_ISSUE
 from ardask.core.timeline import DAY, GREGORIAN, HOUR, MINUTE, UNITS, Timeline
-from ardask.fields.layout import Layout, dated, holds_dates, is_dated
+from ardask.fields.layout import STEP_ROLES, Layout, dated, find_issue, holds_dates, is_dated
 from ardask.fields.window import Window
 from ardask.formats.containers import Attributes, Container, Variable
 
@@ -53,12 +54,12 @@ class Clock:
         """By the file's axis of time. ``part`` spares each block of a huge file the whole of that."""
         if self.layout.time is None:
             return None
-        if not self.layout.lead and "run" not in self.layout.roles:
+        if not self.layout.lead and not {"run", "member"} & {*self.layout.roles}:
             return self._stamps(self.layout.time, part)
         issues = self._stamps(self.layout.time, None)
         return (
             issues
-            and self._after_leads(self._at_each_step(self.layout.time, issues.seconds), issues)[part or slice(None)]
+            and self._after_leads(self.at_each_step(self.layout.time, issues.seconds), issues)[part or slice(None)]
         )
 
     def bounds(self) -> NDArray[np.int64] | None:
@@ -76,10 +77,29 @@ class Clock:
             ).seconds
         return np.sort(seconds.reshape(-1, 2) if bounds.shape[-1] == 2 else seconds.reshape(2, -1).T)
 
+    def issues(self, valid: Timeline, path: str) -> NDArray[np.int64]:
+        """When each step's forecast was issued, or NO_ISSUE."""
+        lead, issue = find_issue(self.container, self.layout)
+        with suppress(ArdaskError):
+            if lead:
+                return valid.seconds - self._leads(lead)
+            if issue and (stamps := self._stamps(issue, None)):
+                return self.at_each_step(issue, stamps.seconds)
+            stamp, hours = (one.search(os.path.basename(path)) for one in (_STAMP_IN_NAME, _LEAD_IN_NAME))
+            if stamp and hours:
+                named = _from_text("{}-{}-{}T{}:{}".format(*stamp.groups("00"))).seconds
+                return np.where(valid.seconds == named + HOUR * int(hours[1] or hours[2]), named, NO_ISSUE)
+        return np.full(len(valid), NO_ISSUE)
+
     def implied(self, path: str) -> Timeline:
-        """For a file with no time axis. Dates in any other variable come before its attributes and its name."""
+        """For a file with no time axis."""
+        own = self._implied(path)
+        return own[np.tile(np.arange(len(own)), 1 if self.layout.lead else self._members)]
+
+    def _implied(self, path: str) -> Timeline:
+        """Dates in any other variable come before its attributes and its name."""
         name, container = os.path.basename(path), self.container
-        count = 1 if self.layout.lead else self._count
+        count = 1 if self.layout.lead else self._count // self._members
         others = dated(container, count)
         standard = [
             one for one in others if container[one].attributes(["standard_name"]).get("standard_name") == "time"
@@ -116,13 +136,14 @@ class Clock:
 
     def _step_axes(self) -> Iterator[tuple[int, int]]:
         """The place and length of each dimension of steps, the outer first."""
-        return (
-            (place, self._variable.shape[place])
-            for place, role in enumerate(self.layout.roles)
-            if role in ("run", "time")
-        )
+        places = (self.layout.roles.index(role) for role in STEP_ROLES if role in self.layout.roles)
+        return ((place, self._variable.shape[place]) for place in places)
 
-    def _at_each_step(self, name: str, values: NDArray[np.int64]) -> NDArray[np.int64]:
+    @property
+    def _members(self) -> int:
+        return dict(zip(self.layout.roles, self._variable.shape, strict=True)).get("member", 1)
+
+    def at_each_step(self, name: str, values: NDArray[np.int64]) -> NDArray[np.int64]:
         """From the values of a variable that lies along some of the dimensions of steps."""
         import xarray as xr
 
@@ -130,12 +151,12 @@ class Clock:
         own = xr.Variable(axis.dims if axis.shape else (), values.reshape(axis.shape))
         return own.isel({dim: 0 for dim in own.dims if dim not in sizes}).set_dims(sizes).to_numpy().ravel()
 
+    def _leads(self, name: str) -> NDArray[np.int64]:
+        lead = self.container[name]
+        return self.at_each_step(name, _in_seconds(np.ravel(lead.read()), lead.attributes(["units"]).get("units")))
+
     def _after_leads(self, seconds: NDArray[np.int64], issues: Timeline) -> Timeline:
-        if self.layout.lead:
-            lead = self.container[self.layout.lead]
-            leads = _in_seconds(np.ravel(lead.read()), lead.attributes(["units"]).get("units"))
-            seconds = seconds + self._at_each_step(self.layout.lead, leads)
-        return Timeline(seconds, issues.calendar)
+        return Timeline(seconds + (self._leads(self.layout.lead) if self.layout.lead else 0), issues.calendar)
 
     def _stamps(self, name: str, part: slice | None) -> Timeline | None:
         container, attributes = self.container, self.container[name].attributes(_TIME_ATTRIBUTES)

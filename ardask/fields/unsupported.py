@@ -1,4 +1,4 @@
-"""Grids, levels and ensembles that are not read, each refused by its right name."""
+"""Grids, levels and statistics that are not read, each refused by its right name."""
 
 import re
 from typing import Any, NoReturn
@@ -12,9 +12,6 @@ from ardask.formats.containers import Container, UnsupportedError
 _REGRID = "only latitude-longitude grids are read, so regrid it first, as with cdo remapbil"
 _LATITUDE = re.compile(r"(nav_|x|c|grid_)?lats?(itude)?(cell|_m)?", re.IGNORECASE)
 _COEFFICIENTS = ("hyam", "hybm", "ap", "ak", "bk", "b")
-MEMBER_AXIS = re.compile(
-    r"number|realization|(ens(emble)?_?)?(member|ens|ensemble)(_?id|\d)?|sample|batch", re.IGNORECASE
-)
 
 
 def refuse_grid(kind: str) -> NoReturn:
@@ -26,10 +23,6 @@ def refuse_levels(name: str, kind: str) -> NoReturn:
         f"{name} is on {kind}, which are not read; download pressure levels or the vertically integrated vapour flux, "
         "or interpolate it to pressure levels, as with cdo ml2pl"
     )
-
-
-def refuse_members(what: str, how: str) -> NoReturn:
-    raise ArdaskError(f"{what}: ensemble members, which are never mixed; give each its own output, selecting it {how}")
 
 
 def refuse_spread(name: str) -> NoReturn:

@@ -27,7 +27,7 @@ _WIDTH = 9
 _MOST_LABELLED = 7  # years
 
 
-def _panels(label: str, count: int, height: float, right: float = 0.2) -> list[Axes]:
+def panels_of(label: str, count: int, height: float, right: float = 0.2) -> list[Axes]:
     figure = Figure((_WIDTH, height))
     figure.set_label(label)
     margins = {"left": 0.9 / _WIDTH, "right": 1 - right / _WIDTH, "bottom": 0.55 / height, "top": 1 - 0.35 / height}
@@ -38,7 +38,7 @@ def _panels(label: str, count: int, height: float, right: float = 0.2) -> list[A
     return panels
 
 
-def _figure(axes: Axes) -> Any:
+def figure_of(axes: Axes) -> Any:
     return axes.get_figure(root=True)
 
 
@@ -61,7 +61,7 @@ def _year_axis(axes: Axes, years: pd.Index) -> None:
 
 def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
     """A panel for each kind of year, from its ``count`` and whether it is ``whole``."""
-    panels = _panels(f"{what} in each year", len(years), 2.9)
+    panels = panels_of(f"{what} in each year", len(years), 2.9)
     for axes, (title, table) in zip(panels, years.items(), strict=True):
         bars = axes.bar(table.index, table["count"], color=np.where(table["whole"], _STRONG, _PALE).tolist())
         if np.ptp(table.index) < _MOST_LABELLED:
@@ -69,7 +69,7 @@ def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
         _year_axis(axes, table.index)
         _count_axis(axes, table["count"].max(), what)
         _title(axes, title)
-    return _figure(panels[0])
+    return figure_of(panels[0])
 
 
 def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArray[Any], what: str) -> Figure:
@@ -88,7 +88,7 @@ def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArr
         np.add.at(counts, (rows, month - 1), change)
     exposure = np.where(years > 0, years if are_rates else 1, np.nan)
     rates, in_all = counts.cumsum(axis=0)[:-1] / exposure, np.bincount(month - 1, minlength=12) / exposure
-    places, totals = _panels(f"{what} by latitude and month", 2, 3.8)
+    places, totals = panels_of(f"{what} by latitude and month", 2, 3.8)
     places.set_position((0.08, 0.14, 0.44, 0.76))
     totals.set_position((0.71, 0.14, 0.27, 0.76))
     colours = colormaps["YlGnBu"].with_extremes(bad=UNKNOWN_GREY, under="white")
@@ -96,7 +96,7 @@ def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArr
         np.arange(0.5, 13), edges, rates, cmap=colours, vmin=1e-9, vmax=max(np.nanmax(rates), 1e-6)
     )
     ticks = MaxNLocator(5, integer=not are_rates, min_n_ticks=1)
-    _figure(places).colorbar(mesh, places.inset_axes((1.03, 0, 0.035, 1)), ticks=ticks).ax.tick_params(labelsize=9)
+    figure_of(places).colorbar(mesh, places.inset_axes((1.03, 0, 0.035, 1)), ticks=ticks).ax.tick_params(labelsize=9)
     places.set_xticks(range(1, 13), _MONTHS)
     places.yaxis.set(major_locator=MaxNLocator(7, integer=True, steps=[1, 2, 3, 5, 10]))
     places.yaxis.set_major_formatter(lambda value, _: degrees(value, "NS"))
@@ -108,12 +108,12 @@ def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArr
     totals.set_xlim(0.5, 12.5)
     totals.yaxis.set_major_locator(MaxNLocator(5, integer=not are_rates))
     _title(totals, "At all latitudes")
-    return _figure(places)
+    return figure_of(places)
 
 
 def ar_scale(hours: NDArray[Any], peaks: NDArray[Any], monthly: pd.DataFrame, what: str) -> Figure:
     """Each spell over the scale's fields; and by month, a column for each rank from 1."""
-    spells, months = _panels(f"{what} on the AR scale", 2, 3.7, right=0.9)
+    spells, months = panels_of(f"{what} on the AR scale", 2, 3.7, right=0.9)
     longest, highest = max(96, np.percentile(hours, 99)), max(6 * IVT_A_RANK, 1.05 * peaks.max())
     levels = IVT_A_RANK * np.arange(1, 6)
     ranks = [[rank_of(float(level), float(days * DAY)) for days in range(3)] for level in levels]
@@ -137,13 +137,13 @@ def ar_scale(hours: NDArray[Any], peaks: NDArray[Any], monthly: pd.DataFrame, wh
     months.set(xlim=(0.5, 12.5), ylabel=f"{what} in a whole month")
     _title(spells, "Spells")
     _title(months, "Ranks by month")
-    _figure(months).legend(loc="center right", frameon=False, fontsize=9, reverse=True)
-    return _figure(months)
+    figure_of(months).legend(loc="center right", frameon=False, fontsize=9, reverse=True)
+    return figure_of(months)
 
 
 def scheme_counts(months: pd.DataFrame, years: pd.DataFrame, part_years: Collection[int]) -> Figure:
     """A line for each column: of rates by month, and of counts by year."""
-    by_month, by_year = _panels("Events by month and year under each scheme", 2, 3.4, right=1.5)
+    by_month, by_year = panels_of("Events by month and year under each scheme", 2, 3.4, right=1.5)
     is_part = years.index.isin(part_years)
     for name in months:
         style: Any = {"color": SCHEME_COLOURS[name], "marker": "o", "markersize": 4, "linewidth": 1.3}
@@ -156,13 +156,13 @@ def scheme_counts(months: pd.DataFrame, years: pd.DataFrame, part_years: Collect
     _count_axis(by_year, years.max(axis=None), "events")
     _title(by_month, "By month")
     _title(by_year, "By year")
-    _figure(by_month).legend(loc="center right", frameon=False, fontsize=9)
-    return _figure(by_month)
+    figure_of(by_month).legend(loc="center right", frameon=False, fontsize=9)
+    return figure_of(by_month)
 
 
 def histograms(samples: Mapping[str, tuple[str, pd.Series, pd.Series]]) -> Figure:
     """By their axis's label: what is counted, the values, and which of those are cut short."""
-    panels = _panels("Distributions of " + ", ".join(samples), len(samples), 2.9)
+    panels = panels_of("Distributions of " + ", ".join(samples), len(samples), 2.9)
     for axes, (label, (what, values, is_cut)) in zip(panels, samples.items(), strict=True):
         top, finest = values.quantile(0.995), np.diff(np.unique(values), prepend=0).min()
         width = MaxNLocator(24, steps=[1, 2, 2.5, 5, 10]).tick_values(0, top)[1]
@@ -175,20 +175,20 @@ def histograms(samples: Mapping[str, tuple[str, pd.Series, pd.Series]]) -> Figur
         axes.set(xlabel=label, xlim=(0, edges[-1]))
         axes.xaxis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=StrMethodFormatter("{x:,g}"))
         _count_axis(axes, int(np.bincount(bins).max()), what)
-    return _figure(panels[0])
+    return figure_of(panels[0])
 
 
 def record_calendar(shares: pd.DataFrame) -> Figure:
     """Of (month, year): the share of the steps that are there, and NaN outside the record."""
-    (axes,) = _panels("The share of each month's steps that the record has", 1, 3, right=1.1)
+    (axes,) = panels_of("The share of each month's steps that the record has", 1, 3, right=1.1)
     years = np.append(shares.columns, shares.columns[-1] + 1) - 0.5
     mesh = axes.pcolormesh(years, np.arange(0.5, 13), 100 * shares, cmap="RdYlBu", vmin=0, vmax=100)
-    _figure(axes).colorbar(mesh, axes.inset_axes((1.02, 0, 0.02, 1)), label="% of steps known")
+    figure_of(axes).colorbar(mesh, axes.inset_axes((1.02, 0, 0.02, 1)), label="% of steps known")
     axes.set_yticks(range(1, 13), _MONTHS)
     axes.invert_yaxis()
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.ticklabel_format(axis="x", useOffset=False)
-    return _figure(axes)
+    return figure_of(axes)
 
 
 def map_panels(fields: Mapping[str, NDArray[Any]], grid: Grid, view: View, label: str, by: str) -> Figure:

@@ -115,6 +115,10 @@ class _Variable(_Object):
         )
 
     @on_bytes
+    def read_texts(self) -> NDArray[Any]:
+        return np.asarray(h5py.Dataset(self._id)[()])
+
+    @on_bytes
     def read(self, where: Slices | None = None) -> NDArray[Any]:
         # Reading in the file's own type spares h5py making one, and HDF5 converting.
         kind = self._id.get_type()

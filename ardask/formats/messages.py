@@ -12,11 +12,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from ardask.core.series import MEAN
 from ardask.core.timeline import DAY
 from ardask.formats.containers import on_bytes
 from ardask.formats.paths import signature
 
-MEAN, SPREAD = "mean", "spread"  # in place of a member's number
+SPREAD = "spread"  # in place of a member's label
 MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm", "msmm", "mmsa")  # ECMWF's
 _SEPARABLE = ("regular_ll", "regular_gg")
 _MEANS_OF_MEMBERS = (0, 1, 6)  # of GRIB 2's derived forecasts

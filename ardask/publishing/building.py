@@ -34,11 +34,13 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe, require_compatible
 from ardask.engine.passes import Loan
 from ardask.engine.runner import Plan, Summary, update_each
+from ardask.engine.store import stored_timeline
 from ardask.fields.lineage import LINEAGE, MOISTURE, SAMPLING, VARIABLE, making, without
 from ardask.fields.quantities import IVT, IWV
 from ardask.fields.sampling import DAILY_MEANS
 from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, TRANSPORT, TRANSPORT_STORE, read_attributes
 from ardask.publishing.export import Export
+from ardask.reading.members import extending
 from ardask.reading.opening import thinned
 from ardask.reading.source import Source
 
@@ -82,6 +84,8 @@ def build_catalogues(
 
     ``begin`` is called before any of them changes.
     """
+    stores = ((stored_timeline(one / CATALOGUE_STORE), read_attributes(one / CATALOGUE_STORE)) for one in detectors)
+    given = extending(given, [(timeline, made) for timeline, made in stores if timeline and made])
     started, source = time.perf_counter(), thinned(given, options.every)
     buildings = [
         _Building(folder, detector, given, detector.admit(source), region, options, cluster)
@@ -140,7 +144,7 @@ class _Building:
         """Its own store's; one for the shore's IVT where steps are thinned away; and one for an inland region's."""
         folder, detector, detection, source = self.folder, self.detector, self._detection, self._source
         adopt_earlier_files(folder)
-        require_replaceable(folder, self._region is not None)
+        require_replaceable(folder, self._region is not None, source.timeline.series is not None)
         self._form = mask_form(source, self._options.name, read_attributes(self._store).get("masks", {}))
         shore, strengths = Shore.of(source.grid), detector.strengths_of(source)
 
@@ -191,7 +195,7 @@ class _Building:
         record = record_of(detector, self._detection.footprint, read_attributes(self._store))
         masks = self._mask_writer(summary, record, cadence)
         ids = self._options.ids or bool(mask_files(folder, TRACK_FILES))
-        notes = _notes(len(np.setdiff1d(self._given.timeline.seconds, summary.timeline.seconds)), record)
+        notes = _notes(len(np.setdiff1d(self._given.timeline.keys, summary.timeline.keys)), record)
         notes += detector.remarks(source.grid, summary.store.arrays, np.arange(len(summary.timeline)))
         area = by_path.get(area_store(self._store, self._area))
         inland, unthinned = Inland(self._area, area, summary) if area else None, by_path.get(folder / TRANSPORT_STORE)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import operator
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,21 +14,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ardask.catalogue.ensemble import ENSEMBLE, EnsembleWriter
 from ardask.catalogue.events import Events
 from ardask.catalogue.folder import EVENTS, REPORT, Catalogue, read_table
 from ardask.catalogue.frequency import FREQUENCY, write_frequency
 from ardask.catalogue.inland import Inland
+from ardask.catalogue.landing import Landings
 from ardask.catalogue.masks import MaskWriter, Year, counts_path, mask_files, years_of
 from ardask.catalogue.ranks import Transport
 from ardask.catalogue.receipts import OUTDATED, our_file
-from ardask.catalogue.shore import SHORE_IVT
+from ardask.catalogue.shore import SHORE_IVT, Shore
 from ardask.catalogue.summaries import SUMMARIES, counts_of, in_months, summaries
 from ardask.catalogue.tables import REGION_LANDFALLS, TABLES, Clock, TableWriter
 from ardask.catalogue.tracks import Tracks, unbroken
 from ardask.catalogue.upgrade import with_earlier_strengths
 from ardask.catalogue.years import by_year, months_of, part_years, water_year
 from ardask.core.region import Region
-from ardask.core.types import Array, Floats, Mask
+from ardask.core.series import MEMBER, members_in
+from ardask.core.types import Array, Floats, Mask, Rows
 from ardask.core.words import counted
 from ardask.detectors.interface import PROBABILITY, Detector
 from ardask.engine.cluster import Cluster
@@ -73,6 +77,7 @@ class Export:
                 EVENTS,
                 REPORT,
                 FREQUENCY,
+                ENSEMBLE,
                 REGION_LANDFALLS,
                 *TABLES,
                 *SUMMARIES,
@@ -107,30 +112,27 @@ class Export:
 
     def _write(self, cluster: Cluster) -> Catalogue:
         # matplotlib is slow to import, and the workers load this package too.
+        from ardask.showing.ensemble_report import ForecastReport, MembersReport
         from ardask.showing.report import Report
 
         store, clock = self.summary.store, self._clock
         _log.info("joining objects into tracks")
         tracks = Tracks.stitched(store, unbroken(clock.timeline, self._valid, clock.cadence), store.path / ".tracks")
         stores = [one for one in (self.summary, self.unthinned) if one and SHORE_IVT in one.store.arrays]
-        transport = Transport(stores if "landfall_ivt" in tracks.landfall_strengths else [])
+        transport = Transport(stores if "landfall_ivt" in tracks.landfall_strengths else [], clock.timeline)
         counts, notes = self._write_events(tracks, transport), self._notes_on_inland()
-        masks, sums = list[Path](), list[pd.DataFrame]()
+        masks, areas, flux = list[Path](), None, np.zeros((2, 0))
         if self.masks:
             years = years_of(clock.timeline, tracks.numbers if self.ids else None)
             jobs: list[Any] = [
                 partial(TableWriter(tracks, clock, transport, bool(self.region)).write, self.folder),
                 *(partial(self.masks, year) for year in years),
             ]
+            if clock.timeline.series is not None:
+                jobs.append(EnsembleWriter(store, clock.timeline, self.masks.painter, self._shore(), self.record))
             written, *files = cluster.map(operator.call, jobs, "tables and masks")
-            counts, masks = counts | written.counts, [path for paths in files for path in paths]
-            sums.append(self._finish_maps(self.masks, masks, years))
-            if written.transport.any():
-                sums.append(
-                    in_months(
-                        clock.timeline, pd.DataFrame(written.transport.T, columns=["transport_area", "transport"])
-                    )
-                )
+            counts, masks = counts | written.counts, [path for paths in files[: len(years)] for path in paths]
+            areas, flux = self._finish_maps(self.masks, masks, years), written.transport
             if written.undirected:
                 notes.append(
                     f"The direction of the flow is unknown at {counted(written.undirected, 'step')}, so landfalls "
@@ -138,11 +140,12 @@ class Export:
                 )
         self._write_table(self._steps(), OUTDATED)
         catalogue = self._read(masks, counts, notes)
-        self._write_summaries(catalogue, sums)
+        self._write_summaries(catalogue, areas, flux)
         _log.info("writing the report")
         coverage = self.masks.painter.footprint.coverage if self.masks else None
         inputs = read_attributes(store.path)["inputs"]
-        Report(
+        kind = ForecastReport if clock.timeline.is_forecast else MembersReport if clock.timeline.is_several else Report
+        kind(
             catalogue,
             self.detector,
             self.source,
@@ -184,7 +187,17 @@ class Export:
             "ar": pd.array(np.where(np.isnan(probability), np.nan, probability >= self.detector.threshold), "Int8"),
             "filled_share": self._of_steps("filled_share").round(4) if is_filled else 0.0,
         }
-        return pd.DataFrame(steps)
+        return pd.DataFrame(steps | self._clock.series(slice(None)))
+
+    def _shore(self) -> Rows:
+        """The cells in which a forecast is asked about: a basin's own, or else those of the coast's shore."""
+        assert self.masks
+        shore, covered = Shore.of(self.source.grid), self.masks.painter.covered()
+        if self.region:
+            own = shore.cells[self.coast.ravel()[shore.cells]]
+            return own if len(own) and not self.region.outline else np.flatnonzero(self.coast)
+        is_meant = ~Landings.on(shore).is_small & covered.ravel()[shore.cells] & (not shore.grid.periodic)
+        return shore.cells[is_meant]
 
     def _write_events(self, tracks: Tracks, transport: Transport) -> dict[str, int]:
         if not self.region:
@@ -210,27 +223,41 @@ class Export:
         coverage = [] if writer.painter.coverage().all() else [writer.write_coverage()]
         for superseded in set(mask_files(self.folder)) - {*masks, *coverage}:
             our_file(self.folder, superseded.name).remove()
-        saved, file = (
-            {year.number: counts_path(writer.store, year.number) for year in years},
-            our_file(self.folder, FREQUENCY),
-        )
-        return write_frequency(file, self._months(self._valid), saved, writer.painter, self.coast, writer.record)
+        saved, file = [counts_path(writer.store, year) for year in years], our_file(self.folder, FREQUENCY)
+        months, timeline = self._months(self._valid), self._clock.timeline
+        return write_frequency(file, months, timeline, saved, writer.painter, self.coast, writer.record)
 
-    def _write_summaries(self, catalogue: Catalogue, sums: list[pd.DataFrame]) -> None:
-        """``sums`` are for each month."""
-        timeline, probability = self._clock.timeline, self._probability
+    def _write_summaries(self, catalogue: Catalogue, areas: pd.DataFrame | None, flux: Floats) -> None:
+        """Each member has its own rows. Forecasts are no record of a climate, and have none."""
+        timeline = self._clock.timeline
+        if timeline.is_forecast:
+            for name in SUMMARIES:
+                our_file(self.folder, name).remove()
+            return
+        water, tables = water_year(self.source.grid.lat[self.coast.any(axis=1)]), defaultdict(list)
+        for rows in timeline.each_series():
+            member = {name: own[0] for name, own in self._clock.series(rows[:1]).items()}
+            for name, table in summaries(self._sums(catalogue, rows, areas, flux), water).items():
+                tables[name].append(table.assign(**member))
+        for name, parts in tables.items():
+            self._write_table(pd.concat(parts), name)
+
+    def _sums(self, catalogue: Catalogue, rows: Rows, areas: pd.DataFrame | None, flux: Floats) -> pd.DataFrame:
+        """For each month of one series."""
+        timeline, probability = self._clock.timeline[rows], self._probability[rows]
+        sums = [] if areas is None else [areas.loc[0 if timeline.series is None else members_in(timeline.series)[0]]]
+        if flux.any():
+            sums.append(in_months(timeline, pd.DataFrame(flux.T[rows], columns=["transport_area", "transport"])))
         if catalogue.events is None:
-            months, sums = (
-                self._months(self._valid),
-                [*sums, counts_of(catalogue.landfalls, "landfalls", timeline.calendar)],
-            )
+            what, arrivals, known = "landfalls", catalogue.landfalls, self._valid[rows]
         else:
-            steps = in_months(timeline, pd.DataFrame({"ar_steps": probability >= self.detector.threshold}))
-            months = self._months(~np.isnan(probability))
-            sums = [*sums, steps, counts_of(catalogue.events, "events", timeline.calendar)]
-        months = pd.concat([months, *(one.reindex(months.index, fill_value=0) for one in sums)], axis="columns")
-        for name, table in summaries(months, water_year(self.source.grid.lat[self.coast.any(axis=1)])).items():
-            self._write_table(table, name)
+            what, arrivals, known = "events", catalogue.events, ~np.isnan(probability)
+            sums.append(in_months(timeline, pd.DataFrame({"ar_steps": probability >= self.detector.threshold})))
+        if MEMBER in arrivals:
+            arrivals = arrivals[arrivals[MEMBER] == self._clock.series(rows[:1])[MEMBER][0]]
+        months = months_of(timeline, known, self._clock.cadence)
+        sums.append(counts_of(arrivals, what, timeline.calendar))
+        return pd.concat([months, *(one.reindex(months.index, fill_value=0) for one in sums)], axis="columns")
 
     def _write_table(self, table: pd.DataFrame, name: str) -> None:
         with our_file(self.folder, name).writing() as scratch:

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import public_name
+from ardask.core.series import NO_ISSUE, Origins
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Rows
 from ardask.fields.contents import Menu, Request
 from ardask.fields.cube import Cube
+from ardask.fields.layout import STEP_ROLES
+from ardask.fields.lineage import labels_of
 from ardask.fields.quantities import COVERAGE, Quantity
 from ardask.fields.recipes import leading
 from ardask.formats.files import open_container
@@ -28,14 +31,16 @@ BY_CHUNK = 0  # the signature of a Zarr store, whose steps each have their own
 # ``lag`` is by how much the file's own time is later, for a companion that was paired with a step.
 COPY = np.dtype(
     [
-        ("time", "i8"),
+        ("time", "i8"),  # a timeline's key
+        ("member", "i4"),
+        ("issued", "i8"),
         ("file", "i4"),
         ("position", "i4"),
         ("signature", "u8"),
         ("holds", "u2"),
         ("stream", "i2"),
         ("lag", "i2"),
-        ("depth", "i4"),  # the steps in one of its chunks
+        ("chunk", "i4"),  # as ``Field.chunks`` numbers them; or -1 if each step has its own
         ("interval", "i4", 2),  # of a field of any kind, as ``Field.intervals`` gives it
     ]
 )
@@ -67,7 +72,20 @@ class Archive(Source):
 
     @cached_property
     def timeline(self) -> Timeline:
-        return Timeline(self.copies["time"][self._bounds[:-1]], self.calendar)
+        return Timeline.from_keys(self.copies["time"][self._bounds[:-1]], self.calendar, labels_of(self.lineage))
+
+    def origins(self) -> Origins:
+        """By the copy of each step that says most."""
+        is_own, starts = self.hold(self.copies, leading(self.quantities)), self._bounds[:-1]
+        members = np.maximum.reduceat(self.copies["member"], starts).astype(np.int64)
+        issues = np.maximum.reduceat(np.where(is_own, self.copies["issued"], NO_ISSUE), starts)
+        return Origins(self.timeline.seconds, members, issues)
+
+    def in_series(self, numbers: NDArray[np.int64] | None) -> Self:
+        copies = self.copies.copy()
+        copies["time"] = Timeline(self.timeline.seconds, self.calendar, numbers).keys[self.row_of_copy]
+        coverages = copies["time"][np.isin(self.copies["time"], self.coverages)]
+        return replace(self, copies=copies[np.argsort(copies["time"], kind="stable")], coverages=coverages)
 
     def __getitem__(self, rows: Any) -> Self:
         first, counts = self._bounds[:-1][rows], self._bounds[1:][rows] - self._bounds[:-1][rows]
@@ -98,7 +116,7 @@ class Archive(Source):
         return bool(np.isnan(ends[quantity.key]).all() and not any(ends[REMARK]))
 
     def rows_of_each_coverage(self) -> Rows:
-        return np.union1d(np.flatnonzero(np.isin(self.timeline.seconds, self.coverages)), [0, len(self) - 1]).astype(
+        return np.union1d(np.flatnonzero(np.isin(self.timeline.keys, self.coverages)), [0, len(self) - 1]).astype(
             np.intp
         )
 
@@ -142,9 +160,7 @@ class Archive(Source):
                     if not (holds := self.hold(copies, [quantity])).any():
                         continue
                     field = Cube(group, quantity, self.request.names.get(quantity), self.region.box)
-                    axis = (
-                        field.layout.roles.index("time") if "time" in field.sizes and "run" not in field.sizes else None
-                    )
+                    axis = field.layout.roles.index("time") if field.sizes.keys() & STEP_ROLES == {"time"} else None
                     if (own := group.signatures(field.name, axis, copies["position"][holds].clip(0))) is None:
                         return None
                     total[holds] += own + np.uint64(field.window.signature)
@@ -153,11 +169,11 @@ class Archive(Source):
         return total
 
     def cuts(self) -> Mask:
-        deep = np.flatnonzero(self.copies["depth"] > 1)
+        deep = np.flatnonzero(self.copies["chunk"] >= 0)
         if not len(deep):
             return super().cuts()
         own = self.copies[deep]
-        chunks = pd.Series(self.row_of_copy[deep]).groupby([own["file"], own["holds"], own["position"] // own["depth"]])
+        chunks = pd.Series(self.row_of_copy[deep]).groupby([own["file"], own["holds"], own["chunk"]])
         begun, ended = (np.bincount(rows + 1, minlength=len(self) + 1) for rows in (chunks.min(), chunks.max()))
         return np.cumsum(begun - ended)[:-1] == 0
 

@@ -16,13 +16,14 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
 from ardask.core.region import Region, load_region
+from ardask.core.series import Origins
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Rows
 from ardask.core.words import counted
 from ardask.fields.contents import Contents, Menu, Request
 from ardask.fields.cube import ORDER, Cube
 from ardask.fields.decoding import BLANK, Decoder
-from ardask.fields.lineage import LINEAGE, VARIABLE, Lineage
+from ardask.fields.lineage import LINEAGE, VARIABLE, Lineage, labels_of
 from ardask.fields.naming import Var, var_text
 from ardask.fields.quantities import COVERAGE, KNOWN, Quantity
 from ardask.fields.recipes import Levels, Recipe, bits_of
@@ -62,6 +63,7 @@ class ArraySource(Source):
     makers: dict[Quantity, _Maker]
     raw: dict[Quantity, list[Any]]  # what each is made from: dask arrays of the box, as (time, level, lat, lon, expver)
     times: Timeline
+    given: Origins  # of those times
     spans: NDArray[np.int64] | None  # the intervals of those times
     rows: Rows
     depth: int  # the steps in a chunk of the file that xarray has opened, if it has not read or chunked it
@@ -72,6 +74,16 @@ class ArraySource(Source):
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, rows=np.atleast_1d(self.rows[rows]))
+
+    def origins(self) -> Origins:
+        return self.given.only(self.rows)
+
+    def in_series(self, numbers: NDArray[np.int64] | None) -> Self:
+        series = None if numbers is None else np.full(len(self.times), numbers[0])
+        if series is not None:
+            series[self.rows] = numbers
+        times = Timeline(self.times.seconds, self.times.calendar, series, tuple(labels_of(self.lineage)))
+        return replace(self, times=times, rows=self.rows[np.argsort(times.keys[self.rows], kind="stable")])
 
     def holders(self, row: int) -> list[str]:
         return [self.reference.path]
@@ -182,7 +194,7 @@ def wrap_array(
         cubes = {one: field for one, field in contents.fields.items() if isinstance(field, Cube)}
         first = next(cubes[one] for one in request.stepping(menu) if one in cubes)
         times = Timeline(np.arange(first.count)) if timeless else _times(first, file or "")
-        makers, raw, remarks = {}, {}, []
+        makers, raw, remarks, given = {}, {}, [], first.origins(file or "", times)
         for quantity, recipes in menu.items():
             recipe = None if quantity in cubes else recipes[0]
             parts = {one: cubes[one] for one in (recipe.reads if recipe else (quantity,))}
@@ -218,6 +230,7 @@ def wrap_array(
         makers=makers,
         raw=raw,
         times=times,
+        given=given,
         spans=first.intervals(times) if first.quantity.is_any else None,
         rows=np.arange(first.count),
         depth=_depth(container, first),
@@ -267,18 +280,22 @@ def _box(container: _Container, field: Cube, count: int, levels: Levels) -> Any:
     single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
     cut = {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
     cut |= {dims["level"]: field.level_places(levels)} if "level" in dims else {}
-    run, *order = (dims.get(role, f"new_{role}") for role in ORDER[:6])
+    run, member, *order = (dims.get(role, f"new_{role}") for role in ORDER[:-1])
     box = variable.isel(single | cut)
     length = max(1, block_length(window.grid) // (len(levels) if "level" in dims else 1))
     length += -length % _depth(container, field)
     # Chunked before any dimension is added, which would load what xarray has only opened.
     box = box.chunk(
         dict.fromkeys(box.dims, -1)
-        | {dim: box.chunksizes.get(dim, size) for dim, size in ((run, 1), (order[0], length)) if dim in box.dims}
+        | {
+            dim: box.chunksizes.get(dim, size)
+            for dim, size in ((run, 1), (member, 1), (order[0], length))
+            if dim in box.dims
+        }
     )
-    sizes = dict.fromkeys((run, *order), 1) | {order[0]: count} | dict(box.sizes)
-    data = box.set_dims(sizes).transpose(run, *order).data
-    return data.reshape(count, *data.shape[2:], merge_chunks=False) if "run" in dims else data[0]
+    sizes = dict.fromkeys((run, member, *order), 1) | {order[0]: count if field.is_timeless else 1} | dict(box.sizes)
+    data = box.set_dims(sizes).transpose(run, member, *order).data
+    return data.reshape(count, *data.shape[3:], merge_chunks=False) if dims.keys() & {"run", "member"} else data[0, 0]
 
 
 def _depth(container: _Container, field: Cube) -> int:

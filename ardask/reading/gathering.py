@@ -39,13 +39,17 @@ class Reading:
     def __iter__(self) -> Iterator[Arrays]:
         levels = (len(recipe.levels) for one in self.wanted for recipe in self.archive.menu.get(one, ()))
         length = steps_at_a_time(self.archive.grid, max([1, *levels]))
-        for rows in self.archive.blocks(_FETCHED_AT_ONCE * length):
+        for rows in self.archive.blocks(starts=self._starts(_FETCHED_AT_ONCE * length)):
             stretch = _Stretch(self.archive[rows] if len(rows) < len(self.archive) else self.archive)
             for few in in_blocks(len(rows), length):
                 fields = stretch.read(few, self.wanted)
                 if not self.tolerant and (problem := next(filter(None, fields[PROBLEM]), None)):
                     raise ArdaskError(problem)
                 yield fields
+
+    def _starts(self, length: int) -> Rows:
+        """A fetch from two members would take the times of each from both."""
+        return np.concatenate([rows[::length] for rows in self.archive.timeline.each_series()])
 
 
 class Gathered:
@@ -98,7 +102,7 @@ class Gathered:
         elif (np.abs(known - field) > self.quantity.tolerance).any():
             self.problems[row] = self.problems[row] or (
                 f"{public_name(path)}: its step at {self._timeline[row].iso()[0]} conflicts with a duplicate in "
-                f"{public_name(self._holders[row, place])}; keep one of them. Two forecasts or members are never mixed"
+                f"{public_name(self._holders[row, place])}; keep one of them, or number them as members"
             )
         else:
             np.copyto(known, field, where=np.isnan(known))
@@ -118,7 +122,7 @@ class _Stretch:
         self._copies, self._rows = copies[order], archive.row_of_copy[order]
         self._positions, self._seconds = (
             self._copies["position"].astype(np.intp),
-            (copies["time"] + copies["lag"])[order],
+            (archive.timeline.seconds[archive.row_of_copy] + copies["lag"])[order],
         )
         self._holdings: dict[Quantity, dict[int, Rows]] = {}
         self._fetched: dict[tuple[int, Quantity], Fetched | ArdaskError] = {}

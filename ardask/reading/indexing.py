@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ardask.core import series
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.files import PathLike
 from ardask.core.provenance import public_name, public_names
@@ -19,7 +20,17 @@ from ardask.core.timeline import GREGORIAN, HOUR, Timeline, are_half_an_hour_apa
 from ardask.core.types import Mask
 from ardask.core.words import counted
 from ardask.fields.contents import Menu, Request
-from ardask.fields.lineage import SAMPLING, VARIABLE, Lineage, contradiction, joined, without
+from ardask.fields.lineage import (
+    MEMBER,
+    MEMBERS,
+    SAMPLING,
+    VARIABLE,
+    Lineage,
+    contradiction,
+    joined,
+    labels_of,
+    without,
+)
 from ardask.fields.quantities import COVERAGE, TAGS, Quantity
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
 from ardask.fields.stamps import artmip_stamps
@@ -66,6 +77,7 @@ def index_archive(
     _log.info("looking for %s in %s", quantities[0].title, counted(len(paths), "file"))
     index = _Index(request, paths, spread)
     menu = index.choose(", ".join(public_names(given)))
+    index.tell_series_apart(menu)
     index.keep_what_is_used(menu)
     reference, calendar, lineage = index.first_readable(menu)
     lineage = index.keep_those_alike(menu, reference, calendar, lineage)
@@ -77,7 +89,7 @@ def index_archive(
         var=var,
         region=region,
         reference=reference,
-        lineage=lineage | request.traits(menu),
+        lineage=without(lineage, *MEMBERS) | index.members | request.traits(menu),
         inputs=public_names(given),
         recipes=frozenset(
             recipe.name
@@ -115,6 +127,7 @@ class _Index:
         self.problems = [problem for one in scans for problem in one.problems]
         self.passed_over: dict[str, str] = {}
         self.remarks: list[str] = []
+        self.members: Lineage = {}
         self._strays = np.zeros(0, np.int64)
 
     def hold(self, quantities: Iterable[Quantity]) -> Mask:
@@ -146,6 +159,40 @@ class _Index:
             nothing = f"{inputs}: no input holds {self._first.title}; name its variable with --var"
             raise NothingFoundError(reasons or [*map(str, errors)] or [nothing], faults)
         return menu
+
+    def tell_series_apart(self, menu: Menu) -> None:
+        """If there are several, each copy's time becomes its key."""
+        stepping = self._request.stepping(menu)
+        held = (one for entry in self._entries.values() for quantity, one in entry.held.items() if quantity in stepping)
+        labels = {label for one in held for label in labels_of(one.lineage)}
+        if len(labels) > 1 and series.MEAN in labels:
+            labels.remove(series.MEAN)
+            self.remarks.append("The ensemble's mean is passed over, since it is no member.")
+            self.copies = self.copies[self.copies["member"] != series.code_of(series.MEAN)]
+        self.members = {MEMBER: sorted(labels)} if labels else {}
+        if len(labels) > 1:
+            self._refuse(self.copies["member"] == series.NO_MEMBER, menu, "does not say which member it is")
+        elif labels:
+            self._refuse(~np.isin(self.copies["member"], [0, series.code_of(*labels)]), menu, "is of another member")
+        # One quantity decides, since its ingredients may come from an analysis and a forecast.
+        first = next((own for one in stepping if (own := self.hold([one])).any()), self.hold(stepping))
+        if as_forecasts := series.need_issues(self._origins().only(first)):
+            self._refuse(~series.can_be_forecasts(self._origins()), menu, "does not say when it was issued")
+        if as_forecasts or len(labels) > 1:
+            numbers = series.numbered(self._origins(), labels, as_forecasts)
+            self.copies["time"] = Timeline(self.copies["time"], series=numbers).keys
+            self.copies = _in_order(self.copies)
+
+    def _origins(self) -> series.Origins:
+        return series.Origins(self.copies["time"], self.copies["member"].astype(np.int64), self.copies["issued"])
+
+    def _refuse(self, copies: Mask, menu: Menu, why: str) -> None:
+        """A companion's are only left out."""
+        is_essential = self.hold(self._request.essential(menu) & self._request.used(menu))
+        for said, own in ((self.problems, is_essential), (self.remarks, ~is_essential)):
+            files = np.unique(self.copies["file"][copies & own]).tolist()
+            said += [f"{public_name(self._paths[file])}: {why}, unlike the other files; run it apart" for file in files]
+        self.copies = self.copies[~copies]
 
     def keep_what_is_used(self, menu: Menu) -> None:
         """A fault in what is essential is the file's. One in a companion costs only that."""
@@ -239,7 +286,8 @@ class _Index:
         """Companions that are hourly means at half past pair with the start of their hour, as in ``common_steps``."""
         times, is_step = self.copies["time"], self.hold(self._request.stepping(menu))
         is_apart = ~self.hold(self._request.essential(menu))
-        if is_apart.any() and are_half_an_hour_apart(Timeline(times[is_step]), Timeline(times[is_apart])):
+        is_plain = (times < series.LEAST_KEY).all()
+        if is_plain and is_apart.any() and are_half_an_hour_apart(Timeline(times[is_step]), Timeline(times[is_apart])):
             self.copies["lag"][is_apart] = lag = times[is_apart][0] % HOUR - times[is_step][0] % HOUR
             times[is_apart] -= lag
         is_kept = np.isin(times, np.append(times[is_step], self._strays))
@@ -257,7 +305,7 @@ def _require_alike(own_calendar: str, own: Lineage, reference: Reference, calend
     if own_calendar != calendar:
         raise ArdaskError(f"its calendar is {own_calendar}, but {reference.path} has {calendar}; run them apart")
     # Files that are given together may call the variable what they like.
-    if differs := contradiction(lineage, without(own, VARIABLE)):
+    if differs := contradiction(lineage, without(own, VARIABLE, *MEMBERS)):
         raise ArdaskError(
             f"is of another dataset than {reference.path} or another before it ({differs}); run them apart"
         )

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
+from ardask.core.series import Origins
 from ardask.core.timeline import DAY, Timeline, common_steps
 from ardask.core.types import Mask, Rows
 from ardask.core.words import counted
 from ardask.fields.lineage import SAMPLING, of_companion, own_traits, without
 from ardask.fields.quantities import Quantity
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
+from ardask.reading import members
 from ardask.reading.source import Source
 from ardask.reading.streams import Arrays, Cursor, Stream, each_block, one_a_block, step_count
 
@@ -24,6 +26,7 @@ _ABSENT = -1
 
 def join(main: Source, other: Source, names: Mapping[str, str], grid: Grid | None = None) -> Joined:
     """``names`` has, for each field that it gains, the other's own name. With a ``grid``, they are brought to that."""
+    other = members.beside(other, main)
     places = common_steps(main.timeline, other.timeline)
     if (places == _ABSENT).all():
         raise ArdaskError(
@@ -74,6 +77,15 @@ class Joined(Source):
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, main=self.main[rows], places=np.atleast_1d(self.places[rows]))
+
+    def origins(self) -> Origins:
+        return self.main.origins()
+
+    def in_series(self, numbers: NDArray[np.int64] | None) -> Self:
+        order = np.argsort(Timeline(self.timeline.seconds, series=numbers).keys, kind="stable")
+        return replace(
+            self, main=replace(self.main, lineage=self.lineage).in_series(numbers), places=self.places[order]
+        )
 
     def holders(self, row: int) -> list[str]:
         return self.main.holders(row)

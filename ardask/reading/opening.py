@@ -8,12 +8,15 @@ import numpy as np
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
+from ardask.core.series import need_issues, numbered
 from ardask.core.timeline import parse_duration
+from ardask.fields.lineage import labels_of
 from ardask.fields.naming import Var, var_text
 from ardask.fields.quantities import WATER_VAPOUR, Quantity
 from ardask.formats.paths import Paths
 from ardask.reading.arrays import Data, region_of, wrap_array
 from ardask.reading.indexing import Spread, index_archive
+from ardask.reading.members import chosen, require_one_series, settled
 from ardask.reading.source import Source
 
 type Inputs = Paths | Data
@@ -29,9 +32,15 @@ def open_source(
     start: Any = None,
     end: Any = None,
     every: str | None = None,
+    member: Any = None,
+    issued: Any = None,
     exclude: PathLike | None = None,
+    several: bool = False,
 ) -> Source:
-    """The steps in time order, each once. ``exclude`` is our own output, which may lie in an input folder."""
+    """The steps by series and time, each once. ``exclude`` is our own output, which may lie in an input folder.
+
+    Only with ``several`` may there be more than one member or forecast.
+    """
     chosen_region, names = load_region(region) if region else region_of(inputs), var_text(var)
     if every:
         parse_duration(every)
@@ -40,10 +49,12 @@ def open_source(
         source = _in_time_order(wrap_array(inputs, chosen_region, quantities, names))
     else:
         source = index_archive(inputs, chosen_region, quantities, names, spread, exclude)
+    source = chosen(source, member, issued)
     rows = source.timeline.select(start, end)
     if not len(rows):
         raise ArdaskError(f"no step lies between --start and --end; the input runs {source.timeline.period}")
-    return thinned(source.selected(rows), every)
+    source = settled(source.selected(rows))
+    return thinned(source if several else require_one_series(source), every)
 
 
 def thinned(source: Source, every: str | None) -> Source:
@@ -51,8 +62,10 @@ def thinned(source: Source, every: str | None) -> Source:
 
 
 def _in_time_order(source: Source) -> Source:
-    source = source[np.argsort(source.timeline.seconds, kind="stable")]
-    if len(repeats := np.flatnonzero(np.diff(source.timeline.seconds) == 0)):
+    steps, labels = source.origins(), labels_of(source.lineage)
+    as_forecasts = need_issues(steps)
+    source = source.in_series(numbered(steps, labels, as_forecasts) if as_forecasts or len(labels) > 1 else None)
+    if len(repeats := np.flatnonzero(np.diff(source.timeline.keys) == 0)):
         raise ArdaskError(
             f"{source.reference.path}: has two steps at {source.timeline[repeats[0]].iso()[0]}; "
             "keep one, as with .drop_duplicates('time')"

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,9 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
+from ardask.core.series import NO_ISSUE, NO_MEMBER, Origins
 from ardask.core.timeline import Timeline
+from ardask.core.types import Rows
 from ardask.core.words import counted
 from ardask.fields.contents import Request
 from ardask.fields.field import Field
@@ -30,6 +33,7 @@ from ardask.reading.source import NO_STREAM
 
 MOST_STEPS = 20_000_000
 _IN_NAMED_FILES = {*KNOWN, ANY_FIELD, EAST_IVT, NORTH_IVT}
+_UNSAID = np.array(NO_MEMBER), np.array(NO_ISSUE)
 _MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
 
 
@@ -41,7 +45,6 @@ class Held:
     grid: Grid
     lineage: Lineage
     levels: Levels
-    depth: int
     intervals: NDArray[np.int64] | None
 
 
@@ -68,7 +71,12 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
     first, paths, named = task
     by_name = np.flatnonzero(~np.isnat(named))
     parts = [
-        _copies(named[by_name].astype(np.int64), by_name, BY_NAME, request.mask(_IN_NAMED_FILES & request.bits.keys()))
+        _copies(
+            Origins(named[by_name].astype(np.int64), *_UNSAID),
+            by_name,
+            BY_NAME,
+            request.mask(_IN_NAMED_FILES & request.bits.keys()),
+        )
     ]
     streams = np.full(len(paths), NO_STREAM)
     entries, problems = {}, []
@@ -80,9 +88,9 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
             continue
         if stream := _MERRA2_STREAM.search(paths[file]):
             streams[file] = int(stream[1])
-        for times, own in steps:
-            parts.append(_copies(times.seconds, file, np.arange(len(times)), request.mask(own)))
-            parts[-1]["depth"] = max(held.depth for one, held in entries[first + file].held.items() if one in own)
+        for origins, chunks, own in steps:
+            parts.append(_copies(origins, file, np.arange(len(chunks)), request.mask(own)))
+            parts[-1]["chunk"] = chunks if len(np.unique(chunks)) < len(chunks) else -1
             if ANY_FIELD in own:
                 parts[-1]["interval"] = entries[first + file].held[ANY_FIELD].intervals
     copies = np.concatenate(parts)
@@ -92,46 +100,58 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
     return Scan(copies, entries, problems)
 
 
-def _copies(seconds: NDArray[np.int64], files: object, positions: object, holds: int) -> NDArray[np.void]:
-    copies = np.zeros(len(seconds), COPY)
-    copies["time"], copies["file"], copies["position"], copies["holds"] = seconds, files, positions, holds
+def _copies(origins: Origins, files: object, positions: object, holds: int) -> NDArray[np.void]:
+    copies = np.zeros(len(origins.seconds), COPY)
+    copies["time"], copies["member"], copies["issued"] = origins
+    copies["file"], copies["position"], copies["holds"], copies["chunk"] = files, positions, holds, -1
     return copies
 
 
-def _look_into(path: str, request: Request) -> tuple[Entry, list[tuple[Timeline, list[Quantity]]]]:
-    """With each timeline that it has, and the quantities that share that."""
+class _Steps(NamedTuple):
+    origins: Origins
+    chunks: Rows  # of the quantity with the deepest
+    quantities: list[Quantity]
+
+
+def _look_into(path: str, request: Request) -> tuple[Entry, list[_Steps]]:
+    """With each set of steps that it has."""
     if _is_filled_store(path):
         require_finished(Path(path))
-    entry, steps = Entry(), dict[Hashable, tuple[Timeline, list[Quantity]]]()
+    entry, known, groups = Entry(), dict[Hashable, tuple[Timeline, Origins]](), list[_Steps]()
     with open_container(path) as container:
         contents = request.contents(container)
         errors = dict(contents.errors)
         for quantity, one in contents.fields.items():
             try:
                 if not quantity.is_flag:
-                    timeline, sharing = steps.get(one.time_key) or (_timeline(one, path), [])
-                    intervals = one.intervals(timeline) if quantity.is_any else None
-                    traits = traits_of(one, path, timeline)
-                    entry.held[quantity] = Held(
-                        timeline.calendar, one.window.grid, traits, one.levels, one.depth, intervals
+                    if one.time_key not in known:
+                        known[one.time_key] = (timeline := _timeline(one, path)), one.origins(path, timeline)
+                    timeline, origins = known[one.time_key]
+                    intervals, traits = (
+                        one.intervals(timeline) if quantity.is_any else None,
+                        traits_of(one, path, timeline),
                     )
-                    steps[one.time_key] = timeline, [*sharing, quantity]
+                    entry.held[quantity] = Held(timeline.calendar, one.window.grid, traits, one.levels, intervals)
+                    _add(groups, _Steps(origins, one.chunks(), [quantity]))
             except ArdaskError as error:
                 errors[quantity] = error
         if mask := contents.fields.get(COVERAGE):
             entry = replace(entry, coverage=zlib.crc32(mask.first_map().data) if mask.is_timeless else None)
-    groups: list[tuple[Timeline, list[Quantity]]] = []
-    for timeline, own in steps.values():
-        if same := next((group for group in groups if np.array_equal(group[0].seconds, timeline.seconds)), None):
-            same[1].extend(own)
-        else:
-            groups.append((timeline, own))
     if groups:
-        groups[0][1].extend(one for one in contents.fields if one.is_flag)
+        groups[0].quantities.extend(one for one in contents.fields if one.is_flag)
     for quantity, why in errors.items():
         if type(why) is not AbsentError or not (entry.held or entry.errors):
             entry.errors[quantity] = type(why)(f"{public_name(path)}: {why}")
     return entry, groups
+
+
+def _add(groups: list[_Steps], new: _Steps) -> None:
+    for place, old in enumerate(groups):
+        if np.array_equal(old.origins, new.origins):
+            chunks = min(old.chunks, new.chunks, key=lambda one: len(np.unique(one)))
+            groups[place] = _Steps(old.origins, chunks, [*old.quantities, *new.quantities])
+            return
+    groups.append(new)
 
 
 def _timeline(one: Field, path: str) -> Timeline:

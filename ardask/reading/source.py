@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError, listing
 from ardask.core.grid import Grid
 from ardask.core.region import Region
+from ardask.core.series import Origins
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Rows
 from ardask.fields.lineage import Lineage, notes_on_making
@@ -96,6 +97,13 @@ class Source(ABC):
     def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
         """See ``Steps``. The variables have their quantities' keys, and (time, lat, lon) of the box."""
 
+    @abstractmethod
+    def origins(self) -> Origins: ...
+
+    @abstractmethod
+    def in_series(self, numbers: NDArray[np.int64] | None) -> Self:
+        """With these series, or none, and sorted anew."""
+
     def cuts(self) -> Mask:
         """Whether a block may begin at each step: no chunk of the input holds both it and an earlier one."""
         return np.ones(len(self), bool)
@@ -167,6 +175,11 @@ class Source(ABC):
         most = max(_LARGEST_BLOCK_BYTES // (4 * self.grid.lat.size * self.grid.lon.size), length or 1)
         parts = (np.array_split(np.arange(start, end), -(-(end - start) // most)) for start, end in pairwise(bounds))
         return [rows for some in parts for rows in some]
+
+    def blocks_in_series(self, length: int | None = None) -> list[Rows]:
+        """None holds steps of two."""
+        ends = np.append(~self.timeline.goes_on, False)
+        return [own for rows in self.blocks(length) for own in np.split(rows, np.flatnonzero(ends[rows[:-1]]) + 1)]
 
     def whole(self) -> Self:
         """For work that cannot be resumed, and so needs every file."""

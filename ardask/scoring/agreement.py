@@ -82,11 +82,11 @@ class Agreement(Stage):
         ours, theirs = ((one >= 0.5) & ~unknown for one in shares)
         heights, widths = self.common.grid.sides()
         areas = [np.einsum("tyx,x->ty", one, widths) @ heights for one in (ours, theirs, ours & theirs)]
-        sums = np.column_stack([*areas, [*map(self._landfalls, ours, theirs, strict=True)]])
+        sums = np.column_stack([*areas, [*map(self.landfalls, ours, theirs, strict=True)]])
         cells = [one.sum(axis=0, dtype=np.int32) for one in (ours, theirs, ~unknown)]
         return {"sums": sums, "is_known": np.asarray(~unknown.all(axis=(1, 2))), "cells": np.array(cells)}
 
-    def _landfalls(self, *masks: NDArray[np.bool_]) -> tuple[float, float, float]:
+    def landfalls(self, *masks: NDArray[np.bool_]) -> tuple[float, float, float]:
         """How many are each other's nearest, and in all how far ours lie from theirs, and how far north."""
         if not all(mask.ravel()[self.shore.cells].any() for mask in masks):
             return 0, 0, 0

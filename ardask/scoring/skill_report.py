@@ -11,6 +11,7 @@ from matplotlib.colors import Normalize
 from ardask.core.bootstrap import BLOCK_DAYS, RESAMPLES
 from ardask.core.grid import Grid
 from ardask.core.timeline import SEASONS
+from ardask.figures import forecasts
 from ardask.figures.maps import field_figure
 from ardask.figures.page import Section, write_report
 from ardask.figures.views import View, box_of
@@ -53,3 +54,16 @@ def write_scores(path: Path, scores: pd.DataFrame, frequency: xr.Dataset, notes:
         Section("Where they differ", "Grey cells are not known to both.", figures),
     ]
     write_report(path, "One AR catalogue against another", sections)
+
+
+def write_verification(path: Path, scores: pd.DataFrame, reliability: pd.DataFrame, notes: list[str]) -> None:
+    table = scores.pivot_table("value", "lead_hours", "score", dropna=False, sort=False).rename_axis(columns=None)
+    text = (
+        "The Brier score is the mean square of the members' share less what came, by area. Its skill is against always "
+        "forecasting the rate at which ARs came, which flatters a large area. A reliable forecast lies on the diagonal."
+    )
+    sections = [
+        Section("What was compared", "\n\n".join(notes)),
+        Section("By lead", text, [forecasts.by_lead(table, reliability), table]),
+    ]
+    write_report(path, "Forecasts of atmospheric rivers, verified", sections)

@@ -26,7 +26,7 @@ class Digest:
     def of(cls, path: Path, first_choice: str) -> Self:
         """``first_choice`` is the strength to rank by, if the table has it."""
         rows, strongest = [], None
-        with pd.read_csv(path, chunksize=_ROWS_AT_ONCE, dtype={"start": str, "tracks": str}) as parts:
+        with pd.read_csv(path, chunksize=_ROWS_AT_ONCE, dtype={"start": str, "tracks": str, "member": str}) as parts:
             for part in parts:
                 part = part.rename(columns={"landfall_lat": "lat", "landfall_lon": "lon"})
                 if "peak_lat" in part:

@@ -93,6 +93,8 @@ class JointReport:
         heading = "Counts on the coast"
         if not self.region:
             return Section(heading, "Run again with a --region, for its events by month and year under each scheme.")
+        if self.catalogues[CONSENSUS].summary.timeline.series is not None:
+            return Section(heading, "Each scheme's own report has its members and forecasts.")
         months = pd.DataFrame({name: one.monthly.set_index("month")["events"] for name, one in self.catalogues.items()})
         years = {name: one.yearly.set_index("year") for name, one in self.catalogues.items()}
         by_year = pd.DataFrame({name: one["events"] for name, one in years.items()}).sort_index()

@@ -59,8 +59,8 @@ class Report:
     coverage: NDArray[np.bool_] | None
     cluster: Cluster
 
-    def write(self) -> None:
-        sections = [
+    def sections(self) -> list[Section]:
+        return [
             self._what_was_run(),
             self._what_is_missing(),
             self._where(),
@@ -69,11 +69,16 @@ class Report:
             self._years(),
             self._sizes(),
             self._strongest(),
-            Section("The detector", *self.detector.credentials),
+            self._credentials(),
         ]
+
+    def _credentials(self) -> Section:
+        return Section("The detector", *self.detector.credentials)
+
+    def write(self) -> None:
         title = f"Atmospheric rivers: {self.region.name}" if self.region else "Atmospheric rivers"
         with our_file(self.catalogue.folder, REPORT).writing() as scratch:
-            write_report(scratch, title, sections)
+            write_report(scratch, title, self.sections())
 
     @property
     def _timeline(self) -> Timeline:
@@ -168,13 +173,15 @@ class Report:
                 "filled_share"
             ].any(),
         }
+        if len(lengths := {len(rows) for rows in timeline.each_series()}) > 1:
+            findings[f"Its series differ in length, from {min(lengths):,} steps to {max(lengths):,}."] = True
         text = "\n\n".join(one for one, holds in findings.items() if holds)
         exhibits: list[Exhibit] = []
         if len(longest := np.sort(np.argsort(-missing, kind="stable")[: min(np.count_nonzero(missing), _MOST_GAPS)])):
             gaps = {"after": timeline[longest].iso(), "before": timeline[longest + 1].iso(), "steps": missing[longest]}
-            exhibits.append(table := pd.DataFrame(gaps))
+            exhibits.append(table := pd.DataFrame(gaps | timeline[longest].columns()))
             table.attrs["caption"] = "The gaps" if len(longest) == np.count_nonzero(missing) else "The longest gaps"
-        if (missing.any() or len(invalid)) and np.ptp(timeline.seconds) > 90 * DAY:
+        if (missing.any() or len(invalid)) and np.ptp(timeline.seconds) > 90 * DAY and not timeline.is_several:
             exhibits.append(charts.record_calendar(self._monthly_shares()))
         return Section(
             "What is missing", text or "Nothing: every step from the first to the last is there, whole.", exhibits

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import is_url
 from ardask.core.region import Region
+from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Rows
 from ardask.core.words import spoken_time
 from ardask.engine.cluster import Cluster
@@ -57,12 +58,24 @@ class Gallery:
         for _, row in rows.iterrows():
             life = viewer.event(int(row[kind])) if kind == "event" else viewer.track(int(row[kind]))
             lives.append((row.dropna(), replace(life, peak=row.dropna().get("peak_time", life.peak))))
-        fields = self._fields_at({life.peak for _, life in lives})
-        return [self._card(row, kind, life, fields.get(life.peak, {})) for row, life in lives]
+        steps = [self._step_of(life) for _, life in lives]
+        fields = self._fields_at(self.catalogue.summary.timeline[steps])
+        keys = self.catalogue.summary.timeline.keys
+        return [
+            self._card(row, kind, life, step, fields.get(keys[step], {}))
+            for (row, life), step in zip(lives, steps, strict=True)
+        ]
 
-    def _fields_at(self, times: Collection[str]) -> dict[str, Arrays]:
-        """Steps that share a chunk of the input are read together."""
-        rows = np.sort([row for time in times for row in self.source.timeline.select(time, time)[:1]]).astype(np.intp)
+    def _step_of(self, life: Life) -> int:
+        """Its peak's row."""
+        timeline = self.catalogue.summary.timeline
+        rows = timeline.select(life.peak, life.peak)
+        columns = pd.DataFrame(timeline[rows].columns(), rows).astype(str)
+        return int(rows[(columns == pd.Series(life.series, dtype=str)[columns.columns]).all(axis="columns").argmax()])
+
+    def _fields_at(self, times: Timeline) -> dict[int, Arrays]:
+        """By their keys. Steps that share a chunk of the input are read together."""
+        rows = np.flatnonzero(np.isin(self.source.timeline.keys, times.keys))
         source = self.source[rows]
         parts = [source[own] for own in source.blocks(1)] if len(rows) else []
         # The user's own arrays are computed by dask, which no worker should ask in turn.
@@ -71,14 +84,15 @@ class Gallery:
         )
         return {time: one for fields in each for time, one in fields.items()}
 
-    def _card(self, row: pd.Series, kind: str, life: Life, fields: Arrays) -> Card:
+    def _card(self, row: pd.Series, kind: str, life: Life, step: int, fields: Arrays) -> Card:
         place = f"{degrees(round(row['lat'], 1), 'NS')} {degrees(round(row['lon'], 1), 'EW')}" if "lat" in row else ""
         facts = [f"{'strongest' if 'peak_lat' in row else 'landfall'} at {place}" if place else "no landfall"]
         facts += [text.format(row[name]) for name, text in _MEASURES.items() if name in row]
         facts += [f"AR scale {row['ar_scale']:.0f}"] if row.get("ar_scale") else []
+        facts += [f"{name} {value}" for name, value in life.series.items()]
         facts += ["cut short"] if row["cut_short"] else []
         title = f"{life.subject.name.capitalize()}: peak {spoken_time(life.peak)}"
-        return Card(title, self._map(life, title, fields), " · ".join(facts), self._command(kind, int(row[kind])))
+        return Card(title, self._map(life, step, title, fields), " · ".join(facts), self._command(kind, int(row[kind])))
 
     def _command(self, kind: str, number: int) -> str:
         folder, source = str(self.catalogue.folder.absolute()), self.source
@@ -91,13 +105,13 @@ class Gallery:
         words = [*paths, *named * (paths != [folder]), "--catalogue", folder, f"--{kind}", str(number)]
         return shlex.join(["ardask", "plot", *words, "-o", f"{kind}-{number}.gif"])
 
-    def _map(self, life: Life, title: str, fields: Arrays) -> Figure:
+    def _map(self, life: Life, step: int, title: str, fields: Arrays) -> Figure:
         frame, summary = (
             Frame(life.peak, self.source.grid, dict(fields), landfalls=life.landfall),
             self.catalogue.summary,
         )
         if MASK in summary.store.arrays:
-            row, grid = summary.timeline.select(life.peak, life.peak)[:1], self.source.grid
+            row, grid = np.array([step]), self.source.grid
             spans = summary.store.arrays[MASK][row][0]
             numbers = painted(spans, spans[:, 2], grid.shape)
             unjudged = (numbers < 0) | (False if self.coverage is None else ~self.coverage)
@@ -116,10 +130,10 @@ class Gallery:
         return figure
 
 
-def _fields_of(steps: Source) -> dict[str, Arrays]:
+def _fields_of(steps: Source) -> dict[int, Arrays]:
     # A file that has gone bad since it was read costs the picture its field, and nothing else.
     with suppress(ArdaskError):
         loaded = steps.load()
         loaded = {IWV.key: loaded[IWV.key]} if steps.quantities[0] == IWV else loaded
-        return {time: picked(loaded, step) for step, time in enumerate(steps.timeline.iso().tolist())}
+        return {time: picked(loaded, step) for step, time in enumerate(steps.timeline.keys.tolist())}
     return {}

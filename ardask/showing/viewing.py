@@ -19,6 +19,7 @@ from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import unit_vectors
 from ardask.core.region import WHOLE_INPUT, Box, Region
+from ardask.core.series import ISSUED
 from ardask.core.timeline import Timeline, common_steps
 from ardask.core.types import Floats
 from ardask.engine.cluster import Cluster
@@ -29,10 +30,11 @@ from ardask.formats.stores import CATALOGUE_STORE, read_attributes
 from ardask.kernels import axes
 from ardask.kernels.runs import components, numbered
 from ardask.reading.coverage import covered_tags
+from ardask.reading.members import among_several, require_one_series
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 from ardask.reading.streams import in_blocks, picked
-from ardask.showing.lookup import altered, rows_between
+from ardask.showing.lookup import altered, rows_between, rows_of_series, series_of
 
 _SAME_PLACE = np.radians(0.1)
 _STEPS_AT_ONCE = 8
@@ -47,6 +49,7 @@ class Life:
     end: str
     peak: str
     landfall: Floats = field(default_factory=lambda: np.empty((2, 0)))  # an event's, as in a Frame
+    series: Mapping[str, str] = field(default_factory=dict)  # its member and issue
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,21 @@ class Viewer:
     folder: Path | None  # with our tables
     tags: Inputs | None = None  # in place of the folder's masks
     schemes: Mapping[str, Viewer] = field(default_factory=dict)  # whose consensus it is, and which are drawn too
+    series: Mapping[str, Any] = field(default_factory=dict)  # the member and issue that are drawn
+
+    def objects(self, start: str, end: str) -> pd.DataFrame:
+        assert self.folder
+        if not self.series:
+            return rows_between(self.folder / OBJECTS_TABLE, "time", start, end)
+        return self._objects[self._objects["time"].between(start, end)]
+
+    @cached_property
+    def _objects(self) -> pd.DataFrame:
+        assert self.folder
+        return rows_of_series(self.folder / OBJECTS_TABLE, self.series)
+
+    def narrowed(self, series: Mapping[str, str]) -> Viewer:
+        return replace(self, series=series, schemes={name: one.narrowed(series) for name, one in self.schemes.items()})
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -77,17 +95,17 @@ class Viewer:
         if not len(rows := rows_between(path, "track", number, number)):
             raise ArdaskError(f"{path}: has no track {number}")
         start, end = rows.iloc[0][["start", "end"]]
-        objects = rows_between(path.with_name(OBJECTS_TABLE), "time", start, end)
+        objects = self.narrowed(series := series_of(rows.iloc[0])).objects(start, end)
         if not len(objects := objects[objects["track"] == number]):
             raise altered(path.with_name(OBJECTS_TABLE), f"track {number} is not in it")
         order = [name for name in ("peak_ivt", "peak_iwv", "area_km2") if name in objects]
         peak = objects.sort_values(order, ascending=False, kind="stable")["time"].iloc[0]
         # A catalogue of format 2 has only the centroids.
         path = objects[["path_lon", "path_lat"] if "path_lon" in objects else ["lon", "lat"]]
-        return Life(Subject(f"track {number}", [number], path.to_numpy().T), start, end, peak)
+        return Life(Subject(f"track {number}", [number], path.to_numpy().T), start, end, peak, series=series)
 
     def event(self, number: int) -> Life:
-        events = pd.read_csv(path := self._table(EVENTS, "--event"), dtype={"tracks": str})
+        events = pd.read_csv(path := self._table(EVENTS, "--event"), dtype={"tracks": str, "member": str})
         # Until a catalogue of format 1 is extended, its events have no numbers.
         events.index = events["event"] if "event" in events else events.index + 1
         if number not in events.index:
@@ -95,7 +113,7 @@ class Viewer:
         event = events.loc[number].dropna()
         subject = Subject(f"event {number}", [int(one) for one in event.get("tracks", "").split()])
         landfall = event.filter(["landfall_lon", "landfall_lat"]).to_numpy(float).reshape(2, -1)
-        return Life(subject, event["start"], event["end"], event["peak_time"], landfall)
+        return Life(subject, event["start"], event["end"], event["peak_time"], landfall, series_of(event))
 
     def masks(self, start: Any, end: Any) -> Source | None:
         """At least those of this period; None if there are none at all."""
@@ -104,8 +122,12 @@ class Viewer:
             if not (files := mask_files(self.folder, TAG_FILES)):
                 return None
             first, last = str(start or "0000")[:4], str(end or "9999")[:4]
-            tags = [one for one in files if first <= one.stem[-4:] <= last] or files
-        return None if tags is None else open_source(tags, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE).whole()
+            tags = [one for one in files if first <= one.stem.rpartition(".")[2] <= last]
+            tags = files if ISSUED in self.series or not tags else tags
+        if tags is None:
+            return None
+        masks = open_source(tags, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE, several=True).whole()
+        return require_one_series(among_several(masks, **self.series))
 
 
 @dataclass(frozen=True)
@@ -145,7 +167,9 @@ class Showing:
         folder = self.viewer.folder
         if not (rivers and folder and (folder / OBJECTS_TABLE).exists()):
             return replace(frame, rivers=rivers, landfalls=self.life.landfall if self.life else frame.landfalls)
-        tracks = _track_numbers(folder / OBJECTS_TABLE, frame.time, centroids)
+        tracks = _track_numbers(
+            folder / OBJECTS_TABLE, self.viewer.objects(frame.time, frame.time), frame.time, centroids
+        )
         return with_rivers(frame, replace(rivers, tracks=tracks), folder, self._shore)
 
 
@@ -185,9 +209,8 @@ def _rivers(masks: Source) -> Iterator[tuple[Rivers, Floats]]:
         yield Rivers(grid, numbered(runs, count, grid.shape), np.isnan(tags), lines, None), measures[:, :2]
 
 
-def _track_numbers(path: Path, time: str, centroids: Floats) -> NDArray[np.int64]:
+def _track_numbers(path: Path, objects: pd.DataFrame, time: str, centroids: Floats) -> NDArray[np.int64]:
     """Each object is known in the table by where it lies."""
-    objects = rows_between(path, "time", time, time)
     distances, nearest = KDTree(unit_vectors(*objects[["lat", "lon"]].to_numpy(float).T)).query(
         unit_vectors(*centroids.T)
     )

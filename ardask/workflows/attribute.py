@@ -14,16 +14,19 @@ from ardask.answers.attribution import Attribution, Steps, attribute, steps_of
 from ardask.answers.masks import AnyCatalogue, Masks
 from ardask.answers.outputs import claimed, maps_dataset, write_maps
 from ardask.answers.placing import Placing
-from ardask.catalogue.folder import REPORT
+from ardask.catalogue.dimensions import Dimensions
+from ardask.catalogue.folder import REPORT, read_table
 from ardask.catalogue.tables import TRACKS
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, naming_a_full_disk
 from ardask.core.region import Overlap, Region
+from ardask.core.series import ISSUED, MEMBER
 from ardask.core.timeline import format_duration
 from ardask.core.types import Floats
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import ANY_FIELD
+from ardask.reading.members import beside
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 from ardask.tabular.tables import write_csv
@@ -77,17 +80,22 @@ def attribute_field(
         hold: Let a mask stand until the next, for data that is finer in time.
         wet: Extremes are the highest 1 % of the values above this, which is by default 0.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **period: The data's `start`, `end` and `every`.
+        **period: The data's `start`, `end`, `every`, `member` and `issued`.
     """
     if not (var or isinstance(data, xr.DataArray)):
         raise ArdaskError("name the field's variable with var")
     files, cluster = claimed(output, (_MAPS, TRACKS, REPORT), "part of an attribution"), cluster or Cluster.ambient()
-    masks = Masks.open(catalogue, cluster)
+    masks = Masks.open(catalogue, cluster, period.get("member"), period.get("issued"))
     (south, north), (west, east) = (axis[[0, -1]].tolist() for axis in (masks.grid.lat, masks.grid.lon))
     area = Region("the catalogue's area", Overlap(south, north, west, west + 360 if masks.grid.periodic else east))
-    source = open_source(data, area, cluster.map, (ANY_FIELD,), var=var, **period).whole()
+    source = open_source(data, area, cluster.map, (ANY_FIELD,), var=var, several=True, **period).whole()
+    source = beside(source, masks.tags)
+    if source.timeline.series is not None and masks.timeline.series is not None:
+        if not len(shared := np.flatnonzero(np.isin(source.timeline.series, masks.timeline.series))):
+            raise ArdaskError(f"{source.reference.path}: has none of the members or forecasts of {masks.name}")
+        source = source[shared]
     placing = Placing.of(source, interval, stamped)
-    steps = steps_of(placing, masks, hold)
+    steps = steps_of(placing, source.timeline, masks, hold)
     rows = np.flatnonzero(steps.is_whole & (steps.weights > 0))
     if not len(rows) or source.timeline.calendar != masks.timeline.calendar:
         own, others = (f"{one.period}, {one.calendar}" for one in (source.timeline, masks.timeline))
@@ -103,11 +111,10 @@ def attribute_field(
     if not np.isfinite(maps["mean"][0]).any():
         raise ArdaskError(f"no cell of {source.reference.path} has both a value and a known tag; check their areas")
     notes = _notes(source, masks, placing, steps, found)
-    result = Attributed(
-        maps_dataset(maps, source.reference.window, "A field's share with atmospheric rivers", notes),
-        _tracks(found, placing),
-        notes,
-    )
+    dataset = maps_dataset(maps, source.reference.window, "A field's share with atmospheric rivers", notes)
+    if len(found.by_member):
+        dataset["member_share"] = _member_shares(found, source[rows])
+    result = Attributed(dataset, _with_series(_tracks(found, placing), masks), notes)
     if files:
         from ardask.answers.reports import write_attribution_report
 
@@ -159,6 +166,23 @@ def _maps(found: Attribution, placing: Placing, source: Source) -> dict[str, tup
     }
 
 
+def _member_shares(found: Attribution, source: Source) -> xr.DataArray:
+    shares = _ratio(found.by_member[:, 1], found.by_member[:, 0]) * (np.nan if _is_signed(found) else 1)
+    placed = np.array([source.reference.window.placed(one.astype(np.float32), np.nan) for one in shares])
+    labels = Dimensions.of(source.timeline, source.timeline).axes[MEMBER]
+    return xr.DataArray(
+        placed, {MEMBER: labels}, (MEMBER, "lat", "lon"), attrs={"long_name": "each member's share", "units": "1"}
+    )
+
+
+def _with_series(tracks: pd.DataFrame, masks: Masks) -> pd.DataFrame:
+    if not (masks.folder and masks.kept and masks.kept.series is not None):
+        return tracks
+    return tracks.merge(
+        read_table(masks.folder / TRACKS, masks.kept.calendar).filter(["track", MEMBER, ISSUED]), on="track"
+    )
+
+
 def _tracks(found: Attribution, placing: Placing) -> pd.DataFrame:
     tracks = found.tracks[np.isfinite(found.tracks["peak"])]
     table = pd.DataFrame(
@@ -181,7 +205,7 @@ def _notes(source: Source, masks: Masks, placing: Placing, steps: Steps, found: 
         (found.sums[:, :2] * source.grid.areas()).sum(axis=(0, 2, 3)),
     )
     is_finer = between and placing.usual < masks.cadence
-    gaps = (
+    gaps = not source.timeline.is_several and (
         placing.starts[rows[-1]] - placing.starts[rows[0]] + placing.usual
         > 1.01 * placing.usual * placing.weights[rows[0] : rows[-1] + 1].sum()
     )
@@ -193,6 +217,7 @@ def _notes(source: Source, masks: Masks, placing: Placing, steps: Steps, found: 
         f"Left out of every sum, for want of steps of the catalogue: {counted(between, 'value')}.": between,
         f"Those steps are {format_duration(masks.cadence)} apart; --hold lets each stand until the next.": is_finer,
         "The values do not span all of that period, so the totals are of a part of it.": gaps,
+        "The totals are summed over all the members and forecasts.": source.timeline.is_several,
         f"{name} has negative values, so it has no shares; compare ar_mean with other_mean.": _is_signed(found),
         "The tags have no track numbers; `ardask track` gives them.": not masks.has_tracks,
     }

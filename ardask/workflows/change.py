@@ -60,6 +60,8 @@ class _Period:
     def of(cls, catalogue: AnyCatalogue) -> Self:
         if not (folder := folder_of(catalogue)):
             raise ArdaskError(f"{catalogue}: is not one catalogue's folder; `ardask track` makes one from any tags")
+        if (timeline := stored_timeline(folder / CATALOGUE_STORE)) and timeline.is_forecast:
+            raise ArdaskError(f"{folder}: holds forecasts, which are no record of a climate")
         for name in (one for one in (YEARLY, FREQUENCY) if not (folder / one).exists()):
             raise ArdaskError(f"{folder}: has no {name}; run the command that made it again, with any of its files")
         if not (period := cls(folder)).years:
@@ -72,7 +74,7 @@ class _Period:
 
     @property
     def years(self) -> list[int]:
-        return self.yearly["year"][self.yearly["whole"] == 1].tolist()
+        return sorted(self.yearly["year"][self.yearly["whole"] == 1])
 
     @cached_property
     def made(self) -> dict[str, Any]:

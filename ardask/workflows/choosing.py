@@ -81,7 +81,7 @@ class Request:
                 raise
             # IVT gives wille only its strengths.
             try:
-                return open_source(inputs, WHOLE_INPUT, cluster.map, (NORTH_IVT,), **selection)
+                return open_source(inputs, WHOLE_INPUT, cluster.map, (NORTH_IVT,), several=True, **selection)
             except ArdaskError:
                 raise error from None
 
@@ -191,12 +191,12 @@ class Chosen:
 def open_fields(inputs: Inputs, fields: tuple[Quantity, ...], cluster: Cluster, selection: Mapping[str, Any]) -> Source:
     """With advice where transport is wanted, and the input has only water vapour."""
     try:
-        return open_source(inputs, WHOLE_INPUT, cluster.map, fields, **selection)
+        return open_source(inputs, WHOLE_INPUT, cluster.map, fields, several=True, **selection)
     except (NothingFoundError, AbsentError) as error:
         if getattr(error, "faults", None) or with_roles(var_text(selection.get("var"))) or fields[0] == IWV:
             raise
         try:
-            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, exclude=selection.get("exclude"))
+            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, exclude=selection.get("exclude"), several=True)
         except ArdaskError:
             raise error from None
         # Humidity on levels gives water vapour too, but what it lacks has been said better.

@@ -92,7 +92,7 @@ def _open(inputs: Inputs, schemes: dict[str, Scheme], takes_any: bool, cluster: 
     errors = []
     for first in range(len(fields) if takes_any else 1):
         try:
-            return open_source(inputs, WHOLE_INPUT, cluster.map, fields[first:], **selection)
+            return open_source(inputs, WHOLE_INPUT, cluster.map, fields[first:], several=True, **selection)
         except ArdaskError as error:
             errors.append(error)
             if getattr(error, "faults", None) or selection.get("var"):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ardask.catalogue.dimensions import Dimensions
 from ardask.catalogue.folder import Catalogue, Catalogues, joint_file, require_ours
 from ardask.catalogue.memory import remembered, remembered_region
 from ardask.catalogue.tags import Painter
@@ -60,11 +61,12 @@ def tag_rivers(
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
         climatology: As for `detect_rivers`. If one is needed and none is given, it is made at once, and not lazily.
         probabilities: Also give `ar_probability`; or with the scheme persistence, `ar_persistence`.
-        **selection: `var`, `start`, `end` and `every`.
+        **selection: `var`, `start`, `end`, `every`, `member` and `issued`.
 
     Returns:
         On the input's own grid: `ar_binary_tag`, which is 1 inside an AR, 0 outside and NaN where that is unknown or
-            not covered; and `ar_binary_mask`, which is 1 where the detector looks.
+            not covered; and `ar_binary_mask`, which is 1 where the detector looks. Members and forecasts have
+            dimensions of their own.
     """
     names, given, cluster = scheme_names(scheme), (settings or {}, parameters, climatology), Cluster.ambient()
     if _are_several(names):
@@ -73,7 +75,7 @@ def tag_rivers(
     if model is not None:
         _require_model_alone(names, *given)
         detector = LearnedDetector(model if isinstance(model, Model) else load_model(model))
-        source = open_source(data, detector.region, cluster.map, detector.quantities, **selection)
+        source = open_source(data, detector.region, cluster.map, detector.quantities, several=True, **selection)
     else:
         source = (request := Request.of_one(names, None, *given)).open(data, cluster, selection)
         with TemporaryDirectory() as work:
@@ -88,6 +90,8 @@ def tag_rivers(
         found = apply(detection.decide, found, source.blocks())
     painter = Painter(detection.footprint, window, probabilities)
     tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).dataset()
+    if source.timeline.series is not None:
+        tags = Dimensions.of(source.timeline, source.timeline).unstacked(tags)
     tags[TAGS.key].attrs["scheme"] = detector.name
     return tags.reset_coords(COVERAGE.key).assign_attrs(
         record_of(detector, detection.footprint, describe(DETECTIONS, detector.identity, source))
@@ -136,7 +140,7 @@ def detect_rivers(
         forget_lost: Go on without damaged steps whose files are gone.
         every: Keep the first step of each such interval, such as 6h.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start` and `end`.
+        **selection: `var`, `start`, `end`, `member` and `issued`.
     """
     if output is None:
         raise ArdaskError("a catalogue needs a folder; give output=, or use tag_rivers for masks in memory")
@@ -153,7 +157,7 @@ def detect_rivers(
     if model is not None or ("model" in made_with(folder) and not names):
         _require_model_alone(names, *given)
         detector = LearnedDetector(_model_for(folder, model))
-        source = open_source(inputs, detector.region, cluster.map, detector.quantities, **selection)
+        source = open_source(inputs, detector.region, cluster.map, detector.quantities, several=True, **selection)
         return build_catalogues(source, {folder: detector}, _coast_for(detector, coast), options, cluster)[0]
 
     source = request.open(inputs, cluster, selection)

@@ -11,20 +11,22 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
-from ardask.answers.masks import AnyCatalogue, Masks
+from ardask.answers.masks import AnyCatalogue, Masks, folder_of
 from ardask.answers.outputs import claimed
 from ardask.catalogue.objects import MASK
 from ardask.catalogue.tables import OBJECTS_TABLE
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.grid import Grid
+from ardask.core.series import ISSUED, MEMBER
 from ardask.core.types import Rows
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import run_blocks
 from ardask.kernels import axes
 from ardask.kernels.spans import tagged_runs
+from ardask.reading.members import require_one_series
 from ardask.reading.streams import Stream, each_block, in_blocks, one_a_block
-from ardask.showing.lookup import altered, rows_between
+from ardask.showing.lookup import altered, rows_between, rows_of_series
 
 _FILES = ("outlines.geojson", "axes.geojson")
 MOST_STEPS = 30_000
@@ -50,26 +52,28 @@ def write_outlines(
         event: Only the tracks of this row of events.csv, during it.
         track: Only this track.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **period: `start`, `end` and `every`.
+        **period: `start`, `end` and `every`; and of several series, the `member` and `issued` of one.
     """
     files, cluster = claimed(output, _FILES, "a catalogue's outlines"), cluster or Cluster.ambient()
-    masks = Masks.open(catalogue, cluster)
-    if not (masks.folder and (masks.folder / OBJECTS_TABLE).exists()):
-        raise ArdaskError(f"{masks.name}: has no {OBJECTS_TABLE}; `ardask track` makes a catalogue from any tags")
-    rows, tracks = masks.timeline.select(**period), None
+    if not ((folder := folder_of(catalogue)) and (folder / OBJECTS_TABLE).exists()):
+        raise ArdaskError(f"{catalogue}: has no {OBJECTS_TABLE}; `ardask track` makes a catalogue from any tags")
+    life, series = None, {name: period.pop(name, None) for name in (MEMBER, ISSUED)}
     if event is not None or track is not None:
         from ardask.showing.viewing import Viewer
         from ardask.workflows.plot import chosen_life
 
-        life = chosen_life(Viewer(masks.folder), None, event, track)
-        assert life
+        life = chosen_life(Viewer(folder), None, event, track)
+    masks = Masks.open(catalogue, cluster, **(life.series if life else series))
+    require_one_series(masks.tags)
+    rows, tracks = masks.timeline.select(**period), None
+    if life:
         rows, tracks = np.intersect1d(rows, masks.timeline.select(life.start, life.end)), [*life.subject.tracks]
     if not 0 < len(rows) <= MOST_STEPS:
         raise ArdaskError(
             f"that is {len(rows):,} steps of {masks.timeline.period}, where 1 to {MOST_STEPS:,} are written; "
             "choose them with --start and --end, --every, --track or --event"
         )
-    work, count = _Tracing(masks.grid, (masks.folder / OBJECTS_TABLE).absolute(), tracks), 0
+    work, count = _Tracing(masks.grid, (folder / OBJECTS_TABLE).absolute(), tracks, masks.series), 0
 
     def array_of(wave: Sequence[Rows]) -> object:
         times = one_a_block([masks.timeline[own].iso().tolist() for own in wave])
@@ -94,11 +98,17 @@ class _Tracing:
     grid: Grid
     table: Path
     tracks: list[int] | None
+    series: dict[str, str]
 
     def __call__(self, masks: Stream, times: list[str]) -> list[tuple[str, str]]:
         """Each object's two features."""
         lat, lon = (edges.round(4) for edges in self.grid.bounds())
-        objects, features = rows_between(self.table, "time", times[0], times[-1]), []
+        objects = (
+            rows_of_series(self.table, self.series)
+            if self.series
+            else rows_between(self.table, "time", times[0], times[-1])
+        )
+        features = []
         for time, spans in zip(times, (one for part in masks for one in part[MASK]), strict=True):
             own, runs = objects[objects["time"] == time], tagged_runs(spans, *self.grid.shape)
             if len(own) != spans[:, 2].max(initial=0):

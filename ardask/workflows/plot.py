@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,9 +17,11 @@ from ardask.core.choices import CONSENSUS, FIELDS, MAP_PARTS, SCHEMES
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, Region, RegionLike, load_region
+from ardask.core.series import ISSUED, MEMBER, label_of
 from ardask.core.timeline import common_steps
 from ardask.core.words import counted, spoken_time
 from ardask.engine.cluster import Cluster
+from ardask.engine.store import stored_timeline
 from ardask.fields.naming import Var, names_in, var_text
 from ardask.fields.quantities import CATALOGUE, EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.figures.animation import write_gif
@@ -28,12 +31,14 @@ from ardask.figures.rivers import PALE, Colours, Frame, RiverMap, Subject
 from ardask.figures.views import View, box_of
 from ardask.formats.containers import AbsentError
 from ardask.formats.paths import find_paths, named_for
-from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, holds_several
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, holds_several, read_attributes
 from ardask.reading.arrays import Data
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
+from ardask.showing.chance_map import draw_chances
 from ardask.showing.viewing import Life, Showing, Viewer, box_for
+from ardask.tabular.dates import parse_times
 
 MOST_FRAMES = 1500
 _QUANTITIES = dict(zip(FIELDS, ((IVT, EAST_IVT, NORTH_IVT), (IWV,)), strict=True))
@@ -51,6 +56,8 @@ def plot_rivers(
     start: Any = None,
     end: Any = None,
     every: str | None = None,
+    member: Any = None,
+    issued: Any = None,
     region: RegionLike | None = None,
     projection: str | None = None,
     field: str | None = None,
@@ -77,6 +84,8 @@ def plot_rivers(
         start: With `end` and `every`, the steps of a GIF.
         end: The last, included.
         every: Such as 6h.
+        member: Of an ensemble. Without one, its catalogue is drawn as the chance of an AR.
+        issued: Of several forecasts. By default the catalogue's latest.
         region: The area to show. By default the track's or event's, or else all that the catalogue covers.
         projection: robinson, polar, equal-area or lat-lon. By default, whichever suits the area.
         field: ivt or iwv. By default IVT, if the input has it.
@@ -101,6 +110,14 @@ def plot_rivers(
         require_choice("part of a map", part, MAP_PARTS)
     viewer, area = viewer_of(catalogue), load_region(region) if region else None
     life = chosen_life(viewer, time, event, track)
+    viewer = viewer.narrowed(life.series if life and life.series else _series(viewer, member, issued))
+    if viewer.folder and not life and member is None and MEMBER in _columns(viewer, several=True):
+        if moves:
+            raise ArdaskError("an animation is of one member; choose it with --member, --track or --event")
+        figure = draw_chances(viewer.folder, time, viewer.series.get(ISSUED), area, projection, borders, ax)
+        if picture:
+            save_still(figure, picture, dpi or 200)
+        return figure
     period = (start or time, end or time) if not life else (life.start, life.end) if moves else (life.peak, life.peak)
     showing = open_showing(inputs, viewer, life, Wanted(field, var_text(var), *period), area or viewer.region)
     showing = showing[showing.timeline.select(start, end, every)[: None if moves else 1]]
@@ -125,7 +142,8 @@ def plot_rivers(
     if borders:
         chart.borders()
     rivers.explain(chart.anchors(area) if area and (area.outline or not showing.masks) else [])
-    named = ", ".join(filter(None, [subject.name.capitalize(), area.name if area else None]))
+    of_series = [f"{name} {value.removesuffix(':00:00')}" for name, value in viewer.series.items()]
+    named = ", ".join(filter(None, [subject.name.capitalize(), *of_series, area.name if area else None]))
 
     def heading(frame: Frame) -> str:
         if "title" in hidden:
@@ -143,6 +161,29 @@ def plot_rivers(
     if picture and not moves:
         save_still(chart.figure, picture, dpi or 200)
     return chart.figure
+
+
+def _columns(viewer: Viewer, *, several: bool = False) -> dict[str, Any]:
+    """The members and issues of its catalogue; with ``several``, only where it has more than one."""
+    store = viewer.folder and viewer.folder / CATALOGUE_STORE
+    if not store or not (timeline := stored_timeline(store)):
+        return {}
+    made = read_attributes(store)
+    columns = replace(timeline, calendar=made["calendar"], labels=tuple(made.get(MEMBER, ()))).columns()
+    return {name: values for name, own in columns.items() if len(values := sorted({*map(str, own)})) > several}
+
+
+def _series(viewer: Viewer, member: Any, issued: Any) -> dict[str, str]:
+    """As the catalogue's tables spell them."""
+    columns, series = _columns(viewer), {} if member is None else {MEMBER: label_of(member)}
+    if ISSUED not in columns:
+        return series | ({} if issued is None else {ISSUED: str(issued)})
+    issues = parse_times(pd.Series(columns[ISSUED]), read_attributes(viewer.folder / CATALOGUE_STORE)["calendar"])  # type: ignore[operator]
+    if not len(rows := issues.select(issued, issued)):
+        raise ArdaskError(
+            f"{viewer.folder}: has no forecast that was issued at {issued}; its issues run {issues.period}"
+        )
+    return series | {ISSUED: columns[ISSUED][rows[-1]]}
 
 
 def _require_ranges(vmin: float | None, vmax: float | None, dpi: float | None, fps: float) -> None:
@@ -203,11 +244,14 @@ def open_showing(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: Want
         raise ArdaskError(f"{viewer.folder}: its model gives no masks to draw; give --event, or leave out --catalogue")
     masks = masks and wanted.of(masks, "the catalogue's nearest masks run")
     errors: list[ArdaskError] = []
-    for part in _likeliest_first(inputs, *(masks.timeline[[0, -1]].iso() if masks else (wanted.start, wanted.end))):
+    period = masks.timeline[[0, -1]].iso() if masks else (wanted.start, wanted.end)
+    for part in [inputs] if viewer.series else _likeliest_first(inputs, *period):
         # The area first: a satellite's pass has the time at which it saw that.
         for box, name in product(filter(None, (area, WHOLE_INPUT)), wanted.fields):
             try:
-                source = open_source(part, box, Cluster.ambient().map, _QUANTITIES[name], var=wanted.var)
+                source = open_source(
+                    part, box, Cluster.ambient().map, _QUANTITIES[name], var=wanted.var, **viewer.series
+                )
                 if not masks:
                     return Showing(wanted.of(source, "the input runs"), None, viewer, life)
                 return _paired(source, masks, viewer, life)
@@ -217,7 +261,9 @@ def open_showing(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: Want
     if clear := [error for error in errors if not isinstance(error, NothingFoundError | AbsentError)]:
         raise clear[0]
     try:
-        tags = open_source(inputs, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE, var=wanted.var).whole()
+        tags = open_source(
+            inputs, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE, var=wanted.var, **viewer.series
+        ).whole()
     except ArdaskError:
         tags = None
     if not tags or wanted.field:

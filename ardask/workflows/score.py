@@ -13,15 +13,21 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, ResultFile
 from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
 from ardask.core.rules import require_rule
+from ardask.core.series import NO_ISSUE, numbered
+from ardask.core.timeline import common_steps
+from ardask.core.types import Mask
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags
 from ardask.engine.stage import collect
+from ardask.fields.lineage import labels_of
 from ardask.fields.naming import Var
 from ardask.reading.joining import join
 from ardask.reading.opening import Inputs
+from ardask.reading.source import Source
 from ardask.scoring.agreement import SIDES, SUMS, THEIRS, Agreement, CommonGrid
 from ardask.scoring.skill import agreement_scores
+from ardask.scoring.verification import LEAD, verify
 from ardask.tabular.tables import write_csv
 from ardask.train.tags import label_steps
 
@@ -34,13 +40,20 @@ class Scores:
         scores: The columns `score`, `value`, and the `low` and `high` ends of a 95 % interval.
         frequency: Each cell's share of steps inside an AR: `ours`, and the reference's, `theirs`.
         notes: What was compared.
+        reliability: Of forecasts, by `lead_hours`, which their scores have too. They have no frequencies.
     """
 
     scores: pd.DataFrame
     frequency: xr.Dataset
     notes: list[str]
+    reliability: pd.DataFrame | None = None
 
     def __str__(self) -> str:
+        if self.reliability is not None:
+            table = self.scores.pivot_table("value", LEAD, "score", dropna=False, sort=False).rename_axis(columns=None)
+            return "\n".join(
+                [*self.notes, table.reset_index().to_string(index=False, na_rep="n/a", float_format="{:.4g}".format)]
+            )
         overall = self.scores[~self.scores["score"].str.contains("_(?:djf|mam|jja|son)$")]
         return "\n".join([*self.notes, overall.to_string(index=False, na_rep="n/a", float_format="{:.3f}".format)])
 
@@ -66,7 +79,7 @@ def score_catalogue(
         rule: What makes a step an AR there: both, linked or, by default, landfall.
         var: The reference's variable.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **period: `start`, `end` and `every`.
+        **period: `start`, `end`, `every`, `member` and `issued`.
     """
     cluster, area = cluster or Cluster.ambient(), load_region(region) if region else WHOLE_INPUT
     if rule and not area.coast:
@@ -75,15 +88,17 @@ def score_catalogue(
     files = [
         ResultFile.claimed(Path(output, name), "part of a scoring") for name in ("scores.csv", "report.html") if output
     ]
-    ours = open_tags(catalogue, area, cluster, rule=rule, **period).whole()
-    theirs = open_tags(against, area, cluster, rule=rule, var=var).whole()
-    pair = join(ours, theirs, THEIRS)
-    pair = pair[np.flatnonzero(pair.places >= 0)]
-
+    ours = open_tags(catalogue, area, cluster, rule=rule, several=True, **period).whole()
+    theirs = open_tags(against, area, cluster, rule=rule, var=var, several=True).whole()
     common = CommonGrid.of(ours.grid, theirs.grid)
     shore = Shore.of(common.grid)
     if area.coast:
         shore = replace(shore, cells=shore.cells[area.masks(common.grid)[1].ravel()[shore.cells]])
+    if not theirs.timeline.is_several and (steps := _as_forecasts(ours, theirs)):
+        coast = area.masks(common.grid)[1] if area.coast else np.zeros(common.grid.shape, bool)
+        return _verified(steps, theirs, Agreement(common, shore), coast, files, cluster)
+    pair = join(ours, theirs, THEIRS)
+    pair = pair[np.flatnonzero(pair.places >= 0)]
     found = collect(Agreement(common, shore), pair, pair.blocks(), cluster)
     values, is_known, cells = found["sums"], found["is_known"], found["cells"]
     if not is_known.any():
@@ -96,7 +111,7 @@ def score_catalogue(
     ]
     notes += [f"{one.inputs[0]}: {note}" for one in (ours, theirs) for note in one.notes]
     if area.coast:
-        labels = np.column_stack([label_steps(one, rule, cluster) for one in (pair.main, theirs[pair.places])])
+        labels = np.column_stack([label_steps(one, rule, cluster) for one in (pair.main, pair.other[pair.places])])
         is_open = np.isnan(labels.sum(axis=1))
         sums[["said", "true"]] = np.where(is_open[:, None], 0, labels)
         notes.append(
@@ -114,3 +129,40 @@ def score_catalogue(
             write_csv(result.scores.round(5), table)
             write_scores(page, result.scores, frequency, notes)
     return result
+
+
+def _as_forecasts(ours: Source, theirs: Source) -> Source | None:
+    """None unless it is an ensemble, or one forecast and the reference is not that same one."""
+    if ours.timeline.is_several:
+        return ours
+    steps = ours.origins()
+    if np.ptp(steps.issues) or steps.issues[0] in (NO_ISSUE, theirs.origins().issues[0]):
+        return None
+    return ours.in_series(numbered(steps, labels_of(ours.lineage), as_forecasts=True))
+
+
+def _verified(
+    ours: Source, theirs: Source, agreement: Agreement, coast: Mask, files: list[ResultFile], cluster: Cluster
+) -> Scores:
+    places = common_steps(ours.timeline, theirs.timeline)
+    if not len(rows := np.flatnonzero(places >= 0)):
+        periods = (f"{one.reference.path} ({one.timeline.period})" for one in (ours, theirs))
+        raise ArdaskError(f"no time is in both {' and '.join(periods)}")
+    extra = files and ResultFile.claimed(files[0].path.with_name("reliability.csv"), "part of a scoring")
+    scores, reliability = verify(ours[rows], theirs, places[rows], agreement, coast, cluster)
+    if not len(reliability):
+        raise ArdaskError("no cell is known to both catalogues at any of their common steps")
+    notes = [
+        f"{', '.join(ours.inputs)} against {', '.join(theirs.inputs)}.",
+        f"{counted(len(rows), 'step')} of {len(ours):,}, in {len(ours.timeline[rows].each_series()):,} series, "
+        f"{ours.timeline[rows].period}; on {agreement.common.grid}.",
+        *([] if ours.timeline.is_forecast else ["The members name no issue, so all their steps count as lead 0."]),
+    ]
+    if extra:
+        from ardask.scoring.skill_report import write_verification
+
+        with files[0].writing() as table, extra.writing() as bins, files[1].writing() as page:
+            write_csv(scores.round(6), table)
+            write_csv(reliability.round(6), bins)
+            write_verification(page, scores, reliability, notes)
+    return Scores(scores, xr.Dataset(), notes, reliability)

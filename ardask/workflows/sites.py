@@ -18,13 +18,15 @@ from ardask.catalogue.folder import REPORT, read_table, with_times
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import Region, overlap_of
-from ardask.core.timeline import DAY, HOUR, format_duration
+from ardask.core.timeline import DAY, HOUR, Timeline, format_duration
+from ardask.core.types import Rows
 from ardask.core.words import counted
 from ardask.detectors.cadence import MONTHLY, refuse_changes
 from ardask.engine.cluster import Cluster
 from ardask.fields.lineage import SAMPLING
 from ardask.fields.quantities import FLUX
 from ardask.fields.sampling import DAILY_MEANS, LONG_MEANS
+from ardask.reading.members import beside
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 from ardask.tabular.places import read_places
@@ -79,7 +81,7 @@ def measure_sites(
         at: A table of `name`, `lat` and `lon`; GeoJSON; a shapefile; or anything with a `__geo_interface__`.
         output: A folder for series.csv, spells.csv and report.html.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: The data's `var`, `start`, `end` and `every`.
+        **selection: The data's `var`, `start`, `end`, `every`, `member` and `issued`.
     """
     # matplotlib is slow to import, and the workers load this module too.
     from ardask.answers.reports import write_sites_report
@@ -87,8 +89,9 @@ def measure_sites(
 
     places, cluster = read_places(at), cluster or Cluster.ambient()
     files = claimed(output, (_SERIES, _SPELLS, REPORT), "part of the results at sites")
-    masks, area = Masks.open(catalogue, cluster), Region("the sites", overlap_of(shapely.bounds([*places.values()])))
-    source = _beside(open_source(data, area, cluster.map, FLUX, **selection).whole(), masks)
+    masks = Masks.open(catalogue, cluster, selection.get("member"), selection.get("issued"))
+    area = Region("the sites", overlap_of(shapely.bounds([*places.values()])))
+    source = _beside(open_source(data, area, cluster.map, FLUX, several=True, **selection).whole(), masks)
     series = Series(places, source, masks)
     if (series.mask_rows < 0).all():
         raise _apart(source, masks)
@@ -96,18 +99,18 @@ def measure_sites(
     with ExitStack() as stack:
         scratch = {name: stack.enter_context(file.writing()) for name, file in files.items()}
         table = stack.enter_context(scratch[_SERIES].open("w", encoding="utf-8", newline="")) if files else in_memory
-        table.write(",".join(SERIES_COLUMNS) + "\n")
+        table.write(",".join([*SERIES_COLUMNS, *series.clock.series([0])]) + "\n")
         for part in series.parts(cluster):
             table.write(part.text)
             overview.add(part.rows, part.ivt, part.shares)
         spells = series.spells()
         summary, notes = (
-            _summary(places, spells, overview.tagged.sum(axis=0), overview.known.sum(axis=0)),
+            _summary(places, spells, *overview.steps),
             _notes(series, spells),
         )
         if files:
             write_csv(spells, scratch[_SPELLS])
-            write_sites_report(scratch[REPORT], notes, summary, overview)
+            write_sites_report(scratch[REPORT], notes, summary, overview, spells)
     in_memory.seek(0)
     calendar = source.timeline.calendar
     return Sites(summary, notes, spells, files[_SERIES].path if files else in_memory, calendar)
@@ -122,13 +125,18 @@ def _beside(data: Source, masks: Masks) -> Source:
         raise ArdaskError(
             f"{data.reference.path}: holds {DAILY_MEANS}, and the catalogue finer steps; give --data at those"
         )
-    first, last = masks.timeline.seconds[[0, -1]]
-    seconds = data.timeline.seconds
+    data = beside(data, masks.tags)
+    seconds, judged = data.timeline.seconds, pd.Series(masks.timeline.seconds).groupby(_numbers(masks.timeline))
+    first, last = (one.reindex(_numbers(data.timeline)).to_numpy() for one in (judged.min(), judged.max()))
     rows = np.flatnonzero((seconds > first - HOUR) & (seconds < last + masks.cadence))
     if not len(rows) or data.timeline.calendar != masks.timeline.calendar:
         raise _apart(data, masks)
     refuse_changes(data.timeline[rows])
     return data[rows]
+
+
+def _numbers(timeline: Timeline) -> Rows:
+    return np.zeros(len(timeline), np.int64) if timeline.series is None else timeline.series
 
 
 def _apart(data: Source, masks: Masks) -> ArdaskError:
@@ -153,7 +161,7 @@ def _summary(places: dict[str, shapely.Geometry], spells: pd.DataFrame, tagged: 
 def _notes(series: Series, spells: pd.DataFrame) -> list[str]:
     timeline, masks, cadence = series.clock.timeline, series.masks, series.clock.cadence
     within = np.count_nonzero(
-        (masks.timeline.seconds >= timeline.seconds[0]) & (masks.timeline.seconds <= timeline.seconds[-1])
+        (masks.timeline.seconds >= timeline.seconds.min()) & (masks.timeline.seconds <= timeline.seconds.max())
     )
     shared, gaps = np.count_nonzero(series.mask_rows >= 0), timeline.missing_between(cadence)
     untagged, unmeasured = len(timeline) - shared, within - shared

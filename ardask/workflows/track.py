@@ -57,7 +57,7 @@ def track_rivers(
     options = Options(remembered(folder, "every", every), False, ids, name, block, forget_lost)
     var = var_text(selection.pop("var", None))
     selection |= {"var": remembered(folder, "var", without_roles(var)), "exclude": folder / CATALOGUE_STORE}
-    source = open_tags(tags, WHOLE_INPUT, cluster, coast=coast, **selection)
+    source = open_tags(tags, WHOLE_INPUT, cluster, coast=coast, several=True, **selection)
     if (
         not source.holds(COVERAGE)
         and (earlier := earlier_coverage(made, source.grid)) is not None
@@ -76,8 +76,8 @@ def _open_strengths(data: Inputs, tags: Source, cluster: Cluster, var: str | Non
     box, named = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon)), names_in(var, IVT)
     if named.keys() != {IWV}:
         try:
-            return open_source(data, box, cluster.map, FLUX, var=var)
+            return open_source(data, box, cluster.map, FLUX, var=var, several=True)
         except (NothingFoundError, AbsentError) as error:
             if getattr(error, "faults", None) or named.keys() - {IWV, HUMIDITY, SURFACE_PRESSURE}:
                 raise
-    return open_source(data, box, cluster.map, (IWV,), var=var)
+    return open_source(data, box, cluster.map, (IWV,), var=var, several=True)

@@ -1,0 +1,58 @@
+"""Which member of an ensemble a file's steps are."""
+
+import os
+import re
+
+import numpy as np
+
+from ardask.core.series import MEAN, label_of
+from ardask.formats.containers import Container, Variable
+
+_AXIS = re.compile(r"number|realization|(ens(emble)?_?)?(member|ens|ensemble)(_?id|\d)?|sample|batch", re.IGNORECASE)
+_VARIANT = re.compile(r"(?<![a-z\d])r\d+i\d+p\d+(f\d+)?(?![a-z\d])")
+_NUMBER = re.compile(r"(?<![a-z])(?:ge[pc]|\d{10}_[pc]|(?:member|mem|ens)[_-]?)(\d{1,3})(?![a-z\d])")
+_CESM = re.compile(r"\.f\d+_g\d+\.(?:LE2-)?(\d{4}\.\d{3}|\d{3})(?:\.|$)")
+
+
+def is_member_axis(container: Container, name: str) -> bool:
+    if _AXIS.fullmatch(name):
+        return True
+    return (
+        name in container.names and container[name].attributes(["standard_name"]).get("standard_name") == "realization"
+    )
+
+
+def labels_along(container: Container, dim: str, size: int) -> list[str]:
+    """With no coordinate, they are numbered from 0."""
+    labels = _labels(container[dim]) if dim in container.names else []
+    return labels if len(labels) == size else [*map(str, range(size))]
+
+
+def member_coordinate(container: Container, name: str) -> tuple[str, list[str]] | None:
+    """Of a variable with no dimension of members: a scalar, or one along its steps; and its labels."""
+    for axis in (one for one in container.names if _AXIS.fullmatch(one) and one not in (name, "batch")):
+        own = container[axis]
+        dims = own.dims[: len(own.shape) - (own.dtype == "S1")]
+        if len(dims) < 2 and set(dims) <= set(container[name].dims) and own.dtype.kind not in "Mm":
+            return axis, _labels(own)
+    return None
+
+
+def declared_member(container: Container) -> str:
+    own = container.attributes(("variant_label", "case"))
+    case = _CESM.search(str(own.get("case")))
+    return str(own.get("variant_label") or (label_of(case[1]) if case else ""))
+
+
+def member_in_name(path: str) -> str:
+    folder, name = os.path.split(path)
+    if variant := _VARIANT.search(name):
+        return variant[0]
+    number = _NUMBER.search(name) or _CESM.search(name) or _NUMBER.fullmatch(os.path.basename(folder))
+    return label_of(number[1]) if number else MEAN if name.startswith("geavg.") else ""
+
+
+def _labels(axis: Variable) -> list[str]:
+    values = np.asarray(axis.read() if axis.dtype.kind in "iuf" else getattr(axis, "read_texts", axis.read)())
+    rows = [b"".join(row) for row in values.reshape(-1, values.shape[-1])] if values.dtype == "S1" else values.flat
+    return [label_of(one.decode(errors="replace") if isinstance(one, bytes) else one) for one in rows]

@@ -1,0 +1,121 @@
+"""A source's series: choosing among them, and giving two sources, or a source and its stores, the same."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ardask.core import series
+from ardask.core.errors import ArdaskError
+from ardask.core.series import NO_ISSUE, NO_MEMBER, Origins
+from ardask.core.timeline import DAY, Timeline
+from ardask.fields.lineage import MEMBERS, labels_of, without
+from ardask.reading.source import Source
+
+_LONGEST_LONE_FORECAST = 50 * DAY
+
+
+def settled(source: Source) -> Source:
+    """One series alone is a plain record."""
+    return source if source.timeline.series is None or source.timeline.is_several else source.in_series(None)
+
+
+def chosen(source: Source, member: Any, issued: Any) -> Source:
+    """As --member and --issued choose."""
+    if member is not None:
+        label, labels = series.label_of(member), labels_of(source.lineage)
+        if label not in labels:
+            has = f"its members are {spoken_members(labels)}" if labels else "it names none"
+            raise ArdaskError(f"{source.reference.path}: has no member {label}; {has}")
+        if len(labels) > 1:
+            source = source.selected(np.flatnonzero(source.origins().members == series.code_of(label)))
+        source = replace(source, lineage=without(source.lineage, *MEMBERS) | {MEMBERS[0]: [label]})
+    if issued is not None:
+        issues = source.origins().issues
+        known = Timeline(np.unique(issues[issues != NO_ISSUE]), source.timeline.calendar)
+        if not len(known) or not len(rows := known.select(issued, issued)):
+            has = f"its issues run {known.period}" if len(known) else "it names no issue"
+            raise ArdaskError(f"{source.reference.path}: has no forecast that was issued at {issued}; {has}")
+        source = source.selected(np.flatnonzero(np.isin(issues, known.seconds[rows])))
+    return source
+
+
+def among_several(masks: Source, member: Any = None, issued: Any = None) -> Source:
+    """Masks of one series may well not name it, and are then taken as they are."""
+    return settled(chosen(masks, member, issued)) if masks.timeline.is_several else masks
+
+
+def spoken_members(labels: Sequence[str]) -> str:
+    ordered = sorted(labels, key=series.code_of)
+    return ", ".join(ordered if len(ordered) < 7 else [*ordered[:3], "...", ordered[-1]])
+
+
+def require_one_series(source: Source) -> Source:
+    if not source.timeline.is_several:
+        return source
+    steps, held = source.origins(), {}
+    if len(np.unique(steps.members)) > 1:
+        held["--member"] = f"the ensemble members {spoken_members(labels_of(source.lineage))}"
+    if source.timeline.is_forecast and len(issues := np.unique(steps.issues)) > 1:
+        held["--issued"] = f"forecasts issued from {Timeline(issues, source.timeline.calendar).period}"
+    raise ArdaskError(
+        f"{source.reference.path}: the input has {' and '.join(held.values())}, which are never mixed, and this takes "
+        f"only one; choose it with {' and '.join(held)}"
+    )
+
+
+def beside(other: Source, main: Source) -> Source:
+    """``other``, told apart as ``main`` is, so that no step of one member or issue is paired with another's."""
+    own, steps, labels = main.timeline, other.origins(), labels_of(other.lineage)
+    if own.series is None:
+        if not other.timeline.is_several:
+            return other
+        issues, wanted = np.unique(main.origins().issues), labels_of(main.lineage)
+        is_dated = other.timeline.is_forecast and len(issues) == 1 and issues[0] != NO_ISSUE
+        issued = Timeline(issues, own.calendar).iso()[0] if is_dated else None
+        return require_one_series(settled(chosen(other, wanted[0] if len(wanted) == 1 < len(labels) else None, issued)))
+    if own.is_several and own.is_forecast and not series.can_be_forecasts(steps).all():
+        raise ArdaskError(f"{other.reference.path}: does not say when it was issued; give the forecasts' own files")
+    if len(wanted := labels_of(main.lineage)) > 1 and not labels:
+        raise ArdaskError(f"{other.reference.path}: does not say which member it is; give the members' own files")
+    if len(labels) < 2 and len(wanted) < 2:
+        steps = steps._replace(members=np.full(len(other), series.members_in(own.series)[0]))
+    elif len(labels) == 1:
+        steps = steps._replace(members=np.full(len(other), series.code_of(labels[0])))
+    other = other.in_series(series.numbers_of(steps, own.is_forecast))
+    if not np.diff(other.timeline.keys).all():
+        raise ArdaskError(f"{other.reference.path}: has several issues, and the masks none; choose one with --issued")
+    return other
+
+
+def extending(source: Source, stores: Sequence[tuple[Timeline, Mapping[str, Any]]]) -> Source:
+    """Told apart as it would be if it had come along with all that these hold. Each has its attributes."""
+    own, held = source.origins(), [held_origins(*one) for one in stores]
+    steps = Origins(*map(np.concatenate, zip(own, *held, strict=True)))
+    labels = {*labels_of(source.lineage), *(label for _, made in stores for label in held_labels(made))}
+    timelines = [source.timeline, *(timeline for timeline, _ in stores)]
+    as_forecasts = series.need_issues(steps)
+    if not as_forecasts and any(one.is_forecast for one in timelines):
+        raise ArdaskError("forecasts cannot share a catalogue with steps of no known issue; choose another output")
+    if len(labels) > 1 and (steps.members == NO_MEMBER).any():
+        raise ArdaskError("members cannot share a catalogue with steps of no known member; choose another output")
+    numbers = series.numbered(steps, labels, as_forecasts)
+    is_a_forecast = as_forecasts and (steps.seconds - steps.issues).max() <= _LONGEST_LONE_FORECAST
+    if np.ptp(numbers) or is_a_forecast or any(one.series is not None for one in timelines):
+        lineage = without(source.lineage, *MEMBERS) | ({MEMBERS[0]: sorted(labels)} if labels else {})
+        return replace(source, lineage=lineage).in_series(numbers[: len(source)])
+    return source
+
+
+def held_labels(made: Mapping[str, Any]) -> list[str]:
+    """Of a store with these attributes."""
+    return [*made.get(series.MEMBER, ())] or labels_of(made.get("dataset", {}))
+
+
+def held_origins(timeline: Timeline, made: Mapping[str, Any]) -> Origins:
+    if timeline.series is not None:
+        return Origins(timeline.seconds, series.members_in(timeline.series), series.issues_in(timeline.series))
+    labels, issue = held_labels(made), made.get(series.ISSUED)
+    member = series.code_of(labels[0]) if labels else NO_MEMBER
+    return Origins(timeline.seconds, *(np.full(len(timeline), one) for one in (member, issue or NO_ISSUE)))

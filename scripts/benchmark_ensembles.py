@@ -1,0 +1,59 @@
+"""A forecast of 50 members and 60 leads against a plain record of the same maps.
+
+GLOBE is the simulated one. Run it idle.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import libraries
+import numpy as np
+import pandas as pd
+import xarray as xr
+from measuring import header, measure, row
+
+MEMBERS, LEADS = 50, 60
+
+
+def write_inputs(globe: Path, work: Path) -> None:
+    fluxes = xr.load_dataset(globe)[["uIVT", "vIVT"]].drop_encoding().isel(time=slice(0, 2 * LEADS, 2))
+    times, leads = pd.date_range("2001", periods=MEMBERS * LEADS, freq="6h"), pd.to_timedelta(6 * np.arange(LEADS), "h")
+    storage = {name: {"zlib": True, "complevel": 1, "chunksizes": (1, *one.shape[1:])} for name, one in fluxes.items()}
+    for member in range(MEMBERS):
+        own = fluxes.roll(lon=member // 4 - 6) * (0.9 + member / 250)
+        forms = {
+            "record": own.assign_coords(time=times[member * LEADS :][:LEADS]),
+            "forecast": own.rename(time="step").assign_coords(step=leads, time=times[0], number=member),
+        }
+        for name, form in forms.items():
+            (work / name).mkdir(exist_ok=True)
+            form.to_netcdf(work / name / f"{member:02}.nc", encoding=storage)
+    sites = {"name": range(300), "lat": np.linspace(-55, 55, 300), "lon": np.linspace(-175, 175, 300)}
+    pd.DataFrame(sites).to_csv(work / "sites.csv", index=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("globe", type=Path)
+    parser.add_argument("--work", type=Path, help="keep the inputs and results here")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        (work := args.work or Path(folder)).mkdir(exist_ok=True)
+        write_inputs(args.globe, work)
+        jobs = {
+            "detect": "detect {0} --scheme persistence --region western-europe -o {0}-out",
+            "sites": "sites {0}-out --data {0} --at sites.csv -o {0}-sites",
+        }
+        header("job", "record, s", "forecast, s", "ratio")
+        for name, words in jobs.items():
+            commands = (
+                ("-m", "ardask", *words.format(one).split(), "--workers", libraries.WORKERS)
+                for one in ("record", "forecast")
+            )
+            record, forecast = (measure(*one, cwd=work).seconds for one in commands)
+            row(f"`{name}`", f"{record:.1f}", f"{forecast:.1f}", f"{forecast / record:.2f}")
+
+
+if __name__ == "__main__":
+    main()
