@@ -186,6 +186,14 @@ def test_members_issues_and_leads_may_come_in_any_order(seed, forecast, tmp_path
     xr.testing.assert_equal(*(xr.load_dataset(one / "ensemble.nc") for one in (out, forecast.folder)))
 
 
+def test_a_forecast_may_begin_with_its_analysis_alone(tmp_path):
+    for leads in ([0], slice(1, None)):
+        pieces = ardask.detect_rivers(CUBE.isel(time=0, step=leads), output=tmp_path / "pieces", **OPTIONS)
+    whole = ardask.detect_rivers(CUBE.isel(time=0), output=tmp_path / "whole", **OPTIONS)
+    pd.testing.assert_frame_equal(pieces.tracks, whole.tracks)
+    assert len([*pieces.folder.glob("[!.]*")]) == len([*whole.folder.glob("[!.]*")])
+
+
 def test_sites_attribute_plot_and_outlines_take_members(forecast, tmp_path):
     inputs, at = forecast.folder.parent / "in", pd.DataFrame({"name": ["a", "b"], "lat": [42, -45], "lon": [-9, 30]})
     found, tags = (
@@ -223,6 +231,8 @@ def test_a_climatology_pools_the_members():
 def test_what_takes_one_series_says_so():
     with pytest.raises(ArdaskError, match=r"members 0, 1, 2 and forecasts .* --member and --issued"):
         read(CUBE)
+    with pytest.raises(ArdaskError, match="takes only one"):
+        ardask.extract_features((CUBE / 20).rename("IWV").assign_attrs(units="mm"))
     np.testing.assert_array_equal(read(CUBE, member=2, issued="2021-12-31T12"), weather(1, 2))
     with pytest.raises(ArdaskError, match="has no member 7; its members are 0, 1, 2"):
         read(CUBE, member=7)

@@ -21,6 +21,8 @@ from ardask.formats.stores import FORMAT_VERSION, KIND, LEDGER, read_attributes,
 from ardask.reading.members import held_labels
 from ardask.reading.source import Source
 
+_FORECASTS = "forecasts"
+
 
 def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[str, Any]:
     """The attributes of results from this source alone."""
@@ -38,6 +40,8 @@ def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[s
     # By these a later member or forecast is told from what is there.
     if source.timeline.series is not None:
         attributes[MEMBER] = labels_of(source.lineage)
+    if source.timeline.is_forecast:
+        attributes[_FORECASTS] = True
     elif len(issues := np.unique(source.origins().issues)) == 1 and issues[0] != NO_ISSUE:
         attributes[ISSUED] = int(issues[0])
     return dict(json.loads(json.dumps(attributes)))
@@ -54,7 +58,7 @@ def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, An
     }
     if MEMBER in offered:
         history[MEMBER] = sorted({*held_labels(found), *offered[MEMBER]})
-    is_mixed = found and MEMBER not in offered and found.get(ISSUED) != offered.get(ISSUED)
+    is_mixed = found and _FORECASTS not in offered and found.get(ISSUED) != offered.get(ISSUED)
     left_out = ("complete", ISSUED) if is_mixed else ("complete",)
     return {name: value for name, value in {**found, **offered, **history}.items() if name not in left_out}
 

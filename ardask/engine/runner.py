@@ -207,8 +207,8 @@ class _Run:
         plan = self.plan
         held = self.store.survey(self.found, [one.outputs if one else () for one in (plan.second, plan.third)])
         given, before = plan.source.timeline, Timeline.from_keys(held["key"])
-        if given.series is not None and before.series is None and len(held):
-            # What was a plain record becomes the first series.
+        if given.series is not None and len(held) and not before.is_forecast:
+            # A plain record becomes the first series; and members at their issue may turn out to be forecasts.
             numbers = numbered(held_origins(before, self.found), given.labels, given.is_forecast)
             held["key"] = replace(before, series=numbers).keys
         if forget_lost:

@@ -16,6 +16,13 @@ from ardask.reading.source import Source
 _LONGEST_LONE_FORECAST = 50 * DAY
 
 
+def told_apart(source: Source) -> Source:
+    """By what its own steps say."""
+    steps, labels = source.origins(), labels_of(source.lineage)
+    as_forecasts = series.need_issues(steps)
+    return source.in_series(series.numbered(steps, labels, as_forecasts) if as_forecasts or len(labels) > 1 else None)
+
+
 def settled(source: Source) -> Source:
     """One series alone is a plain record."""
     return source if source.timeline.series is None or source.timeline.is_several else source.in_series(None)
@@ -114,8 +121,8 @@ def held_labels(made: Mapping[str, Any]) -> list[str]:
 
 
 def held_origins(timeline: Timeline, made: Mapping[str, Any]) -> Origins:
-    if timeline.series is not None:
-        return Origins(timeline.seconds, series.members_in(timeline.series), series.issues_in(timeline.series))
-    labels, issue = held_labels(made), made.get(series.ISSUED)
-    member = series.code_of(labels[0]) if labels else NO_MEMBER
-    return Origins(timeline.seconds, *(np.full(len(timeline), one) for one in (member, issue or NO_ISSUE)))
+    labels, issues = held_labels(made), np.full(len(timeline), made.get(series.ISSUED, NO_ISSUE))
+    if timeline.series is None:
+        return Origins(timeline.seconds, np.full(len(timeline), series.code_of(labels[0] if labels else "")), issues)
+    issues = timeline.issues.seconds if timeline.is_forecast else issues
+    return Origins(timeline.seconds, series.members_in(timeline.series), issues)

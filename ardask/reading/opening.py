@@ -8,15 +8,13 @@ import numpy as np
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
-from ardask.core.series import need_issues, numbered
 from ardask.core.timeline import parse_duration
-from ardask.fields.lineage import labels_of
 from ardask.fields.naming import Var, var_text
 from ardask.fields.quantities import WATER_VAPOUR, Quantity
 from ardask.formats.paths import Paths
 from ardask.reading.arrays import Data, region_of, wrap_array
 from ardask.reading.indexing import Spread, index_archive
-from ardask.reading.members import chosen, require_one_series, settled
+from ardask.reading.members import chosen, require_one_series, settled, told_apart
 from ardask.reading.source import Source
 
 type Inputs = Paths | Data
@@ -62,9 +60,7 @@ def thinned(source: Source, every: str | None) -> Source:
 
 
 def _in_time_order(source: Source) -> Source:
-    steps, labels = source.origins(), labels_of(source.lineage)
-    as_forecasts = need_issues(steps)
-    source = source.in_series(numbered(steps, labels, as_forecasts) if as_forecasts or len(labels) > 1 else None)
+    source = told_apart(source)
     if len(repeats := np.flatnonzero(np.diff(source.timeline.keys) == 0)):
         raise ArdaskError(
             f"{source.reference.path}: has two steps at {source.timeline[repeats[0]].iso()[0]}; "

@@ -20,6 +20,7 @@ from ardask.formats.stores import FEATURES
 from ardask.kernels.flood import level_count
 from ardask.models.extractor import Extractor, coarsened_grid
 from ardask.reading.arrays import INHERITED, REGION, Data, region_of, wrap_array
+from ardask.reading.members import require_one_series, told_apart
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 from ardask.reading.streams import in_blocks
@@ -73,6 +74,7 @@ def extract_features(
             source = wrap_array(array, chosen, WATER_VAPOUR, var)
         except NoTimeError:
             source, has_times = wrap_array(array, chosen, WATER_VAPOUR, var, timeless=True), False
+        require_one_series(told_apart(source))
     else:
         source = open_source(array, region, Cluster.ambient().map, var=var).whole()
     features = apply(_extractor(source, step, resolution), source, source.blocks()).dataset()
