@@ -38,7 +38,8 @@ def member_spread(monthly: pd.DataFrame, yearly: pd.DataFrame, what: str) -> Fig
     for axes, table, label in zip(panels, (monthly, yearly), ("month", "year"), strict=True):
         axes.plot(table.index, table, color="0.6", linewidth=0.7, marker="." if len(table) < 13 else "")
         axes.plot(table.index, table.mean(axis="columns"), color=_BLUE, linewidth=2, marker=".")
-        axes.set(ylim=(0, None), xlabel=label, ylabel=f"{what} in a whole {label}")
+        axes.set(xlim=(table.index[0] - 0.5, table.index[-1] + 0.5), ylim=(0, 1.05 * axes.get_ylim()[1]))
+        axes.set(xlabel=label, ylabel=f"{what} in a whole {label}")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.ticklabel_format(axis="x", useOffset=False)
     return figure_of(panels[0])
