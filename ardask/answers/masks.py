@@ -17,7 +17,7 @@ from ardask.catalogue.tables import OBJECTS_TABLE
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
-from ardask.core.series import MEMBER, numbered
+from ardask.core.series import numbered
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Numbers, Rows
 from ardask.detectors.cadence import own_cadence
@@ -25,7 +25,7 @@ from ardask.engine.chunks import RaggedArray
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags, reach
 from ardask.engine.stage import ragged
-from ardask.engine.store import RAGGED, Stored, stored_timeline
+from ardask.engine.store import RAGGED, Stored, labelled_timeline
 from ardask.fields.lineage import labels_of
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
@@ -73,13 +73,11 @@ class Masks:
             # Objects are numbered in the order of the box that they were found in.
             made = read_attributes(folder / CATALOGUE_STORE)["parameters"]
             region = Region.from_dict(made["region"]) if "model" in made else region
-        tags, kept = open_tags(given, region, cluster, several=True).whole(), None
-        if folder and (kept := stored_timeline(folder / CATALOGUE_STORE)):
-            made = read_attributes(folder / CATALOGUE_STORE)
-            kept = replace(kept, calendar=made["calendar"], labels=tuple(made.get(MEMBER, ())))
-            if kept.is_several:
-                # The files also have room for the steps that a member lacks.
-                tags = tags[np.flatnonzero(np.isin(tags.timeline.keys, kept.keys))]
+        tags = open_tags(given, region, cluster, several=True).whole()
+        kept = labelled_timeline(folder / CATALOGUE_STORE) if folder else None
+        if kept and kept.is_several:
+            # The files also have room for the steps that a member lacks.
+            tags = tags[np.flatnonzero(np.isin(tags.timeline.keys, kept.keys))]
         return cls(own := among_several(tags, member, issued), reach(own, cluster), folder, kept)
 
     @property

@@ -22,13 +22,14 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, replacing
 from ardask.core.locks import LOCK
+from ardask.core.series import MEMBER
 from ardask.core.timeline import UNITS, Timeline
 from ardask.core.types import Rows
 from ardask.engine.chunks import ChunkedArray, RaggedArray, read_lone_chunk
 from ardask.engine.cluster import Cluster
 from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
 from ardask.engine.stage import Stage
-from ardask.formats.stores import LEDGER
+from ardask.formats.stores import LEDGER, read_attributes
 from ardask.reading.streams import Arrays, one_a_block
 
 _OWNER, _DRAFT, _NEXT, RAGGED = ".owner", ".draft", ".next", ".ragged"
@@ -43,6 +44,14 @@ def stored_timeline(store: Path) -> Timeline | None:
     return (
         None if seconds is None or (series is None and (store / _SERIES).exists()) else Timeline(seconds, series=series)
     )
+
+
+def labelled_timeline(store: Path) -> Timeline | None:
+    """As ``stored_timeline``, with its calendar and its members' labels."""
+    if not (timeline := stored_timeline(store)):
+        return None
+    made = read_attributes(store)
+    return replace(timeline, calendar=made["calendar"], labels=tuple(made.get(MEMBER, ())))
 
 
 def finish_moving(store: Path) -> None:

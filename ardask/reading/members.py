@@ -10,7 +10,7 @@ from ardask.core import series
 from ardask.core.errors import ArdaskError
 from ardask.core.series import NO_ISSUE, NO_MEMBER, Origins
 from ardask.core.timeline import DAY, Timeline
-from ardask.fields.lineage import MEMBERS, labels_of, without
+from ardask.fields.lineage import LINEAGE, MEMBERS, labels_of, without
 from ardask.reading.source import Source
 
 _LONGEST_LONE_FORECAST = 50 * DAY
@@ -117,7 +117,7 @@ def extending(source: Source, stores: Sequence[tuple[Timeline, Mapping[str, Any]
 
 def held_labels(made: Mapping[str, Any]) -> list[str]:
     """Of a store with these attributes."""
-    return [*made.get(series.MEMBER, ())] or labels_of(made.get("dataset", {}))
+    return [*made.get(series.MEMBER, ())] or labels_of(made.get(LINEAGE, {}))
 
 
 def held_origins(timeline: Timeline, made: Mapping[str, Any]) -> Origins:

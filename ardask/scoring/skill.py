@@ -19,6 +19,14 @@ SCORES = {
 }
 
 
+def resampled_totals(sums: pd.DataFrame, timeline: Timeline) -> tuple[pd.DataFrame, int]:
+    """The totals of all the steps, and then those of each resample; and how many periods they are drawn from."""
+    period_of, draws = resample(timeline.seconds)
+    totals = sums.groupby(period_of).sum()
+    weights = np.vstack([np.ones(len(totals)), draws])
+    return pd.DataFrame(weights @ totals.to_numpy(), columns=totals.columns), len(totals)
+
+
 def agreement_scores(sums: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
     """A row for each score that the sums allow, and then the same for each season that has steps, as ``iou_djf``."""
     sums = sums.assign(either=sums["ours"] + sums["theirs"] - sums["both"])
@@ -29,15 +37,11 @@ def agreement_scores(sums: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
     rows = []
     for suffix, steps in parts.items():
         if steps.any():
-            period_of, draws = resample(timeline.seconds[steps])
-            totals = sums[steps].groupby(period_of).sum()
-            resampled = pd.DataFrame(
-                np.vstack([np.ones(len(totals)), draws]) @ totals.to_numpy(), columns=totals.columns
-            )
+            resampled, periods = resampled_totals(sums[steps], timeline[steps])
             for name, (_, above, below) in SCORES.items():
                 if above in sums:
                     ratios = resampled[above] / resampled[below].where(resampled[below] > 0)
                     # One period can only be drawn as itself, which says nothing of the spread.
-                    ends = ratios[1:].quantile([0.025, 0.975]) if len(totals) > 1 else [np.nan] * 2
+                    ends = ratios[1:].quantile([0.025, 0.975]) if periods > 1 else [np.nan] * 2
                     rows.append((name + suffix, ratios[0], *ends))
     return pd.DataFrame(rows, columns=["score", "value", "low", "high"])

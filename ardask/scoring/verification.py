@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ardask.core.bootstrap import resample
 from ardask.core.timeline import HOUR, Timeline
 from ardask.core.types import Floats, Maps, Mask, Rows
 from ardask.engine.cluster import Cluster
@@ -17,6 +16,7 @@ from ardask.reading.coverage import covered_tags
 from ardask.reading.source import Source
 from ardask.reading.streams import Stream, each_block, in_blocks, one_a_block
 from ardask.scoring.agreement import Agreement
+from ardask.scoring.skill import resampled_totals
 
 LEAD = "lead_hours"
 _BINS = 10
@@ -89,9 +89,7 @@ def verify(
 
 
 def _scores(sums: Floats, times: Timeline, has_coast: bool) -> pd.DataFrame:
-    period_of, draws = resample(times.seconds)
-    by_period = pd.DataFrame(sums, columns=_SUMS).groupby(period_of).sum()
-    totals = pd.DataFrame(np.vstack([np.ones(len(by_period)), draws]) @ by_period.to_numpy(), columns=_SUMS)
+    totals, periods = resampled_totals(pd.DataFrame(sums, columns=_SUMS), times)
     values = {}
     for prefix in ("", "coast_") if has_coast else ("",):
         weight, error, observed = (totals[prefix + name] for name in _OF_A_SAMPLE)
@@ -101,7 +99,7 @@ def _scores(sums: Floats, times: Timeline, has_coast: bool) -> pd.DataFrame:
         values[prefix + "brier_skill"] = 1 - error / variance.where(variance > 1e-9 * weight)
     values |= {f"landfall_{name}_km": totals[name] / totals["landfalls"] for name in ("distance", "northward")}
     table = pd.DataFrame(values)
-    ends = table[1:].quantile([0.025, 0.975]) if len(by_period) > 1 else table[:0].reindex(range(2))
+    ends = table[1:].quantile([0.025, 0.975]) if periods > 1 else table[:0].reindex(range(2))
     return (
         pd.DataFrame({"value": table.iloc[0], "low": ends.iloc[0], "high": ends.iloc[1]})
         .rename_axis("score")

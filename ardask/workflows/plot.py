@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -18,10 +17,10 @@ from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
 from ardask.core.region import WHOLE_INPUT, Region, RegionLike, load_region
 from ardask.core.series import ISSUED, MEMBER, label_of
-from ardask.core.timeline import common_steps
+from ardask.core.timeline import Timeline, common_steps
 from ardask.core.words import counted, spoken_time
 from ardask.engine.cluster import Cluster
-from ardask.engine.store import stored_timeline
+from ardask.engine.store import labelled_timeline
 from ardask.fields.naming import Var, names_in, var_text
 from ardask.fields.quantities import CATALOGUE, EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.figures.animation import write_gif
@@ -31,14 +30,13 @@ from ardask.figures.rivers import PALE, Colours, Frame, RiverMap, Subject
 from ardask.figures.views import View, box_of
 from ardask.formats.containers import AbsentError
 from ardask.formats.paths import find_paths, named_for
-from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, holds_several, read_attributes
+from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, holds_several
 from ardask.reading.arrays import Data
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 from ardask.showing.chance_map import draw_chances
 from ardask.showing.viewing import Life, Showing, Viewer, box_for
-from ardask.tabular.dates import parse_times
 
 MOST_FRAMES = 1500
 _QUANTITIES = dict(zip(FIELDS, ((IVT, EAST_IVT, NORTH_IVT), (IWV,)), strict=True))
@@ -110,8 +108,9 @@ def plot_rivers(
         require_choice("part of a map", part, MAP_PARTS)
     viewer, area = viewer_of(catalogue), load_region(region) if region else None
     life = chosen_life(viewer, time, event, track)
-    viewer = viewer.narrowed(life.series if life and life.series else _series(viewer, member, issued))
-    if viewer.folder and not life and member is None and MEMBER in _columns(viewer, several=True):
+    held = labelled_timeline(viewer.folder / CATALOGUE_STORE) if viewer.folder else None
+    viewer = viewer.narrowed(life.series if life and life.series else _series(viewer, held, member, issued))
+    if viewer.folder and held and not life and member is None and len({*held.columns().get(MEMBER, ())}) > 1:
         if moves:
             raise ArdaskError("an animation is of one member; choose it with --member, --track or --event")
         figure = draw_chances(viewer.folder, time, viewer.series.get(ISSUED), area, projection, borders, ax)
@@ -163,27 +162,17 @@ def plot_rivers(
     return chart.figure
 
 
-def _columns(viewer: Viewer, *, several: bool = False) -> dict[str, Any]:
-    """The members and issues of its catalogue; with ``several``, only where it has more than one."""
-    store = viewer.folder and viewer.folder / CATALOGUE_STORE
-    if not store or not (timeline := stored_timeline(store)):
-        return {}
-    made = read_attributes(store)
-    columns = replace(timeline, calendar=made["calendar"], labels=tuple(made.get(MEMBER, ()))).columns()
-    return {name: values for name, own in columns.items() if len(values := sorted({*map(str, own)})) > several}
-
-
-def _series(viewer: Viewer, member: Any, issued: Any) -> dict[str, str]:
-    """As the catalogue's tables spell them."""
-    columns, series = _columns(viewer), {} if member is None else {MEMBER: label_of(member)}
-    if ISSUED not in columns:
+def _series(viewer: Viewer, held: Timeline | None, member: Any, issued: Any) -> dict[str, str]:
+    """As the tables of a catalogue with these steps spell them."""
+    series = {} if member is None else {MEMBER: label_of(member)}
+    if not held or not held.is_forecast:
         return series | ({} if issued is None else {ISSUED: str(issued)})
-    issues = parse_times(pd.Series(columns[ISSUED]), read_attributes(viewer.folder / CATALOGUE_STORE)["calendar"])  # type: ignore[operator]
+    issues = Timeline(np.unique(held.issues.seconds), held.calendar)
     if not len(rows := issues.select(issued, issued)):
         raise ArdaskError(
             f"{viewer.folder}: has no forecast that was issued at {issued}; its issues run {issues.period}"
         )
-    return series | {ISSUED: columns[ISSUED][rows[-1]]}
+    return series | {ISSUED: str(issues.iso()[rows[-1]])}
 
 
 def _require_ranges(vmin: float | None, vmax: float | None, dpi: float | None, fps: float) -> None:
