@@ -129,11 +129,8 @@ def test_too_few_levels_are_refused(levels, given_as):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (
-            lambda data: data.assign(hybm=data.level / 1000, hyam=0 * data.level),
-            "hybrid model levels.*download pressure",
-        ),
-        (lambda data: data.assign_coords(level=data.level.assign_attrs(formula_terms="a: a")), "hybrid model levels"),
+        (lambda data: data.assign(hybm=data.level / 1000, hyam=0 * data.level), "need the surface pressure"),
+        (lambda data: data.assign_coords(level=data.level.assign_attrs(formula_terms="a: a")), "their coefficients"),
         (lambda data: data.assign_coords(level=np.arange(137, 90, -6)), "model levels.*download pressure"),
         (lambda data: data.assign_coords(level=data.level.assign_attrs(units="Pa")), "300 to 1000 Pa"),
         (lambda data: data.rename(q="r"), "relative humidity does not serve"),

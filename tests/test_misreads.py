@@ -112,18 +112,12 @@ def wrapped():
     return CLEAN.copy(data=raw).assign_attrs(scale_factor=50 / 65532, add_offset=30.0)
 
 
-def curvilinear():
-    lon, lat = np.meshgrid(LON + 170, LAT)
-    return CLEAN.rename(lat="y", lon="x").drop_attrs().assign_coords(lat=(("y", "x"), lat), lon=(("y", "x"), lon))
-
-
 @pytest.mark.parametrize(
     ("data", "message"),
     [
         (timed(np.array([0, 3, np.iinfo("i8").min, 9]), SINCE), "stamps are missing"),
         (timed(HOURS, "fortnights after lunch"), "times in 'fortnights after lunch' cannot be read"),
         (wrapped(), "wrapped round"),
-        (curvilinear(), "no latitude and longitude axes"),
     ],
 )
 def test_what_cannot_be_interpreted_is_refused(data, message, tmp_path):

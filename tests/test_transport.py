@@ -125,14 +125,14 @@ def test_monthly_means_by_hour_of_day_are_refused(name, data, tmp_path):
 
 
 @pytest.mark.parametrize("by", ["axis", "mapping"])
-def test_a_rotated_grid_is_refused_whatever_its_axes_are_called(by, given_as):
+def test_a_rotated_grid_without_its_pole_is_refused_whatever_its_axes_are_called(by, given_as):
     data = SCENE.sel(lat=slice(-20, 20), lon=slice(-30, 30)).to_dataset()
     if by == "axis":
         data = data.assign_coords(lat=data.lat.assign_attrs(standard_name="grid_latitude"))
     else:
         data["IVT"] = data.IVT.assign_attrs(grid_mapping="crs")
         data["crs"] = (), 0, {"grid_mapping_name": "rotated_latitude_longitude"}
-    with pytest.raises(ArdaskError, match="rotated grid"):
+    with pytest.raises(ArdaskError, match=r"rotated grid|grid_mapping, crs, is not complete"):
         read(given_as(data))
 
 

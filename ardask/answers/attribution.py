@@ -29,6 +29,7 @@ from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import run_blocks
 from ardask.fields.quantities import ANY_FIELD
+from ardask.grids.window import Cutout, Window
 from ardask.kernels import sharing
 from ardask.kernels.shares import MISSING
 from ardask.kernels.spans import Spans, paint_spans
@@ -70,7 +71,7 @@ class _Found(NamedTuple):
 class _Block:
     """The work on one."""
 
-    grid: Grid
+    window: Window
     mask_grid: Grid
     uncovered: Mask | None
     is_total: bool
@@ -79,7 +80,8 @@ class _Block:
     folder: Path
 
     def __call__(self, data: Stream, masks: Stream, steps: Steps) -> _Found:
-        size, areas = self.grid.lat.size * self.grid.lon.size, self.grid.areas().ravel()
+        areas = self.window.areas().ravel()
+        size = len(areas)
         sums: dict[int, Maps] = {}
         least, candidates, held = np.load(self.folder / _LEAST), np.empty(_MOST_HELD + size, sharing.CANDIDATE), 0
         objects, lowest, changes, before = [np.zeros((5, 0))], np.inf, Counter[int](), None
@@ -109,8 +111,8 @@ class _Block:
     def _masks_of_each(self, masks: Stream, steps: Steps) -> Iterator[list[tuple[int, Numbers, int]]]:
         """For each value and each of its masks: its row, its objects' numbers on the field's grid, and their count."""
         nearest = None
-        if not self.grid.matches(self.mask_grid):
-            nearest = self.mask_grid.cells_at(*np.meshgrid(self.grid.lat, self.grid.lon, indexing="ij")).ravel()
+        if not self.window.matches(Cutout.of(self.mask_grid)):
+            nearest = self.mask_grid.cells_at(*self.window.centres())
         coming = zip(steps.mask_rows.tolist(), (one for part in masks for one in part[MASK]), strict=False)
         painted: list[tuple[int, Numbers, int]] = []
         for first, end in zip(steps.first.tolist(), steps.end.tolist(), strict=True):
@@ -122,7 +124,7 @@ class _Block:
 
     def _painted(self, spans: Spans, nearest: Rows | None) -> Numbers:
         # One more cell stands for all that lies off the grid.
-        numbers = np.zeros(self.mask_grid.lat.size * self.mask_grid.lon.size + 1, np.int32)
+        numbers = np.zeros(self.mask_grid.size + 1, np.int32)
         paint_spans(spans, spans[:, 2], numbers)
         numbers[-1] = MISSING
         if self.uncovered is not None:
@@ -168,8 +170,9 @@ def attribute(
     cluster: Cluster,
 ) -> Attribution:
     """Each of the data's steps has a mask. ``folder`` is for the work, and the workers share it."""
-    size, uncovered = data.grid.lat.size * data.grid.lon.size, None if masks.coverage.all() else ~masks.coverage.ravel()
-    work = _Block(data.grid, masks.grid, uncovered, is_total, is_partial, wet, folder.absolute())
+    shape = (window := data.reference.window).map_shape
+    size, uncovered = shape[0] * shape[1], None if masks.coverage.all() else ~masks.coverage.ravel()
+    work = _Block(window, masks.grid, uncovered, is_total, is_partial, wet, folder.absolute())
     sums, lowest, tracks = np.zeros((len(SEASONS), len(sharing.SUMS), size)), np.inf, list[pd.DataFrame]()
     changes, members = Counter[int](), Dimensions.of(data.timeline, data.timeline).places.get(MEMBER)
     by_member = np.zeros((0 if members is None else members.max() + 1, 2, size), np.float32)
@@ -207,7 +210,6 @@ def attribute(
                 tracks.append(_by_track(table, masks.tracks_of(*found.objects[:3].astype(np.intp))))
     extremes = highest(np.ceil(EXTREME * sums[:, sharing.WET].sum(axis=0) - 1e-9).astype(np.intp))
     table = pd.concat([pd.DataFrame({"total": [], "peak": []}), *tracks])
-    shape = data.grid.shape
     return Attribution(
         sums.reshape(*sums.shape[:2], *shape),
         extremes.reshape(-1, *shape),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +13,11 @@ import pandas as pd
 from ardask.catalogue.folder import Catalogue, Catalogues
 from ardask.catalogue.masks import TAG_FILES, mask_files
 from ardask.catalogue.objects import MASK
+from ardask.catalogue.stored_masks import rows_among, stored_spans
 from ardask.catalogue.tables import OBJECTS_TABLE
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
-from ardask.core.series import numbered
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Numbers, Rows
 from ardask.detectors.cadence import own_cadence
@@ -25,12 +25,11 @@ from ardask.engine.chunks import RaggedArray
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags, reach
 from ardask.engine.stage import ragged
-from ardask.engine.store import RAGGED, Stored, labelled_timeline
-from ardask.fields.lineage import labels_of
+from ardask.engine.store import Stored, labelled_timeline
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.formats.stores import CATALOGUE_STORE, STEPS_TABLE, read_attributes
 from ardask.kernels.shares import MISSING
-from ardask.kernels.spans import SPAN, numbered_spans
+from ardask.kernels.spans import numbered_spans
 from ardask.reading.coverage import covered_tags
 from ardask.reading.members import among_several
 from ardask.reading.opening import Inputs
@@ -99,14 +98,7 @@ class Masks:
     @cached_property
     def _rows(self) -> Rows:
         """Of its steps among the catalogue's."""
-        if not self.kept:
-            return np.arange(len(self.tags))
-        own = self.timeline
-        if own.series is None and self.kept.series is not None:
-            own = replace(
-                own, series=numbered(self.tags.origins(), labels_of(self.tags.lineage), self.kept.is_forecast)
-            )
-        return pd.Index(self.kept.keys).get_indexer(own.keys)
+        return rows_among(self.tags, self.kept) if self.kept else np.arange(len(self.tags))
 
     @property
     def series(self) -> dict[str, str]:
@@ -115,13 +107,7 @@ class Masks:
 
     @cached_property
     def _stored(self) -> RaggedArray | None:
-        """The spans in its store, if those are whole. They cost a tenth of what its maps do."""
-        if not self.folder or not (kept := self.kept) or self._rows.min() < 0:
-            return None
-        store = self.folder / CATALOGUE_STORE
-        array = RaggedArray(store / RAGGED / MASK, ("time",), (read_attributes(store)["block"],), SPAN)
-        is_whole = all(map(array.is_intact, range(-(-len(kept) // array.chunk[0]))))
-        return array if is_whole else None
+        return stored_spans(self.folder, self.tags, self.kept) if self.folder and self.kept else None
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str] = ()) -> Any:
         """See ``Steps``. A block may be empty, and must then not be read."""
@@ -151,7 +137,8 @@ class Masks:
 
     @property
     def has_tracks(self) -> bool:
-        return self._objects is not None
+        """Masks that are remapped again need not have the objects that were found."""
+        return self._objects is not None and bool(self._stored or not self.grid.own_cells)
 
     def tracks_of(self, rows: Rows, objects: Rows, counts: Rows) -> Numbers:
         """The ``objects`` are numbered from 1 among the ``counts`` of their steps."""

@@ -12,7 +12,7 @@ from ardask.core.files import PathLike, ResultFile, naming_write_errors
 from ardask.core.provenance import ardask_version
 from ardask.core.timeline import SEASONS
 from ardask.core.types import Array
-from ardask.fields.window import Window
+from ardask.grids.window import Window
 
 
 def claimed(folder: PathLike | None, names: Iterable[str], what: str) -> dict[str, ResultFile]:
@@ -26,20 +26,24 @@ def maps_dataset(
     maps: Mapping[str, tuple[Array, str, str]], window: Window, title: str, notes: list[str]
 ) -> xr.Dataset:
     """Each map, or one for each season, has its meaning and units. They are placed on the input's own axes."""
-    variables = {}
+    variables, mapping = {}, {name: one for name, one in window.attributes.items() if name != "coordinates"}
     for name, (values, long_name, units) in maps.items():
         placed = np.array(
-            [window.placed(one, np.nan) for one in values.astype(np.float32).reshape(-1, *window.grid.shape)]
+            [window.placed(one, np.nan) for one in values.astype(np.float32).reshape(-1, *window.map_shape)]
         )
-        dims = ("season", "lat", "lon")[3 - values.ndim :]
-        variables[name] = dims, placed if values.ndim == 3 else placed[0], {"long_name": long_name, "units": units}
+        dims = ("season", *window.dims)[3 - values.ndim :]
+        variables[name] = (
+            dims,
+            placed if values.ndim == 3 else placed[0],
+            {"long_name": long_name, "units": units, **mapping},
+        )
     about = {
         "Conventions": "CF-1.8",
         "title": title,
         "history": f"written by ardask {ardask_version()}",
         "comment": "\n".join(notes),
     }
-    dataset = xr.Dataset(variables, window.whole.coords(), about)
+    dataset = xr.Dataset(variables, window.coords(), about)
     return (
         dataset.assign_coords(season=("season", list(SEASONS), {"long_name": "season"}))
         if "season" in dataset.dims

@@ -164,7 +164,7 @@ class Series:
         self.mask_rows = common_steps(timeline, masks.timeline)
         self._work = _Measuring(
             [*map(as_text, places)],
-            Weights.of(places, data.grid, "the data"),
+            Weights.of(places, data.grid, "the data", data.grid.covered),
             Weights.of(places, masks.grid, "the catalogue", masks.coverage),
         )
         self._follows = np.append(False, (timeline.missing_between(self.clock.cadence) == 0) & timeline.goes_on)

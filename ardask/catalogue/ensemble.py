@@ -11,7 +11,7 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from ardask.catalogue.dimensions import Dimensions
-from ardask.catalogue.frequency import describe_file, write_axes
+from ardask.catalogue.frequency import describe_file, write_coords
 from ardask.catalogue.objects import MASK
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tags import Painter
@@ -43,7 +43,7 @@ class EnsembleWriter:
     record: Mapping[str, Any]
 
     def __call__(self) -> None:
-        file, window = our_file(self.store.path.parent, ENSEMBLE), self.painter.window
+        file, window = our_file(self.store.path.parent, ENSEMBLE), self.painter.regular
         dimensions = Dimensions.of(self.timeline, self.timeline, by_member=False)
         with naming_write_errors(file.path), file.writing() as scratch, library_lock():
             with netCDF4.Dataset(scratch, "w") as out:
@@ -61,7 +61,7 @@ class EnsembleWriter:
     def _describe(self, out: Any, dimensions: Dimensions) -> None:
         describe_file(out, "The chance of an atmospheric river", self.record)
         dimensions.write(out)
-        write_axes(out, (whole := self.painter.window.whole).coords().values())
+        write_coords(out, (whole := self.painter.regular).coords())
         variables = {PROBABILITY: ("f4", 2, f"{_SHARE} in the cell"), KNOWN: ("i2", 2, "members that are known")}
         if len(self.coast):
             variables[BY_LATITUDE] = "f4", 1, f"{_SHARE} on the coast at this latitude"
@@ -107,6 +107,6 @@ class EnsembleWriter:
             is_known = np.minimum.reduceat(owners, own, axis=1) >= 0
             tagged = (is_known & (np.maximum.reduceat(owners, own, axis=1) > 0)).sum(axis=0)
             shares.append(tagged / np.where(is_known.any(axis=0), is_known.sum(axis=0), np.nan))
-        whole = np.full(self.painter.window.whole.shape[0], np.nan)
-        whole[self.painter.window.rows[rows]] = shares[0]
+        whole = np.full(self.painter.regular.shape[0], np.nan)
+        whole[self.painter.regular.rows[rows]] = shares[0]
         return whole, shares[1][0]

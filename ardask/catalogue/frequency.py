@@ -25,6 +25,7 @@ from ardask.core.timeline import SEASONS, Timeline, season_of
 from ardask.core.types import Array, Mask
 from ardask.fields.quantities import IVT
 from ardask.formats.containers import library_lock
+from ardask.grids.cells import Coordinate
 from ardask.kernels.spans import Spans, add_values, count_spans
 
 FREQUENCY, SPREAD = "frequency.nc", "frequency_spread"
@@ -69,12 +70,16 @@ def _loaded(saved: pd.DataFrame, shape: tuple[int, int]) -> Iterator[tuple[Any, 
                 yield one, np.frombuffer(blosc.decompress(file[one.name]), np.uint32).reshape(4, *shape)
 
 
-def write_axes(file: Any, axes: Iterable[tuple[str, NDArray[Any], Mapping[str, str]]]) -> None:
-    """Into a netCDF file."""
-    for name, values, attributes in axes:
-        file.createDimension(name, len(values))
-        file.createVariable(name, values.dtype.newbyteorder("="), (name,)).setncatts(attributes)
-        file[name][:] = values
+def write_coords(file: Any, coords: Mapping[str, Coordinate]) -> None:
+    """Into a netCDF file, with any dimensions that it lacks."""
+    for name, (dims, values, attributes) in coords.items():
+        for dim, size in zip(dims, values.shape, strict=True):
+            if dim not in file.dimensions:
+                file.createDimension(dim, size)
+        variable = file.createVariable(name, values.dtype.newbyteorder("="), dims)
+        variable.set_auto_maskandscale(False)
+        variable.setncatts(attributes)
+        variable[...] = values
 
 
 def describe_file(file: Any, title: str, record: Mapping[str, Any]) -> None:
@@ -161,8 +166,10 @@ class _Writer:
             "month": (range(1, 13), "month"),
             "water_year": (self._water_years, spans),
         }
-        write_axes(out, [(name, np.array(own, np.int32), {"long_name": said}) for name, (own, said) in axes.items()])
-        write_axes(out, self._painter.window.whole.coords().values())
+        write_coords(
+            out, {name: ((name,), np.array(own, np.int32), {"long_name": said}) for name, (own, said) in axes.items()}
+        )
+        write_coords(out, self._painter.regular.coords())
         for name, values, long_name in (
             ("year_steps", years["steps"].to_numpy(np.int32), "valid steps in the year"),
             ("year_share", years["share"].to_numpy(np.float32), "share of the year that has valid steps"),
@@ -179,7 +186,7 @@ class _Writer:
             out["frequency"].comment = out["yearly_frequency"].comment = parts
 
     def _create(self, name: str, dtype: str, by: Sequence[str], long_name: str, units: str = "1") -> Any:
-        chunk, fill = (*[1] * len(by), *self._painter.window.whole.shape), np.nan if dtype == "f4" else None
+        chunk, fill = (*[1] * len(by), *self._painter.regular.shape), np.nan if dtype == "f4" else None
         storage = {"zlib": True, "complevel": 1, "fill_value": fill, "chunksizes": chunk}
         variable = self._out.createVariable(name, dtype, (*by, "lat", "lon"), **storage)
         variable.setncatts({"long_name": long_name, "units": units})
@@ -190,12 +197,12 @@ class _Writer:
         return sums[0] / np.where((sums[1] > 0) & self._painter.covered(), sums[1], np.nan)
 
     def _put(self, name: str, place: Any, values: Array) -> None:
-        self._out[name][place] = self._painter.window.placed(values.astype(np.float32), np.nan)
+        self._out[name][place] = self._painter.regular.placed(values.astype(np.float32), np.nan)
 
     def _put_shares(self, prefix: str, place: Any, counts: Counts) -> None:
         if counts[1].any():
             self._put(prefix + "frequency", place, self._ratio(counts))
-        self._out[prefix + "known_steps"][place] = self._painter.window.placed(counts[1] * self._painter.covered())
+        self._out[prefix + "known_steps"][place] = self._painter.regular.placed(counts[1] * self._painter.covered())
 
     def add(self, year: int, month: int, counts: Counts) -> None:
         self._monthly[month - 1] += counts[:2]

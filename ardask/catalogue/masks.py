@@ -17,13 +17,12 @@ from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
 from ardask.catalogue.dimensions import Dimensions
-from ardask.catalogue.frequency import describe_file, save_counts, write_axes
+from ardask.catalogue.frequency import describe_file, save_counts, write_coords
 from ardask.catalogue.objects import INSIDE, MASK
 from ardask.catalogue.receipts import our_file
 from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.catalogue.tracks import TrackNumbers
 from ardask.core.files import ResultFile, naming_write_errors
-from ardask.core.region import Box
 from ardask.core.timeline import Timeline
 from ardask.core.types import Rows
 from ardask.detectors.interface import FOOTPRINT
@@ -31,8 +30,8 @@ from ardask.engine.ledger import digests
 from ardask.engine.revising import EDITION
 from ardask.engine.store import Store
 from ardask.fields.quantities import COVERAGE, TAGS
-from ardask.fields.window import Window
 from ardask.formats.containers import library_lock
+from ardask.grids.window import Cutout, Window, window_in
 from ardask.kernels.shares import MISSING
 from ardask.kernels.spans import painted
 from ardask.reading.source import Source
@@ -51,16 +50,19 @@ def mask_files(folder: Path, kind: str = "ar_*") -> list[Path]:
 def mask_form(source: Source, name: str | None, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """The masks' name and axes, as JSON: those of the earliest step that the catalogue has ever been given."""
     window, first = source.reference.window, int(source.timeline.seconds.min())
-    axes = {key: [one.dtype.name, one.tolist()] for key, one in (("lat", window.lat), ("lon", window.lon))}
+    own = window.coords() if isinstance(window, Cutout) else {}
+    axes = {name: [values.dtype.name, values.tolist()] for name, (_, values, _) in own.items()}
     form = (
         earlier if earlier and earlier["time"] <= first else {"time": first, "name": _source_name(source), "axes": axes}
     )
     return {**form, "chosen_name": name or earlier.get("chosen_name")}
 
 
-def window_of(form: Mapping[str, Any], box: Box) -> Window:
+def window_of(form: Mapping[str, Any], source: Source) -> Window:
+    if not form["axes"]:
+        return source.reference.window
     lat, lon = (np.array(values, dtype) for dtype, values in (form["axes"]["lat"], form["axes"]["lon"]))
-    return Window(lat, lon, *box.cut(lat, lon))
+    return window_in(source.region.box, lat, lon)
 
 
 def _source_name(source: Source) -> str:
@@ -107,8 +109,7 @@ class MaskWriter:
             ledger["key"],
             digests(ledger) + ledger["sketch"]["is_summed"],
             ledger["context"][:, 0],
-            window.lat,
-            window.lon,
+            *((window.lat, window.lon) if isinstance(window, Cutout) else (np.array(window.signature),)),
             self.painter.covered(),
             np.array([*year.dimensions.places]),
             *year.dimensions.axes.values(),
@@ -142,13 +143,14 @@ class MaskWriter:
         file = our_file(self._folder, f"{self.source_name}.ar_mask.{self.scheme}_v{VERSION}.nc4")
         with file.writing() as scratch, library_lock(), netCDF4.Dataset(scratch, "w") as dataset:
             describe_file(dataset, "Where the scheme looks for atmospheric rivers", self.record)
-            write_axes(dataset, self.painter.window.whole.coords().values())
+            write_coords(dataset, self.painter.window.coords())
             self._add_coverage(dataset)
         return file.path
 
     def _add_coverage(self, file: Any) -> None:
-        mask = file.createVariable(COVERAGE.key, np.int8, ("lat", "lon"), zlib=True, complevel=_DEFLATE)
-        mask.setncatts(ATTRIBUTES[COVERAGE.key])
+        _add_dimensions(file, window := self.painter.window)
+        mask = file.createVariable(COVERAGE.key, np.int8, window.dims, zlib=True, complevel=_DEFLATE)
+        mask.setncatts(ATTRIBUTES[COVERAGE.key] | window.attributes)
         mask[:] = self.painter.coverage()
 
     def _steps(self, name: str, year: Year) -> Iterator[NDArray[Any]]:
@@ -158,55 +160,70 @@ class MaskWriter:
         with library_lock(), self._layer(kind, path, year) as (variable, maps):
             for *place, one in zip(*year.dimensions.places.values(), maps, strict=True):
                 # zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast.
-                variable.write_direct_chunk((*place, 0, 0), zlib_ng.compress(one.data, _QUICKER))
+                variable.write_direct_chunk((*place, *[0] * one.ndim), zlib_ng.compress(one.data, _QUICKER))
 
     def _tags(self, year: Year) -> Iterator[NDArray[np.int8]]:
-        for spans in self._steps(MASK, year):
-            yield self.painter.placed(painted(spans, np.sign(spans[:, 2]).astype(np.int8), self.painter.box.shape))
+        for spans, seconds in zip(self._steps(MASK, year), year.timeline.seconds.tolist(), strict=True):
+            tags = painted(spans, np.sign(spans[:, 2]).astype(np.int8), self.painter.box.shape)
+            yield self.painter.placed(tags, seconds)
 
     def _tracks(self, year: Year) -> Iterator[NDArray[np.int32]]:
         assert year.numbers
-        for step, spans in zip(year.rows, self._steps(MASK, year), strict=True):
+        for step, spans, seconds in zip(
+            year.rows, self._steps(MASK, year), year.timeline.seconds.tolist(), strict=True
+        ):
             tracks = np.concatenate([[0], year.numbers.of(step, step + 1), [MISSING]], dtype=np.int32)
             yield self.painter.window.placed(
-                self.painter.within_coverage(painted(spans, tracks[spans[:, 2]], self.painter.box.shape))
+                self.painter.within_coverage(painted(spans, tracks[spans[:, 2]], self.painter.box.shape)), 0, seconds
             )
 
-    def _values(self, year: Year, is_whole: bool) -> Iterator[NDArray[np.float32]]:
+    def _values(self, year: Year, window: Window) -> Iterator[NDArray[np.float32]]:
         footprint = self.painter.footprint
-        for one in self._steps(FOOTPRINT if footprint.unit > 1 else MASK, year):
+        steps = self._steps(FOOTPRINT if footprint.unit > 1 else MASK, year)
+        for one, seconds in zip(steps, year.timeline.seconds.tolist(), strict=True):
             if footprint.unit == 1:
                 one = painted(one, np.sign(one[:, 2]).astype(footprint.dtype), footprint.grid.shape)
-            yield self.painter.window.placed(self.painter.values(one), np.nan) if is_whole else self.painter.values(one)
+            yield window.placed(self.painter.values(one), np.nan, seconds)
 
     @contextmanager
     def _layer(self, kind: str, path: Path, year: Year) -> Iterator[tuple[Any, Iterator[NDArray[Any]]]]:
         painter, window, of_values = self.painter, self.painter.window, self.painter.footprint.quantity.key
         # A model's probabilities, in a box that is a small part of the grid, are written for the box alone.
-        is_whole = len(window.rows) == len(window.lat) and len(window.columns) >= len(window.lon) - 1
-
+        if (
+            kind == of_values
+            and isinstance(window, Cutout)
+            and (len(window.rows) < len(window.lat) or len(window.columns) < len(window.lon) - 1)
+        ):
+            window = Cutout.of(window.grid)
         layers: dict[str, tuple[str, Any, float, Iterator[NDArray[Any]]]] = {
             TAG_FILES: (TAGS.key, np.int8, MISSING, self._tags(year)),
-            of_values: (of_values, np.float32, np.nan, self._values(year, is_whole)),
+            of_values: (of_values, np.float32, np.nan, self._values(year, window)),
             TRACK_FILES: (TRACK_FILES, np.int32, MISSING, self._tracks(year)),
         }
         name, dtype, fill, maps = layers[kind]
-        grid = window.whole if is_whole or kind != of_values else window.grid
         with netCDF4.Dataset(path, "w") as file:
             describe_file(file, "Atmospheric rivers at each step", self.record)
             (dimensions := year.dimensions).write(file)
-            write_axes(file, grid.coords().values())
-            chunk = (*[1] * len(dimensions.places), *grid.shape)
+            _add_dimensions(file, window)
+            write_coords(file, window.coords(dimensions.axes["time"]))
+            chunk = (*[1] * len(dimensions.places), *window.shape)
             storage: Any = {"zlib": True, "complevel": _DEFLATE, "shuffle": False, "chunksizes": chunk}
-            variable = file.createVariable(name, dtype, (*dimensions.places, "lat", "lon"), fill_value=fill, **storage)
-            variable.setncatts(dimensions.scalars)
+            variable = file.createVariable(name, dtype, (*dimensions.places, *window.dims), fill_value=fill, **storage)
+            names = " ".join(filter(None, (one.get("coordinates") for one in (dimensions.scalars, window.attributes))))
+            variable.setncatts(window.attributes | ({"coordinates": names} if names else {}))
             variable.setncatts(ATTRIBUTES.get(name, {"long_name": "track", "description": "number of the track, or 0"}))
             variable.setncatts({"scheme": self.scheme, "version": VERSION, "threshold": painter.footprint.threshold})
-            if kind == TAG_FILES:
+            if kind == TAG_FILES and not window.grid.moves:
                 self._add_coverage(file)
         with h5py.File(path, "r+", locking=False) as file:
             (variable := file[name]).resize(dimensions.shape[-1], axis=len(dimensions.shape) - 1)
             yield variable.id, maps
+
+
+def _add_dimensions(file: Any, window: Window) -> None:
+    for dim, size in zip(window.dims, window.shape, strict=True):
+        if dim not in file.dimensions:
+            file.createDimension(dim, size)
 
 
 def counts_path(store: Store, year: Year) -> Path:

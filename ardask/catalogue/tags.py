@@ -11,7 +11,7 @@ from ardask.core.grid import Grid
 from ardask.detectors.interface import FOOTPRINT, Footprint
 from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import CELL_PERSISTENCE, CELL_PROBABILITY, COVERAGE, TAGS
-from ardask.fields.window import Window
+from ardask.grids.window import Cutout, Window
 from ardask.kernels.shares import MISSING
 from ardask.reading.streams import Arrays
 
@@ -40,19 +40,25 @@ class Painter(Stage):
     @property
     def outputs(self) -> Mapping[str, Output]:
         keys = [TAGS.key, self.footprint.quantity.key] if self.probabilities else [TAGS.key]
-        return {key: Output(("lat", "lon"), np.float32, ATTRIBUTES[key]) for key in keys}
+        return {key: Output(self.window.dims, np.float32, ATTRIBUTES[key]) for key in keys}
 
-    def coords(self) -> dict[str, Any]:
-        return self.window.whole.coords() | {COVERAGE.key: (("lat", "lon"), self.coverage(), ATTRIBUTES[COVERAGE.key])}
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return dict.fromkeys(self.outputs, self.window.shape)
 
     def __call__(self, block: Block) -> Arrays:
-        steps, grid = block.fields[FOOTPRINT], self.window.grid
-        tags = np.stack([self.placed(self.footprint.tags(one, grid)) for one in steps])
-        found = {TAGS.key: np.where((tags == MISSING) | (self.coverage() == 0), np.float32(np.nan), tags)}
-        if self.probabilities:
-            values = [self.window.placed(self.values(one), np.nan) for one in steps]
-            found[self.footprint.quantity.key] = np.stack(values)
-        return found
+        tags, values, covered = [], [], self.covered()
+        for packed, seconds in zip(block.fields[FOOTPRINT], block.timeline.seconds.tolist(), strict=True):
+            own = self.footprint.tags(packed, self.box)
+            tags.append(
+                self.window.placed(np.where((own == MISSING) | ~covered, np.float32(np.nan), own), np.nan, seconds)
+            )
+            if self.probabilities:
+                values.append(self.window.placed(self.values(packed), np.nan, seconds))
+        return {TAGS.key: np.stack(tags), self.footprint.quantity.key: np.array(values)}
+
+    @property
+    def regular(self) -> Cutout:
+        return self.window.regular
 
     @property
     def box(self) -> Grid:
@@ -70,10 +76,10 @@ class Painter(Stage):
         values = self.footprint.values(packed, self.box)
         return values if self.footprint.coverage is None else np.where(self.footprint.coverage, values, np.nan)
 
-    def placed(self, tags: NDArray[np.int8]) -> NDArray[np.int8]:
+    def placed(self, tags: NDArray[np.int8], seconds: int) -> NDArray[np.int8]:
         """One step's tags. They are 0 outside the coverage, as ARTMIP has it, unless the step is missing throughout."""
         tags = self.within_coverage(tags)
-        return self.window.placed(tags, MISSING if tags.max() == MISSING else 0)
+        return self.window.placed(tags, MISSING if tags.max() == MISSING else 0, seconds)
 
     def within_coverage(self, tags: NDArray[np.int8]) -> NDArray[np.int8]:
         coverage = self.footprint.coverage

@@ -21,8 +21,8 @@ from ardask.core.region import WHOLE_INPUT
 from ardask.core.types import Maps, Rows
 from ardask.fields.decoding import spelling
 from ardask.fields.quantities import IVT, IWV, Quantity
-from ardask.fields.window import Window
 from ardask.formats.containers import library_lock
+from ardask.grids.window import Cutout, Window
 
 type Given = PathLike | xr.Dataset
 
@@ -61,7 +61,7 @@ class Climatology:
     """Cut and turned to one input's grid."""
 
     data: xr.Dataset
-    window: Window
+    window: Cutout
     name: str  # in messages
 
     @classmethod
@@ -70,9 +70,9 @@ class Climatology:
         name = "the climatology" if isinstance(given, xr.Dataset) else public_name(str(given))
         try:
             if isinstance(given, xr.Dataset):
-                return cls(_checked(given, names, window.grid), window, name)
+                return cls(_checked(given, names, window.grid), window.regular, name)
             with xr.open_dataset(Path(given).expanduser(), engine="netcdf4", decode_times=False) as file:
-                return cls(_checked(file, names, window.grid), window, name)
+                return cls(_checked(file, names, window.grid), window.regular, name)
         except ArdaskError as error:
             raise type(error)(f"{name}: {error}") from None
         except (OSError, RuntimeError) as error:
@@ -115,7 +115,7 @@ class Climatology:
             maps, known = values.to_numpy(), VARIABLES[str(name)]
             if "lat" in values.dims:
                 placed = [self.window.placed(one, np.nan) for one in maps.reshape(-1, *maps.shape[-2:])]
-                maps = np.reshape(placed, (*maps.shape[:-2], *self.window.whole.shape))
+                maps = np.reshape(placed, (*maps.shape[:-2], *self.window.shape))
             variables[name] = (
                 values.dims,
                 maps,
@@ -133,7 +133,7 @@ class Climatology:
             "history": f"written by {made_by}",
             FORMAT: np.int32(FORMAT_VERSION),
         }
-        return xr.Dataset(variables, coords | self.window.whole.coords(), about | self.data.attrs)
+        return xr.Dataset(variables, coords | self.window.coords(), about | self.data.attrs)
 
     def write(self, path: Path) -> None:
         dataset = self.dataset()
@@ -153,14 +153,17 @@ class Limits:
 
     months: list[int]
     values: Maps | tuple[Path, str, str]  # or else a file, its digest and the variable's name
-    window: Window
+    window: Cutout
 
     def of(self, month: int | None) -> Maps:
         """None is for a variable without months."""
         place = None if month is None else self.months.index(month)
         if isinstance(self.values, tuple):
-            return _read_part(*self.values, place, self.window.rows.tobytes(), self.window.columns.tobytes())
-        return np.ascontiguousarray(self.values if place is None else self.values[place])
+            maps = _read_part(*self.values, place, self.window.rows.tobytes(), self.window.columns.tobytes())
+        else:
+            maps = np.ascontiguousarray(self.values if place is None else self.values[place])
+        # Beyond a domain, no value passes a limit.
+        return maps if (covered := self.window.grid.covered) is None else np.where(covered, maps, np.float32(1e6))
 
 
 @lru_cache(maxsize=6)

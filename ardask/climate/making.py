@@ -156,7 +156,7 @@ class Record:
             else:
                 variables[name] = xr.DataArray(maps[months - 1, 0], {"month": months}, dims)
         aligned = dict(zip(variables, xr.align(*variables.values(), join="outer"), strict=True))
-        return Climatology(xr.Dataset(aligned, attrs=self._attributes()), self.source.reference.window, "")
+        return Climatology(xr.Dataset(aligned, attrs=self._attributes()), self.source.reference.window.regular, "")
 
     def _attributes(self) -> dict[str, str]:
         source = self.source

@@ -6,7 +6,7 @@ from ardask.commands import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    options.add_question(parser, "the field, on any latitude-longitude grid")
+    options.add_question(parser, "the field, on any grid")
     parser.add_argument("--var", required=True, metavar="NAME", help="its variable")
     options.add_period(parser)
     when = parser.add_argument_group("when its values are")

@@ -17,6 +17,7 @@ WHERE_IT_RUNS = ("workers", "scheduler", "cluster", "jobs", "queue", "account", 
 def add_inputs(parser: ArgumentParser, metavar: str = "INPUT") -> None:
     parser.add_argument("inputs", nargs="+", metavar=metavar, help="files, folders, quoted globs or Zarr stores")
     add_names(parser)
+    add_grid(parser)
     add_period(parser)
 
 
@@ -27,6 +28,18 @@ def add_names(parser: ArgumentParser) -> None:
         action="append",
         metavar="[ROLE=]NAME",
         help=f"a variable whose name is not known; repeat it for several. The roles are {roles}",
+    )
+
+
+def add_grid(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--grid", metavar="FILE", help="the UGRID, SCRIP, MPAS or ICON file of a mesh with no coordinates"
+    )
+    parser.add_argument(
+        "--working-grid",
+        type=float,
+        metavar="DEGREES",
+        help="to which any but a latitude-longitude grid is remapped (default: about its own, and 0.25 at the finest)",
     )
 
 
@@ -47,12 +60,16 @@ def add_question(parser: ArgumentParser, data: str) -> None:
     """For a command that sets other data beside a catalogue."""
     parser.add_argument("catalogue", nargs="+", metavar="CATALOGUE", help="its folder, or any tags")
     parser.add_argument("--data", required=True, nargs="+", metavar="INPUT", help=data)
+    add_grid(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER")
 
 
 def selection(args: Namespace) -> dict[str, Any]:
     """The keywords of ``open_source`` that ``add_inputs`` asked for."""
-    return {name: getattr(args, name) for name in ("var", "start", "end", "every", "member", "issued")}
+    return {
+        name: getattr(args, name)
+        for name in ("var", "start", "end", "every", "member", "issued", "grid", "working_grid")
+    }
 
 
 def add_region(parser: Any, default: str = DEFAULT_REGION) -> None:

@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import ardask
 
-    shared = options.given(args, "region", "catalogue", "time", "event", "track", "var", "dpi")
+    shared = options.given(args, "region", "catalogue", "time", "event", "track", "var", "dpi", "grid", "working_grid")
     if not (args.topology or args.step is not None):
         said = ardask.plot_rivers(args.inputs, args.output, **shared | options.given(args, *_OF_MAPS)).get_label()
     elif others := options.given(args, *_OF_MAPS):

@@ -19,7 +19,10 @@ from ardask.core.revisions import REVISIONS
 from ardask.formats.paths import coverage_beside, find_paths, signature
 from ardask.formats.stores import CATALOGUE_STORE, LAST_RUN, TRANSPORT_STORE
 
-_MAPS, _SINGLE_FILES = ("inputs", "data"), ("model", "region", "parameters", "climatology")  # among the arguments
+_MAPS, _SINGLE_FILES = (
+    ("inputs", "data"),
+    ("model", "region", "parameters", "climatology", "grid"),
+)  # among the arguments
 _log = logging.getLogger(__name__)
 
 

@@ -18,10 +18,19 @@ class Grid:
 
     lat: Axis
     lon: Axis
+    # Of a working grid: how many cells the input has, which of these its domain covers if not all, and whether it is
+    # a nest that covers others at each step.
+    own_cells: int = 0
+    covered: NDArray[np.bool_] | None = None
+    moves: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.lat), len(self.lon)
+
+    @property
+    def size(self) -> int:
+        return len(self.lat) * len(self.lon)
 
     @cached_property
     def spacing(self) -> tuple[float, float]:
@@ -39,12 +48,17 @@ class Grid:
 
     @property
     def is_global(self) -> bool:
-        return self.periodic and all(self.reaches_poles)
+        return self.periodic and all(self.reaches_poles) and self.covered is None
 
     @cached_property
     def edges(self) -> NDArray[np.bool_]:
         """Whether the world goes on beyond its south, north, west and east sides."""
         return np.logical_not([*self.reaches_poles, self.periodic, self.periodic])
+
+    @cached_property
+    def beyond(self) -> NDArray[np.bool_]:
+        """The cells that its domain does not cover."""
+        return np.zeros(self.shape, bool) if self.covered is None else ~self.covered
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -76,13 +90,14 @@ class Grid:
 
     def __str__(self) -> str:
         cells = "{} x {} cells of {:.4g} x {:.4g} degrees".format(*self.shape, *self.spacing)
-        return f"{cells} from ({self.lat[0]:.3f}, {self.lon[0]:.3f})"
+        origin = f", remapped from {self.own_cells:,}" if self.own_cells else ""
+        return f"{cells} from ({self.lat[0]:.3f}, {self.lon[0]:.3f}){origin}"
 
     def coords(self, prefix: str = "") -> dict[str, Any]:
         """As CF coordinates for xarray."""
         axes = (("lat", self.lat, "latitude", "north"), ("lon", self.lon, "longitude", "east"))
         return {
-            prefix + name: (prefix + name, values, {"standard_name": standard_name, "units": f"degrees_{towards}"})
+            prefix + name: ((prefix + name,), values, {"standard_name": standard_name, "units": f"degrees_{towards}"})
             for name, values, standard_name, towards in axes
         }
 

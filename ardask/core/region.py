@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Box:
     north: float
     west: float
     east: float
+    needs_every_cell: ClassVar[bool] = True  # of a domain that is no box itself
 
     @property
     def circles_globe(self) -> bool:
@@ -67,14 +68,20 @@ class Box:
         return Grid(lat, lon[:-1] if self.circles_globe else lon)
 
 
-class WholeGrid(Box):
+class Bounding(Box):
+    """Around an area of any shape, so a domain need not fill its corners."""
+
+    needs_every_cell = False
+
+
+class WholeGrid(Bounding):
     """Whatever a file covers."""
 
     def cut(self, lat: NDArray[Any], lon: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp], Grid]:
         return box_around(lat, lon).cut(lat, lon)
 
 
-class Overlap(Box):
+class Overlap(Bounding):
     """As much of the box as a file covers, and two cells beyond."""
 
     def cut(self, lat: NDArray[Any], lon: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp], Grid]:
@@ -108,15 +115,15 @@ def overlap_of(bounds: NDArray[np.float64], margin: float = 0) -> Overlap:
     return Overlap(float(south), float(north), float(west), float(west + width))
 
 
-def box_around(lat: NDArray[Any], lon: NDArray[Any]) -> Box:
+def box_around(lat: NDArray[Any], lon: NDArray[Any]) -> Bounding:
     lats, lons = (np.unique(np.asarray(axis, np.float64).round(_DECIMALS)) for axis in (lat, np.mod(lon, 360.0)))
     if min(len(lats), len(lons)) < 3 or not (np.abs(lats) <= 90.001).all():
         raise ArdaskError("its latitudes and longitudes do not make a map of three or more cells each way")
     gaps = np.diff(lons, append=lons[0] + 360)
     if gaps.max() < 1.5 * np.median(gaps):
-        return Box(lats[0], lats[-1], -180, 180)
+        return Bounding(lats[0], lats[-1], -180, 180)
     west = (lons[(gaps.argmax() + 1) % len(lons)] + 180) % 360 - 180
-    return Box(lats[0], lats[-1], west - 1e-4, west + 360 - gaps.max() + 1e-4)
+    return Bounding(lats[0], lats[-1], west - 1e-4, west + 360 - gaps.max() + 1e-4)
 
 
 def _within(axis: Axis, low: float, high: float) -> tuple[NDArray[np.intp], Axis]:

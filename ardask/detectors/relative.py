@@ -65,7 +65,7 @@ class RelativeScheme(Scheme):
         return self.climatology.maps(self.variables[0], folder and folder / KEPT_CLIMATOLOGY)
 
     @abstractmethod
-    def coverage(self, grid: Grid) -> Mask | None:
+    def _reach(self, grid: Grid) -> Mask | None:
         """It needs no climatology, so that a refusal comes before one is made."""
 
 
@@ -93,7 +93,7 @@ class GuanWaliser(RelativeScheme):
         "missing cells leave open, and does its own tracking."
     )
 
-    def coverage(self, grid: Grid) -> None:
+    def _reach(self, grid: Grid) -> None:
         require_room(grid, self.settings["least_length_km"])
 
     def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
@@ -112,8 +112,9 @@ class _Walking(_FromFlux):
     rule: guan_waliser.Rule
 
     def __call__(self, block: Block) -> Arrays:
+        beyond = self.footprint.grid.beyond
         tags = [
-            guan_waliser.tags_of(ivt, east, north, self.limits.of(month), self.globe, self.rule)
+            guan_waliser.tags_of(ivt, east, north, self.limits.of(month), beyond, self.globe, self.rule)
             for (ivt, east, north), month in zip(self.steps(block), block.timeline.field("month"), strict=True)
         ]
         return self.packed(np.stack(tags))
@@ -133,7 +134,7 @@ class Mundhenk(RelativeScheme):
         "component that touches missing cells."
     )
 
-    def coverage(self, grid: Grid) -> None:
+    def _reach(self, grid: Grid) -> None:
         require_room(grid, self.settings["least_length_km"])
         if any(
             np.ptp(np.diff(axis)) > 0.05 * step for axis, step in zip((grid.lat, grid.lon), grid.spacing, strict=True)
@@ -156,7 +157,8 @@ class _Anomalous(_FromFlux):
     rule: mundhenk.Rule
 
     def __call__(self, block: Block) -> Arrays:
-        terms, length = self.cycle.of(None), year_length(block.timeline.calendar)
+        terms = np.where(self.footprint.grid.beyond, np.float32(0), self.cycle.of(None))
+        length = year_length(block.timeline.calendar)
         days, places = np.unique(days_of_year(block.timeline)[0], return_inverse=True)
         # A day at a time, so that its sums are rounded alike whatever days come with it.
         cycles = [np.tensordot(one, terms, 1) for one in waves(days, length, len(terms)).astype(np.float32)]
@@ -201,7 +203,7 @@ class Wille(RelativeScheme):
             )
         return bands
 
-    def coverage(self, grid: Grid) -> Mask:
+    def _reach(self, grid: Grid) -> Mask:
         covered = np.zeros(grid.shape, bool)
         covered[np.concatenate([band.rows for band in self._bands(grid)])] = True
         return covered
@@ -222,7 +224,7 @@ class Wille(RelativeScheme):
         ]
 
     def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
-        coverage = self.coverage(grid)
+        coverage = self._reach(grid)
         footprint = Footprint(grid, self.threshold, 1, None if coverage.all() else coverage)
         return _Polar(footprint, self.needs[0].key, self._limits(folder), self._bands(grid))
 

@@ -1,7 +1,8 @@
 """What all the schemes share: rules that tag cells, and need no training."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,9 +12,11 @@ import pandas as pd
 from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.grid import Grid
 from ardask.core.types import Mask
-from ardask.detectors.interface import Detection, Detector, Tagger
+from ardask.detectors.interface import FOOTPRINT, Detection, Detector, Footprint, Tagger
+from ardask.engine.stage import Block, Output
 from ardask.fields.quantities import FLUX, IVT, Quantity
 from ardask.reading.source import Source
+from ardask.reading.streams import Arrays
 from ardask.tabular.tables import Table
 
 _WIDER = "30 by 40 degrees or more, and choose your coast with --region"
@@ -76,18 +79,57 @@ class Scheme(Detector):
 
     def coverage(self, grid: Grid) -> Mask | None:
         """Where it looks, if not everywhere. A grid that it cannot judge is refused."""
-        return self._fit(grid, None).footprint.coverage
+        own = self._reach(grid)
+        return own if grid.covered is None else grid.covered if own is None else own & grid.covered
 
     def on(self, grid: Grid, folder: Path | None = None) -> Detection:
         tagger = self._fit(grid, folder)
+        if grid.covered is not None or grid.moves:
+            tagger = _WithinDomain(replace(tagger.footprint, coverage=self.coverage(grid)), tagger)
         return Detection(tagger, None, tagger.footprint)
+
+    def _reach(self, grid: Grid) -> Mask | None:
+        """Its coverage, were the grid a whole box."""
+        return self._fit(grid, None).footprint.coverage
 
     @abstractmethod
     def _fit(self, grid: Grid, folder: Path | None) -> Tagger: ...
 
 
+@dataclass(frozen=True)
+class _WithinDomain(Tagger):
+    """Beyond a domain the air is taken as dry and still, so its edge only ends a component, as a box's does."""
+
+    footprint: Footprint
+    tagger: Tagger
+
+    @property
+    def reads(self) -> Collection[str]:
+        return self.tagger.reads
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return self.tagger.outputs
+
+    def __call__(self, block: Block) -> Arrays:
+        grid, first = self.footprint.grid, block.fields[next(iter(self.reads))]
+        beyond = np.isnan(first) if grid.moves or grid.covered is None else ~grid.covered
+        dry = {name: np.where(beyond, np.float32(0), block.fields[name]) for name in self.reads}
+        found = self.tagger(replace(block, fields=dry))
+        cells = found[FOOTPRINT]
+        if grid.moves:
+            cells[beyond] = self.footprint.unknown
+        if self.footprint.coverage is not None:
+            cells[:, ~self.footprint.coverage] = 0
+        return {**found, **self.packed(cells)}
+
+
+def has_room(grid: Grid, length: float) -> bool:
+    return bool(np.hypot(*grid.extent) > length)
+
+
 def require_room(grid: Grid, length: float) -> None:
-    if np.hypot(*grid.extent) <= length:
+    if not has_room(grid, length):
         raise UnfitError(
             f"an AR is over {length:,.0f} km long, and none could fit in this input ({grid}); give {_WIDER}"
         )

@@ -19,7 +19,7 @@ from ardask.core.words import counted
 from ardask.detectors.interface import Footprint, Tagger
 from ardask.detectors.members import COLUMNS, SUMMARY, read_members
 from ardask.detectors.relative import GuanWaliser, Mundhenk, Wille, WilleIwv
-from ardask.detectors.scheme import Scheme, Setting, remarks_on_room, require_room
+from ardask.detectors.scheme import Scheme, Setting, has_room, remarks_on_room, require_room
 from ardask.engine.stage import Block, Output
 from ardask.fields.quantities import CELL_PERSISTENCE, IVT
 from ardask.kernels import bard, ellipses, merging, ridges
@@ -100,12 +100,27 @@ class Persistence(Scheme):
         return Footprint(grid, self.settings["least_persistence"], merging.UNIT, quantity=CELL_PERSISTENCE)
 
     def remarks(self, grid: Grid, arrays: Mapping[str, Any], rows: Rows) -> list[str]:
+        if self._is_too_small(grid):
+            return [
+                f"No AR could be seen whole in so small a domain, so every cell with IVT over "
+                f"{self.settings['ivt_from']:g} is left unknown. Run the model's outer domain."
+            ]
         return remarks_on_room(grid, self.settings["length_to_km"])
 
+    def _is_too_small(self, grid: Grid) -> bool:
+        """A model's nest cannot be downloaded wider, as a box can, so it is not refused."""
+        return bool(grid.own_cells) and not has_room(grid, self.settings["length_from_km"])
+
     def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
+        if self._is_too_small(grid):
+            return _Tagging(self.footprint(grid), partial(_unknown_where_strong, self.settings["ivt_from"]))
         require_room(grid, self.settings["length_from_km"])
         footprint, sphere = self.footprint(grid), merging.sphere_of(grid)
         return _Tagging(footprint, partial(merging.persistence, sphere=sphere, ramps=self.ramps, least=footprint.least))
+
+
+def _unknown_where_strong(least: float, ivt: Maps) -> NDArray[np.int8]:
+    return np.where(ivt <= least, np.int8(0), np.int8(MISSING))
 
 
 class Bard(Scheme):
@@ -232,7 +247,7 @@ class _Ellipses(_FromTransport):
         # The shape of a component that runs into missing cells is unknown.
         missing = np.isnan(field)
         is_open = beside(runs, count, missing, periodic, np.zeros(4, bool))
-        is_cut = beside(runs, count, np.zeros_like(missing), periodic, grid.edges)
+        is_cut = beside(runs, count, grid.beyond, periodic, grid.edges)
         tags = missing * np.int8(MISSING)
         paint(runs, np.where(is_open, MISSING, is_ar), tags)
         return tags, int((is_cut & ~is_ar & ~is_open).sum())

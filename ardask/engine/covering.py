@@ -54,14 +54,14 @@ def open_tags(
     ``coast`` is the region whose anchors under the ``rule`` will be asked about, if that is not the ``region``.
     """
     tags = open_source(inputs, region, cluster.map, CATALOGUE, **selection)
-    window, asked = tags.reference.window, coast or tags.region
+    window, asked = tags.reference.window.regular, coast or tags.region
     if tags.holds(COVERAGE) or len(tags) + len(tags.unselected) < _LONG_RECORD:
         return tags
     if not WHOLE_INPUT.box.cut(window.lat, window.lon)[2].is_global:
         return tags
     record = tags
     if tags.region != WHOLE_INPUT or len(tags.unselected):
-        unselected = {name: selection.get(name) for name in ("var", "exclude")}
+        unselected = {name: selection.get(name) for name in ("var", "exclude", "grid", "working_grid")}
         record = open_source(inputs, WHOLE_INPUT, cluster.map, CATALOGUE, several=True, **unselected)
     grid, box = record.grid, asked.box.cut(record.grid.lat, record.grid.lon)[2]
     source, shore = asked.masks(box)

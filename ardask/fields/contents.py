@@ -1,7 +1,7 @@
 """What a file or an array holds of the quantities that are asked for, and how each will be made."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from ardask.core.errors import ArdaskError
@@ -9,12 +9,14 @@ from ardask.core.region import Box
 from ardask.fields.cube import Cube
 from ardask.fields.field import Field
 from ardask.fields.grib import Messages
+from ardask.fields.levels import Levels
 from ardask.fields.lineage import Lineage, of_companion
 from ardask.fields.naming import Name, names_in
-from ardask.fields.quantities import HUMIDITY, Quantity
-from ardask.fields.recipes import RECIPES, Levels, Recipe, bits_of, shared_levels
+from ardask.fields.quantities import EAST_IVT, HUMIDITY, NORTH_IVT, Quantity
+from ardask.fields.recipes import RECIPES, Recipe, bits_of
 from ardask.formats.containers import AbsentError, Container, UnsupportedError
 from ardask.formats.messages import GribFile
+from ardask.grids.remap import Remapping
 
 # For each quantity that an input has, the recipes for its steps that no file gives whole.
 Menu = dict[Quantity, tuple[Recipe, ...]]
@@ -31,6 +33,7 @@ class Request:
     quantities: tuple[Quantity, ...]
     var: str | None  # the names that the user gave, as ``var_text`` spells them
     box: Box
+    remapping: Remapping
 
     @cached_property
     def names(self) -> dict[Quantity, Name]:
@@ -55,8 +58,8 @@ class Request:
 
     def field(self, file: Container | GribFile, quantity: Quantity) -> Field:
         if isinstance(file, GribFile):
-            return Messages(file, quantity, self.names.get(quantity), self.box)
-        return Cube(file, quantity, self.names.get(quantity), self.box)
+            return Messages(file, quantity, self.names.get(quantity), self.box, self.remapping)
+        return Cube(file, quantity, self.names.get(quantity), self.box, self.remapping)
 
     def contents(self, file: Container | GribFile) -> Contents:
         """Ingredients are sought only for what is not there whole."""
@@ -83,7 +86,7 @@ class Request:
                 menu[quantity] = plain
             elif recipes:
                 try:
-                    menu[quantity] = (self.fitted(recipes[0], held),)
+                    menu[quantity] = (recipes[0].fitted(held),)
                 except ArdaskError:
                     if quantity == self.quantities[0]:
                         raise
@@ -93,11 +96,6 @@ class Request:
         else:
             self._refuse_part_of_a_recipe(held)
         return menu
-
-    @staticmethod
-    def fitted(recipe: Recipe, held: Mapping[Quantity, Levels]) -> Recipe:
-        levels = shared_levels({one: held[one] for one in recipe.needs})
-        return replace(recipe, levels=levels, optional=tuple(one for one in recipe.optional if one in held))
 
     def _refuse_part_of_a_recipe(self, held: Collection[Quantity]) -> None:
         for recipe in filter(None, self.ways[self.quantities[0]]):
@@ -133,6 +131,17 @@ class Request:
     def used(self, menu: Menu) -> set[Quantity]:
         whole = {quantity for quantity in menu if None in self.ways[quantity]}
         return whole | {part for recipes in menu.values() for recipe in recipes for part in recipe.reads}
+
+    def turns(self, menu: Menu, along_grid: Collection[bool]) -> bool:
+        """Whether its components must be turned to east and north, from what each of their fields says."""
+        components = {EAST_IVT, NORTH_IVT} & menu.keys()
+        if any(along_grid) and not all(along_grid):
+            raise ArdaskError(
+                "some of its components are along the grid's axes, and some are eastward and northward; give one kind"
+            )
+        if any(along_grid) and len(components) == 1:
+            raise ArdaskError("its component is along the grid's axes, and only both can be turned; give the other too")
+        return any(along_grid) and bool(components)
 
     def traits(self, menu: Menu) -> Lineage:
         traits: Lineage = {}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -16,42 +17,75 @@ from ardask.core.types import Maps
 from ardask.fields.decoding import PACKING, decoder_for
 from ardask.fields.field import Fetched, Field
 from ardask.fields.layout import STEP_ROLES, find_layout
+from ardask.fields.levels import Levels
 from ardask.fields.lineage import Lineage, declared_traits, lineage_of
 from ardask.fields.members import declared_member, labels_along, member_coordinate, member_in_name
 from ardask.fields.naming import Name, find_variable
-from ardask.fields.quantities import Quantity
-from ardask.fields.recipes import Levels
+from ardask.fields.quantities import AIR_PRESSURE, BASE_PRESSURE, Quantity
 from ardask.fields.sampling import sampling_of
-from ardask.fields.slabs import Spilled, cut, join
+from ardask.fields.slabs import Spilled, cut, join, whole
 from ardask.fields.stamps import Clock
 from ardask.fields.timing import CLUES, timing_traits
-from ardask.fields.unsupported import require_true_axes
-from ardask.fields.window import window_in
 from ardask.formats.containers import Container
 from ardask.formats.zarr_input import ZarrVariable
+from ardask.grids.cells import Cells
+from ardask.grids.finding import along_grid, require_true_axes
+from ardask.grids.remap import SPACING, Remapping, remap_for, unless_too_fine
+from ardask.grids.window import Cutout, Window, window_in
 
 # ``run`` is an outer axis of steps, such as the issue of forecasts that each have several leads.
-ORDER = (*STEP_ROLES, "level", "latitude", "longitude", "expver", "single")
+ORDER = (*STEP_ROLES, "level", "latitude", "longitude", "across", "expver", "single")
 _LONE = cut(np.zeros(1, np.intp), 1)
 _MOST_HELD = 640 * 2**20  # bytes of one field's raw values, beyond which they wait on disk
 
 
 class Cube(Field):
-    def __init__(self, container: Container, quantity: Quantity, given: Name | None, box: Box) -> None:
+    def __init__(
+        self, container: Container, quantity: Quantity, given: Name | None, box: Box, remapping: Remapping
+    ) -> None:
         self.quantity, self.name, self._container = quantity, find_variable(container, quantity, given), container
-        self.layout, self.variable = find_layout(container, self.name, quantity), container[self.name]
+        self.variable = container[self.name]
         attributes = self.variable.attributes(PACKING | {"grid_mapping"})
-        lat, lon = container[self.layout.lat].read(), container[self.layout.lon].read()
-        require_true_axes(container, self.layout.lat, lat, attributes.get("grid_mapping"))
-        self.window = window_in(box, lat, lon)
+        self.layout = find_layout(container, self.name, quantity, remapping.mesh, attributes.pop("grid_mapping", None))
         self.sizes = dict(zip(self.layout.roles, self.variable.shape, strict=True))
-        if (self.sizes["latitude"], self.sizes["longitude"]) != (lat.size, lon.size):
-            raise ArdaskError(f"the shape of {self.name} does not fit its axes; download it again")
-        self.decode = decoder_for(quantity, self.name, attributes, self.window.grid, given.test if given else "")
+        place = self.layout.place
+        self.window = self._remap(place, box, remapping) if isinstance(place, Cells) else self._cutout(*place, box)
+        self.decode = decoder_for(quantity, self.name, attributes, self.window, given.test if given else "")
         self.units, self.levels = self.decode.units, self.layout.levels
         self.count = math.prod(self._step_shape)
         self.clock = Clock(container, self.layout, self.window)
         self._axes = sorted(range(len(self.layout.roles)), key=lambda axis: ORDER.index(self.layout.roles[axis]))
+
+    def _cutout(self, lat_name: str, lon_name: str, box: Box) -> Cutout:
+        lat, lon = self._container[lat_name].read(), self._container[lon_name].read()
+        require_true_axes(self._container, lat_name, lat)
+        if (self.sizes["latitude"], self.sizes["longitude"]) != (lat.size, lon.size):
+            raise ArdaskError(f"the shape of {self.name} does not fit its axes; download it again")
+        return window_in(box, lat, lon)
+
+    def _remap(self, cells: Cells, box: Box, remapping: Remapping) -> Window:
+        stated = self._container.attributes([SPACING]).get(SPACING, [None])[0]
+        remap = remap_for(cells, box, remapping.spacing or (stated and float(stated)))
+        if self.quantity.is_signed:
+            self.along_grid = along_grid(self.variable, cells)
+        if remap.grid.moves:
+            times = Clock(self._container, self.layout, remap).stated()
+            if not times or len(times) != len(remap.positions):
+                raise ArdaskError("is on a nest that moves, and has no time for each of its places; add those")
+            remap = replace(remap, seconds=times.seconds)
+        return unless_too_fine(remap) if self.quantity.is_any else remap
+
+    @property
+    def remarks(self) -> list[str]:
+        if self.quantity not in (AIR_PRESSURE, BASE_PRESSURE):
+            return super().remarks
+        column = self.variable.read(
+            tuple(slice(0, self.sizes[role] if role == "level" else 1) for role in self.layout.roles)
+        )
+        # By the share, which needs no units. A mere departure from the base tells nothing.
+        if not column.max() > 0 or not 0.35 < (share := column.min() / column.max()) < 0.6 or column.max() < 50_000:
+            return []
+        return [f"The levels end near {round(20 * share) * 50} hPa, short of 300, so IVT and IWV are somewhat too low."]
 
     @property
     def is_timeless(self) -> bool:
@@ -119,9 +153,14 @@ class Cube(Field):
             cut(own, chunks[role]) if role in chunks else _LONE for role, own in zip(STEP_ROLES, places, strict=True)
         ]
         heights = cut(self.level_places(levels), chunks.get("level", 1)) if levels else _LONE
-        rows, columns = cut(self.window.rows, chunks["latitude"]), cut(self.window.columns, chunks["longitude"])
+        if isinstance(self.window, Cutout):
+            rows, columns = cut(self.window.rows, chunks["latitude"]), cut(self.window.columns, chunks["longitude"])
+        else:
+            rows, columns = whole(self.sizes["latitude"]), whole(self.sizes.get("longitude", 1))
         cuts = {**dict(zip(STEP_ROLES, steps, strict=True)), "level": heights, "latitude": rows, "longitude": columns}
-        size = math.prod(one.length for one in cuts.values()) * self.variable.dtype.itemsize
+        size = (
+            math.prod(one.length for one in cuts.values()) * self.sizes.get("across", 1) * self.variable.dtype.itemsize
+        )
         bands: list[Any] = []
         if size < _MOST_HELD // (2 if levels else 1):
             bands.append(self._joined({role: one.reads for role, one in cuts.items()}))
@@ -132,13 +171,13 @@ class Cube(Field):
         order = np.resize(
             np.ravel_multi_index([one.places for one in steps], [one.length for one in steps]), len(positions)
         )
-        decode, is_timeless = self.decode, self.is_timeless
+        decode, is_timeless, times = self.decode, self.is_timeless, places[-1]
 
         def maps(places: NDArray[np.intp]) -> Maps:
             own = order[places[:1] if is_timeless else places]
             index = slice(own[0], own[-1] + 1) if len(own) == 1 or (np.diff(own) == 1).all() else own
             raw = columns.of(rows.of(heights.of(join([band[index] for band in bands], 2), 1), 2), 3)
-            values = decode.merged(raw if levels else raw[:, 0])
+            values = decode.merged(raw if levels else raw[:, 0], times[places[: len(own)]])
             return values.repeat(len(places), axis=0) if is_timeless else values
 
         return Fetched(maps, levels)
@@ -159,4 +198,5 @@ class Cube(Field):
         if self.quantity.is_physical and isinstance(self.variable, ZarrVariable):
             raw = self.variable.without_absent_chunks(raw, where)
         shape = [len(range(one.start, one.stop, one.step)) for one in chosen.values()]
+        shape[-1] *= self.sizes.get("across", 1)
         return raw.transpose(self._axes).reshape(*shape, -1)

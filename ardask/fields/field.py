@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from ardask.core.series import Origins, codes_of
 from ardask.core.timeline import Timeline
 from ardask.core.types import Maps, Mask
+from ardask.fields.levels import Levels
 from ardask.fields.lineage import MEMBER, Lineage
 from ardask.fields.quantities import Quantity
-from ardask.fields.recipes import Levels
-from ardask.fields.window import Window
+from ardask.grids.window import Window
 
 
 class Fetched(NamedTuple):
@@ -30,6 +30,17 @@ class Field(ABC):
     window: Window
     count: int  # of steps
     levels: Levels = ()
+    along_grid: bool | None = False  # of a component: whether it is along x or y, and not east or north; None if unsaid
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a user should know of how it is read."""
+        if self.along_grid is not None:
+            return []
+        return [
+            f"{self.name} does not say whether it is along the grid's axes, and is taken as "
+            f"{self.quantity.title.split()[0]}. If it is not, give it a standard_name that begins with x_ or y_."
+        ]
 
     def chunks(self) -> NDArray[np.intp]:
         """For each step, a number that it shares with the others of its chunk."""

@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 
 from ardask.core.errors import ArdaskError
-from ardask.fields.decoding import spelling
+from ardask.fields.levels import Levels, vertical_axis
 from ardask.fields.members import is_member_axis
-from ardask.fields.quantities import SURFACE_PRESSURE, Quantity
-from ardask.fields.recipes import Levels
-from ardask.fields.unsupported import kind_of_grid, kind_of_levels, refuse_grid, refuse_levels
+from ardask.fields.quantities import AIR_PRESSURE, BASE_PRESSURE, Quantity
 from ardask.formats.containers import AbsentError, Container, Variable
+from ardask.grids.cells import Cells
+from ardask.grids.finding import STAGGERED, find_cells
 
 _ROLES_BY_NAME = {
     **dict.fromkeys(("lat", "latitude", "lats"), "latitude"),
@@ -21,8 +21,8 @@ _ROLES_BY_NAME = {
     **dict.fromkeys(("time", "valid_time"), "time"),
 }
 _BARE_ROLES = {"y": "latitude", "x": "longitude", "t": "time"}
-_PRESSURE_NAME = re.compile(r"p?lev(els?)?\d*|pres(sure)?(_levels?)?|isobaric.*|air_pressure", re.IGNORECASE)
 _VALID_NAMES = ("valid_time", "datetime", "validtime", "time_valid")
+_TEXT_STAMPS = ("Times", "xtime")  # WRF's and MPAS's
 _LEAD_NAME = re.compile(r"^step|lead|forecast|fcst|^fh(ou)?r|timedelta|^tau$|datetime|valid_?time", re.IGNORECASE)
 _ISSUE_NAME = re.compile(r"ref(erence)?_?time|^init|issue|^run", re.IGNORECASE)
 _DURATION = re.compile(r"(nano|micro|milli)?seconds?|minutes?|hours?|days?|s|min|h|hrs?", re.IGNORECASE)
@@ -33,47 +33,24 @@ _CLUES = ("standard_name", "units", "axis")
 @dataclass(frozen=True)
 class Layout:
     variable: str
-    lat: str
-    lon: str
+    place: tuple[str, str] | Cells  # its axes of latitude and longitude, or else its cells
     time: str | None  # the variable that may hold the stamps
     # Of each dimension: time, member, level, latitude, longitude, expver; run, for an outer axis of steps;
-    # or else single.
+    # or else single. Those of other cells are called latitude, longitude and across, as far as they go.
     roles: tuple[str, ...]
     levels: Levels = ()  # in the file's order
     lead: str | None = None  # a forecast's, where the stamps are those of its issue
 
 
-def find_layout(container: Container, name: str, quantity: Quantity) -> Layout:
-    if quantity.on_levels:
-        return _axes_by_dimension(container, name, *_pressure_axis(container, name))
-    return _axes_by_length(container, name) or _axes_by_dimension(container, name, None, ())
-
-
-def _pressure_axis(container: Container, name: str) -> tuple[str, Levels]:
-    """With its levels in hPa. A file of one level may give that as a scalar."""
-    dims = container[name].dims
-    for dim in dims:
-        if kind := kind_of_levels(container, dim):
-            refuse_levels(name, kind)
-    scalars = [one for one in container.names if _PRESSURE_NAME.fullmatch(one) and container[one].shape == ()]
-    for axis in (*(dim for dim in dims if dim in container.names), *scalars):
-        units = container[axis].attributes(["units"]).get("units")
-        factor = SURFACE_PRESSURE.factors.get(spelling(str(units)), 0)
-        if not (factor or (units in (None, "", "1", "level", "layer") and _PRESSURE_NAME.fullmatch(axis))):
-            continue
-        values = np.ravel(container[axis].read()).astype(np.float64)
-        if not factor and values.max() <= 200:
-            if len(values) > 1:
-                refuse_levels(name, "model levels, to judge by their numbers")
-            continue
-        levels = values * (factor or (1 if values.max() > 2000 else 100)) / 100
-        if levels.max() > 1200 or (levels.max() <= 12 and values.max() >= 300):
-            raise ArdaskError(
-                f"the levels of {name}, {values.min():g} to {values.max():g} {units}, are not of the troposphere; "
-                f"correct the units of {axis}"
-            )
-        return axis, tuple(levels.round(1).tolist())
-    raise AbsentError(f"{name} is not on pressure levels")
+def find_layout(container: Container, name: str, quantity: Quantity, mesh: str | None, mapping: str | None) -> Layout:
+    """``mesh`` is the file of ``--grid``, and ``mapping`` the variable's grid_mapping."""
+    if not quantity.on_levels:
+        is_plain = mapping is None and "rotated_pole" not in container.names
+        return (is_plain and _axes_by_length(container, name)) or _axes_by_dimension(container, name, None, (), mesh)
+    axis, levels = vertical_axis(container, name)
+    if quantity in (AIR_PRESSURE, BASE_PRESSURE) and levels[0].number is None:
+        raise AbsentError(f"{name} is on levels whose pressure is known")
+    return _axes_by_dimension(container, name, axis, levels, mesh)
 
 
 def _axes_by_length(container: Container, name: str) -> Layout | None:
@@ -82,23 +59,25 @@ def _axes_by_length(container: Container, name: str) -> Layout | None:
     axes = dict(named)
     if len(axes) < len(named) or not {"latitude", "longitude"} <= axes.keys():
         return None
-    if any(_LEAD_NAME.search(other) for other in container.names if other != axes.get("time")):
+    if any(_LEAD_NAME.search(other) or other in _TEXT_STAMPS for other in container.names if other != axes.get("time")):
         return None
     shape, roles_by_shape = container[name].shape, {container[axis].shape: role for role, axis in named}
     roles = tuple(roles_by_shape.get((size,), "") for size in shape)
     if sorted(roles) != sorted(axes) or ("time" in axes and is_duration(container[axes["time"]])):
         return None
-    return Layout(name, axes["latitude"], axes["longitude"], axes.get("time"), roles)
+    return Layout(name, (axes["latitude"], axes["longitude"]), axes.get("time"), roles)
 
 
-def _axes_by_dimension(container: Container, name: str, level: str | None, levels: Levels) -> Layout:
+def _axes_by_dimension(container: Container, name: str, level: str | None, levels: Levels, mesh: str | None) -> Layout:
     variable = container[name]
     sizes, found = dict(zip(variable.dims, variable.shape, strict=True)), _axes(container, variable.dims)
-    if not {"latitude", "longitude"} <= found.keys() or found["latitude"][1] == found["longitude"][1]:
-        refuse_grid(kind_of_grid(container, name))
-    roles = {"expver": "expver", str(level): "level"} | {
-        str(found[role][1]): role for role in ("latitude", "longitude")
-    }
+    has_axes = {"latitude", "longitude"} <= found.keys() and found["latitude"][1] != found["longitude"][1]
+    roles = {"expver": "expver", str(level): "level"}
+    if cells := find_cells(container, name, mesh, has_axes):
+        own_roles = dict(zip(cells.dims, ("latitude", "longitude", "across"), strict=False))
+        roles |= own_roles | {dim + STAGGERED: role for dim, role in own_roles.items()}
+    else:
+        roles |= {str(found[role][1]): role for role in ("latitude", "longitude")}
     others = {dim: size for dim, size in sizes.items() if dim not in roles}
     time, lead = _time_and_lead(container, others, found["time"][0] if "time" in found else None)
     if members := [dim for dim, size in others.items() if size > 1 and _holds_members(container, dim, time)]:
@@ -117,7 +96,7 @@ def _axes_by_dimension(container: Container, name: str, level: str | None, level
                 "give that axis its dates, or give a field of the whole column"
             )
     own = tuple(roles.get(dim, "single") for dim in variable.dims)
-    return Layout(name, found["latitude"][0], found["longitude"][0], time, own, levels, lead)
+    return Layout(name, cells or (found["latitude"][0], found["longitude"][0]), time, own, levels, lead)
 
 
 def _holds_members(container: Container, dim: str, time: str | None) -> bool:
@@ -171,6 +150,8 @@ def _time_and_lead(container: Container, dims: dict[str, int], axis: str | None)
     def standard_name(name: str) -> str | None:
         return container[name].attributes(["standard_name"]).get("standard_name")
 
+    for name in (one for one in _TEXT_STAMPS if one in container.names and container[one].dtype.kind in "SUO"):
+        return name, None
     valid = (name for name in _VALID_NAMES if name in container.names and is_dated(container[name]))
     if time := next(filter(lies_along, valid), None):
         return time, None
@@ -190,7 +171,7 @@ def _time_and_lead(container: Container, dims: dict[str, int], axis: str | None)
 
 
 def _is_step_dimension(container: Container, dim: str, size: int) -> bool:
-    if dim in ("record", "time"):
+    if dim.lower() in ("record", "time"):
         return True
     return size > 1 and any(container[one].dims == (dim,) for one in dated(container, size))
 

@@ -2,9 +2,10 @@
 
 import os
 import re
+from typing import NoReturn
 
+from ardask.core.errors import ArdaskError
 from ardask.fields.quantities import EAST_IVT, HUMIDITY, KNOWN, TAGS, Quantity
-from ardask.fields.unsupported import refuse_spread
 from ardask.formats.containers import Container
 
 Lineage = dict[str, list[str]]  # the values met of each trait; a trait that is absent contradicts nothing
@@ -39,6 +40,12 @@ def declared_traits(container: Container, name: str, quantity: Quantity, path: s
     elif any(_SPREAD.search(str(one)) for one in (*own.values(), file_name.partition(".")[0][:6] + ".")):
         refuse_spread(name)
     return traits
+
+
+def refuse_spread(name: str) -> NoReturn:
+    raise ArdaskError(
+        f"{name} is an ensemble's spread or another statistic, and no weather; give a member, or the mean"
+    )
 
 
 def moisture_of(scheme: str) -> str | None:
@@ -102,4 +109,5 @@ def notes_on_making(lineage: Lineage) -> list[str]:
     if not (made := making(lineage)):
         return []
     ground = f" The ground is {made[GROUND]}." if GROUND in made else ""
-    return [f"Integrated over the levels {made[LEVELS]} hPa, up to 300 at most.{ground}"]
+    levels = made[LEVELS] if "levels" in made[LEVELS] else f"the levels {made[LEVELS]} hPa"
+    return [f"Integrated over {levels}, up to 300 hPa at most.{ground}"]

@@ -3,10 +3,8 @@
 import os
 import re
 
-import numpy as np
-
 from ardask.core.series import MEAN, label_of
-from ardask.formats.containers import Container, Variable
+from ardask.formats.containers import Container, Variable, texts_in
 
 _AXIS = re.compile(r"number|realization|(ens(emble)?_?)?(member|ens|ensemble)(_?id|\d)?|sample|batch", re.IGNORECASE)
 _VARIANT = re.compile(r"(?<![a-z\d])r\d+i\d+p\d+(f\d+)?(?![a-z\d])")
@@ -53,6 +51,4 @@ def member_in_name(path: str) -> str:
 
 
 def _labels(axis: Variable) -> list[str]:
-    values = np.asarray(axis.read() if axis.dtype.kind in "iuf" else getattr(axis, "read_texts", axis.read)())
-    rows = [b"".join(row) for row in values.reshape(-1, values.shape[-1])] if values.dtype == "S1" else values.flat
-    return [label_of(one.decode(errors="replace") if isinstance(one, bytes) else one) for one in rows]
+    return [*map(label_of, axis.read().flat if axis.dtype.kind in "iuf" else texts_in(axis))]

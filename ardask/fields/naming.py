@@ -7,7 +7,20 @@ from functools import cache
 
 from ardask.core.choices import ROLES
 from ardask.core.errors import ArdaskError, require_choice
-from ardask.fields.quantities import BY_ROLE, EAST_IVT, HUMIDITY, IVT, IWV, NORTH_IVT, SURFACE_PRESSURE, TAGS, Quantity
+from ardask.fields.quantities import (
+    AIR_PRESSURE,
+    BASE_PRESSURE,
+    BY_ROLE,
+    EAST_IVT,
+    HUMIDITY,
+    IVT,
+    IWV,
+    LOGARITHM,
+    NORTH_IVT,
+    SURFACE_PRESSURE,
+    TAGS,
+    Quantity,
+)
 from ardask.formats.containers import AbsentError, Container
 
 type Var = str | Sequence[str] | Mapping[str, str]  # NAME, ROLE=NAME, several of those, or names by role
@@ -130,12 +143,29 @@ def _candidates(container: Container, quantity: Quantity) -> list[str]:
     named = [name for name in container.names if name.lower() in quantity.names]
     if quantity == SURFACE_PRESSURE:
         named = [name for name in named if name.lower() != "pres" or _is_at_surface(container, name)]
+        named = [name for name in named if name.lower() != LOGARITHM] or named
+    if quantity in (AIR_PRESSURE, BASE_PRESSURE):
+        return _pressures(container, quantity, named)
+    # MPAS's own u is the wind across its cells' edges.
+    named = [name for name in named if name.lower().startswith("ureconstruct")] or named
     # Opening every variable of a file takes as long as several steps' features, so a name that is borne out decides.
     if not quantity.standard_names or (len(named) == 1 and standard_name(named[0]) in (None, *quantity.standard_names)):
         return named
     found = [name for name in container.names if name in named or standard_name(name) in quantity.standard_names]
     # Winds at 10 m and humidity at 2 m have the standard names of those on levels.
     return [name for name in found if name in named] if quantity.on_levels and named else found
+
+
+def _pressures(container: Container, quantity: Quantity, named: list[str]) -> list[str]:
+    """A whole pressure serves only where there is no base to add a departure to."""
+    lower = {name.lower() for name in container.names}
+    departures = [own for own, base in (("p", "pb"), ("pressure_p", "pressure_base")) if {own, base} <= lower]
+    wholes = lower & {*AIR_PRESSURE.names} - {"p", "pressure_p"}
+    if departures:
+        named = [name for name in named if quantity == BASE_PRESSURE or name.lower() in departures]
+    elif quantity == BASE_PRESSURE and wholes:
+        return []
+    return [name for name in named if len(container[name].shape) > 1][:1]
 
 
 def _is_at_surface(container: Container, name: str) -> bool:

@@ -22,7 +22,7 @@ class Quantity:
     tolerance: float = field(default=0, compare=False)  # by which two copies of a step may differ
     default: bool | None = field(default=None, compare=False)  # of a flag, where no file gives it
     beside: tuple[str, ...] = field(default=(), compare=False)  # a flag is only read where these variables are too
-    on_levels: bool = field(default=False, compare=False)  # of pressure
+    on_levels: bool = field(default=False, compare=False)
     cliff: float = field(default=0, compare=False)  # a value that never stands right beside a plateau of zeros
 
     @property
@@ -70,6 +70,7 @@ IWV = Quantity(
         "atmosphere_water_vapor_content",
         "total_column_water_vapour",
         "vapwaterpath",
+        "precipw",
         "precipitable_water_entire_atmosphere_single_layer",
     ),
     (
@@ -117,7 +118,7 @@ EAST_IVT, NORTH_IVT = (
 HUMIDITY = Quantity(
     "q",
     "specific humidity",
-    ("q", "qv", "hus", "shum", "spfh", "specific_humidity", "specific_humidity_isobaric"),
+    ("q", "qv", "qvapor", "hus", "sphum", "shum", "spfh", "specific_humidity", "specific_humidity_isobaric"),
     ("specific_humidity",),
     "kg kg-1",
     {"kgkg-1": 1, "1": 1, "gg-1": 1, "gkg-1": 1e-3},
@@ -132,8 +133,14 @@ EAST_WIND, NORTH_WIND = (
     Quantity(
         key,
         f"{way} wind",
-        (key, f"{key}a", f"{key}wnd", f"{key}grd", f"{key}_component_of_wind", f"{key}-component_of_wind_isobaric"),
-        (f"{way}_wind",),
+        (
+            *(
+                key + end
+                for end in ("", "a", "wnd", "grd", "comp", "_component_of_wind", "-component_of_wind_isobaric")
+            ),
+            of_mpas,
+        ),
+        (f"{way}_wind", f"grid_{way}_wind", f"{axis}_wind"),
         "m s-1",
         {"ms-1": 1, "msec-1": 1, "knots": 1852 / 3600, "knot": 1852 / 3600, "kt": 1852 / 3600},
         limits=(-250, 250),
@@ -143,12 +150,16 @@ EAST_WIND, NORTH_WIND = (
         on_levels=True,
         cliff=10,
     )
-    for key, way in (("u", "eastward"), ("v", "northward"))
+    for key, way, axis, of_mpas in (
+        ("u", "eastward", "x", "ureconstructzonal"),
+        ("v", "northward", "y", "ureconstructmeridional"),
+    )
 )
+LOGARITHM = "lnsp"  # ECMWF gives this in place of the surface pressure, on its model levels
 SURFACE_PRESSURE = Quantity(
     "ps",
     "surface pressure",
-    ("ps", "sp", "pres", "psfc", "surface_pressure", "pressure_surface"),
+    ("ps", "sp", "pres", "psfc", "surface_pressure", "pressure_surface", "pres_sfc", "aps", LOGARITHM),
     ("surface_air_pressure",),
     "Pa",
     dict.fromkeys(("pa", "pascal", "pascals"), 1.0)
@@ -160,6 +171,25 @@ SURFACE_PRESSURE = Quantity(
     role="ps",
     tolerance=2,
     cliff=20_000,
+)
+# On levels that have no coefficients. WRF and MPAS may give a base, and only the departure from that.
+AIR_PRESSURE, BASE_PRESSURE = (
+    Quantity(
+        key,
+        title,
+        tuple(names.split()),
+        units="Pa",
+        factors=SURFACE_PRESSURE.factors,
+        limits=(-20_000, 115_000),
+        extreme=115_000,
+        tolerance=2,
+        on_levels=True,
+        cliff=np.inf,
+    )
+    for key, title, names in (
+        ("p", "air pressure", "p pressure pres pfull pl air_pressure pressure_p"),
+        ("pb", "base pressure", "pb pressure_base"),
+    )
 )
 ANY_FIELD = Quantity("field", "the field", ())
 TAGS = Quantity("ar_binary_tag", "AR tags", ("ar_binary_tag", "shapemap"))

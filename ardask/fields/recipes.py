@@ -1,7 +1,7 @@
-"""Quantities that are made from others: IVT from its components, and IVT and IWV from pressure levels."""
+"""Quantities that are made from others: IVT from its components, and IVT and IWV from levels."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -13,9 +13,12 @@ from ardask.core.grid import Grid
 from ardask.core.land import land_share
 from ardask.core.revisions import FROM_COMPONENTS, FROM_LEVELS
 from ardask.core.types import Maps, Mask
+from ardask.fields.levels import Levels, shared_levels
 from ardask.fields.lineage import GROUND, LEVELS, Lineage
 from ardask.fields.plausible import Checks, ImplausibleError
 from ardask.fields.quantities import (
+    AIR_PRESSURE,
+    BASE_PRESSURE,
     EAST_IVT,
     EAST_WIND,
     HUMIDITY,
@@ -26,11 +29,10 @@ from ardask.fields.quantities import (
     SURFACE_PRESSURE,
     Quantity,
 )
-from ardask.kernels.columns import TOP, WIDEST_LAYER, integrate, magnitude
+from ardask.formats.containers import UnsupportedError
+from ardask.kernels.columns import SEA_LEVEL, integrate, integrate_along_ground, magnitude
 
-Levels = tuple[float, ...]  # in hPa
-
-_LOWEST, _HIGHEST = 1000, TOP / 100
+_LOWEST_TOP, _DEEPEST_HOLD = 55_000, 10_000  # Pa, of levels whose pressure is a field
 _ASSUMED = "assumed, since no surface pressure was given: 1000 hPa at sea, and on land by the lowest known level"
 
 
@@ -56,8 +58,37 @@ class Recipe:
     def traits(self) -> Lineage:
         if not self.on_levels:
             return {}
-        ground = "the surface pressure" if self.optional else _ASSUMED
-        return {LEVELS: [" ".join(f"{level:g}" for level in self.levels)], GROUND: [ground]}
+        ground, levels = "the surface pressure", " ".join(map(str, self.levels))
+        if SURFACE_PRESSURE not in self.optional:
+            ground = "the lowest level, since no surface pressure was given" if self._are_numbered else _ASSUMED
+        if self._are_numbered:
+            levels = f"{len(self.levels)} model levels"
+        elif self._are_hybrid:
+            levels = f"{len(self.levels)} hybrid levels, from {self.levels[0].hpa:.0f} to {self.levels[-1].hpa:.0f} hPa"
+        return {LEVELS: [levels], GROUND: [ground]}
+
+    @property
+    def _are_numbered(self) -> bool:
+        return self.levels[0].number is not None
+
+    @property
+    def _are_hybrid(self) -> bool:
+        return self.levels[0].sigma > 0
+
+    def fitted(self, held: Mapping[Quantity, Collection[Any]]) -> Recipe:
+        """To an input that holds these quantities, on these levels."""
+        own = replace(self, levels=shared_levels({one: held[one] for one in self.needs}))
+        usable = self.optional if own._are_numbered else (SURFACE_PRESSURE,)
+        if own._are_numbered and AIR_PRESSURE not in held:
+            raise UnsupportedError(
+                "is on model levels, with neither their coefficients nor their pressure; give a file that has them, "
+                "as GRIB does and cdo keeps, or download pressure levels or the vertically integrated vapour flux"
+            )
+        if own._are_hybrid and SURFACE_PRESSURE not in held:
+            raise UnsupportedError(
+                "is on hybrid model levels, which need the surface pressure; give that, or name it with --var ps=NAME"
+            )
+        return replace(own, optional=tuple(one for one in usable if one in held))
 
     def make(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, integrals: dict[Any, Maps]) -> Maps:
         """Each ingredient is (time, lat, lon), or (time, level, lat, lon). The result is checked as they were.
@@ -73,14 +104,40 @@ class Recipe:
         return made
 
     def _integrals(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, known: dict[Any, Maps]) -> list[Maps]:
-        humidity, pressures = maps[HUMIDITY], 100 * np.array(self.levels, np.float64)
-        surface = maps.get(SURFACE_PRESSURE, np.empty((0, 0, 0), np.float32))
-        is_sea = np.empty((0, 0), bool) if len(surface) else _open_sea(grid.lat.tobytes(), grid.lon.tobytes())
-        keys = [(wind, self.levels) for wind in self.needs[1:] or (None,)]
-        for wind, levels in (key for key in keys if key not in known):
-            flux = humidity * maps[wind] if wind else np.ascontiguousarray(humidity)
-            known[wind, levels] = integrate(flux, pressures, np.ascontiguousarray(surface), is_sea)
+        humidity, keys = maps[HUMIDITY], [(wind, self.levels) for wind in self.needs[1:] or (None,)]
+        if lacking := [key for key in keys if key not in known]:
+            integral = self._integral(maps, grid)
+            for wind, levels in lacking:
+                known[wind, levels] = integral(humidity * maps[wind] if wind else np.ascontiguousarray(humidity))
         return [known[key] for key in keys]
+
+    def _integral(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid) -> Callable[[Maps], Maps]:
+        surface = np.ascontiguousarray(maps.get(SURFACE_PRESSURE, np.empty((0, 0, 0), np.float32)))
+        pascals, sigmas = np.array([(100 * one.hpa, one.sigma) for one in self.levels], np.float64).T.copy()
+        if self._are_hybrid:
+            pressures = np.float32(pascals[:, None, None]) + np.float32(sigmas[:, None, None]) * (
+                surface[:, None] - SEA_LEVEL
+            )
+            return lambda values: integrate_along_ground(values, pressures, surface)
+        if self._are_numbered:
+            return _integral_by_pressures(maps[AIR_PRESSURE] + maps.get(BASE_PRESSURE, 0), surface)
+        is_sea = np.empty((0, 0), bool) if len(surface) else _open_sea(grid.lat.tobytes(), grid.lon.tobytes())
+        return lambda values: integrate(values, pascals, surface, is_sea)
+
+
+def _integral_by_pressures(pressures: Maps, surface: Maps) -> Callable[[Maps], Maps]:
+    """Some models number their levels from the top."""
+    upwards = slice(None, None, -1 if (pressures[:, 0] < pressures[:, -1]).any() else 1)
+    pressures = np.ascontiguousarray(pressures[:, upwards])
+    ground = surface if len(surface) else pressures[:, 0].copy()
+    if (known := np.isfinite(pressures[:, 0] + pressures[:, -1] + ground)).any():
+        low, high, floor = (np.median(one[known]) for one in (pressures[:, 0], pressures[:, -1], ground))
+        if not (_LOWEST_TOP < floor < 1.1 * SEA_LEVEL and -1000 < floor - low < _DEEPEST_HOLD and high < _LOWEST_TOP):
+            raise ArdaskError(
+                f"its model levels run from {low / 100:.0f} to {high / 100:.0f} hPa, which is too few for a fair "
+                f"integral; give all from the ground to {_LOWEST_TOP // 100} hPa or above, and for WRF both P and PB"
+            )
+    return lambda values: integrate_along_ground(np.ascontiguousarray(values[:, upwards]), pressures, ground)
 
 
 @lru_cache(maxsize=8)
@@ -89,7 +146,7 @@ def _open_sea(lat: bytes, lon: bytes) -> Mask:
 
 
 def _from_levels(makes: Quantity, *winds: Quantity) -> Recipe:
-    return Recipe(makes, FROM_LEVELS, (HUMIDITY, *winds), (SURFACE_PRESSURE,))
+    return Recipe(makes, FROM_LEVELS, (HUMIDITY, *winds), (SURFACE_PRESSURE, AIR_PRESSURE, BASE_PRESSURE))
 
 
 # Best first. Levels are coarser than a model's own integral, so they are used only if the input has nothing better.
@@ -112,21 +169,3 @@ def bits_of(quantities: tuple[Quantity, ...]) -> dict[Quantity, int]:
 def leading(quantities: tuple[Quantity, ...]) -> tuple[Quantity, ...]:
     """The first quantity and what it could be made from. A time at which any of them is given is a step."""
     return quantities[0], *(part for recipe in RECIPES.get(quantities[0], ()) for part in recipe.needs)
-
-
-def shared_levels(each: Mapping[Quantity, Iterable[float]]) -> Levels:
-    """Those that all have, up to the top or the first beyond it, if they are enough for a fair integral."""
-    shared = sorted((one for one in set.intersection(*map(set, each.values())) if one <= _LOWEST), reverse=True)
-    levels = [one for one in shared if one >= _HIGHEST]
-    if levels and levels[-1] > _HIGHEST:
-        levels += [one for one in shared[len(levels) :][:1] if levels[-1] - one <= WIDEST_LAYER / 100]
-    if len(levels) < 4 or levels[0] < 925 or levels[-1] > 500 or -min(np.diff(levels)) > WIDEST_LAYER / 100:
-        given = "; ".join(
-            f"{one.title} at {', '.join(f'{level:g}' for level in sorted(own, reverse=True))}"
-            for one, own in each.items()
-        )
-        raise ArdaskError(
-            f"its levels ({given} hPa) are too few for a fair integral; give at least four that all share, "
-            "from 925 hPa or below to 500 hPa or above, at most 250 hPa apart"
-        )
-    return tuple(levels)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.types import Rows
-from ardask.fields.window import runs_of
+from ardask.grids.window import runs_of
 
 _MOST_BANDS = 16
 
@@ -21,12 +21,15 @@ class Cut:
 
     reads: list[slice]  # ascending, and no two in one chunk
     places: Rows  # of the wanted positions, in what those give when they are joined
-    picks: list[slice]  # the same, as slices
+    picks: list[slice] | None  # the same, as slices; or None for all
 
     def by_chunk(self, chunk: int) -> list[slice]:
         """The same reads, cut apart at the chunks' edges, or into a few if there are no chunks."""
+        end = self.reads[-1].stop
+        width = chunk * -(-end // (chunk * _MOST_BANDS))
+        if self.picks is None:
+            return [slice(start, min(start + width, end), 1) for start in range(0, end, width)]
         positions = np.concatenate([np.arange(one.start, one.stop, one.step) for one in self.reads])
-        width = chunk * -(-int(positions[-1] + 1) // (chunk * _MOST_BANDS))
         return [
             run for own in np.split(positions, np.flatnonzero(np.diff(positions // width)) + 1) for run in runs_of(own)
         ]
@@ -36,9 +39,13 @@ class Cut:
         return sum(len(range(one.start, one.stop, one.step)) for one in self.reads)
 
     def of(self, joined: NDArray[Any], axis: int) -> NDArray[Any]:
-        if self.picks == [slice(0, joined.shape[axis], 1)]:
+        if self.picks is None or self.picks == [slice(0, joined.shape[axis], 1)]:
             return joined
         return join([joined[(*[slice(None)] * axis, one)] for one in self.picks], axis)
+
+
+def whole(size: int) -> Cut:
+    return Cut([slice(0, size, 1)], np.zeros(0, np.intp), None)
 
 
 def cut(positions: Rows, chunk: int) -> Cut:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import cftime
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -15,8 +16,8 @@ from ardask.core.errors import ArdaskError
 from ardask.core.series import NO_ISSUE
 from ardask.core.timeline import DAY, GREGORIAN, HOUR, MINUTE, UNITS, Timeline
 from ardask.fields.layout import STEP_ROLES, Layout, dated, find_issue, holds_dates, is_dated
-from ardask.fields.window import Window
-from ardask.formats.containers import Attributes, Container, Variable
+from ardask.formats.containers import Attributes, Container, Variable, texts_in
+from ardask.grids.window import Cutout, Window
 
 _TIME_ATTRIBUTES = frozenset(
     ["units", "calendar", "scale_factor", "add_offset", "standard_name", "bounds", "_FillValue", "missing_value"]
@@ -160,11 +161,13 @@ class Clock:
 
     def _stamps(self, name: str, part: slice | None) -> Timeline | None:
         container, attributes = self.container, self.container[name].attributes(_TIME_ATTRIBUTES)
+        if container[name].dtype.kind in "SUO" and not holds_dates(container[name]):
+            return _written_out(container, name)[part or slice(None)]
         if "units" not in attributes and not holds_dates(container[name]):
             return None
         with _reading_times(attributes.get("units", "dates")):
             if _OVERPASS in container.names and container[_OVERPASS].shape == self._variable.shape:
-                return _overpasses(container[_OVERPASS], self._count, self.window)[part or slice(None)]
+                return _overpasses(container[_OVERPASS], self._count, self.window.regular)[part or slice(None)]
             stamps, bounds = _decoded(container[name], attributes, part), str(attributes.get("bounds"))
             if bounds in container.names and is_mean(self._variable):
                 first, last = _decoded(container[bounds], attributes, part, 2).seconds.reshape(-1, 2).T
@@ -204,13 +207,28 @@ def _decoded(axis: Variable, attributes: Attributes, part: slice | None, each: i
     return Timeline.from_cf(values, str(attributes.get("units")), attributes.get("calendar") or "standard")
 
 
+def _written_out(container: Container, name: str) -> Timeline:
+    """As WRF and MPAS write them: 2005-08-28_12:00:00."""
+    kind = str(container.attributes(["config_calendar_type"]).get("config_calendar_type"))
+    calendar = "noleap" if "noleap" in kind else "360_day" if "360" in kind else "proleptic_gregorian"
+    with _reading_times("text"):
+        stamps = [re.fullmatch(r"(\d{4}-\d\d-\d\d[_ ]\d\d:\d\d).*", str(one)) for one in texts_in(container[name])]
+        if not all(stamps):
+            raise ValueError(f"{name} is not all like 2005-08-28_12:00:00")
+        dates = [
+            cftime.datetime.strptime(one[1].replace("_", " "), "%Y-%m-%d %H:%M", calendar)
+            for one in filter(None, stamps)
+        ]
+        return Timeline.from_cf(cftime.date2num(dates, UNITS, calendar), UNITS, calendar)
+
+
 def _in_seconds(leads: NDArray[np.generic], units: str | None) -> NDArray[np.int64]:
     with _reading_times(str(units)):
         durations = leads if leads.dtype.kind == "m" else pd.to_timedelta(leads.astype(np.float64), str(units).lower())
         return Timeline.from_cf(np.asarray(durations) / np.timedelta64(1, "s"), UNITS, GREGORIAN).seconds
 
 
-def _overpasses(times: Variable, count: int, window: Window) -> Timeline:
+def _overpasses(times: Variable, count: int, window: Cutout) -> Timeline:
     """A satellite's time axis only numbers its passes. Each has the median of the times at which it saw the box."""
     own, cells = times.attributes(_TIME_ATTRIBUTES), times.read().reshape(count, -1, len(window.lon))
     if cells.dtype.kind == "M":

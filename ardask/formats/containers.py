@@ -109,6 +109,18 @@ def plain(value: Any) -> Any:
     return " ".join(map(str, texts)).strip()
 
 
+def has_coordinate(container: Container, dim: str) -> bool:
+    """netCDF-4 lists a dimension among its names even if that has no values."""
+    return dim in container.names and len(container[dim].shape) == 1
+
+
+def texts_in(variable: Variable) -> list[Any]:
+    """Of a variable of strings, or of characters along its last dimension."""
+    values = np.asarray(getattr(variable, "read_texts", variable.read)())
+    rows = [b"".join(row) for row in values.reshape(-1, values.shape[-1])] if values.dtype == "S1" else values.flat
+    return [one.decode(errors="replace") if isinstance(one, bytes) else one for one in rows]
+
+
 class Sliceable:
     """A variable over anything that slices like a NumPy array."""
 

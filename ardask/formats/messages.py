@@ -2,9 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Any, BinaryIO
@@ -21,6 +21,7 @@ SPREAD = "spread"  # in place of a member's label
 MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm", "msmm", "mmsa")  # ECMWF's
 _SEPARABLE = ("regular_ll", "regular_gg")
 _MEANS_OF_MEMBERS = (0, 1, 6)  # of GRIB 2's derived forecasts
+WESTWARD, NORTHWARD, _BY_COLUMNS, _ZIGZAGS = 128, 64, 32, 16
 _FILL = 1e20
 _lock = threading.RLock()  # Not every build of eccodes is safe in threads.
 
@@ -28,10 +29,17 @@ _lock = threading.RLock()  # Not every build of eccodes is safe in threads.
 @dataclass(frozen=True, eq=False)
 class Geometry:
     kind: str  # eccodes' name
-    lat: NDArray[np.float64] | None = None  # None unless it is latitude by longitude
-    lon: NDArray[np.float64] | None = None
-    by_columns: bool = False
-    zigzags: bool = False
+    digest: str
+    shape: tuple[int, ...]  # rows and columns; or only the number of points
+    axes: tuple[NDArray[np.float64], NDArray[np.float64]] | None  # None unless it is latitude by longitude
+    scanning: int  # GRIB's flags for the order of the points
+    uuid: str | None  # of a mesh
+
+    def arranged(self, points: NDArray[Any]) -> NDArray[Any]:
+        """As (row, column), from the order of a message."""
+        if len(self.shape) == 1:
+            return points[:, None]
+        return points.reshape(self.shape, order="F" if self.scanning & _BY_COLUMNS else "C")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +57,8 @@ class Message:
     statistic: str  # over time, such as instant or avg
     span: int  # of that statistic, in seconds
     member: str | None
+    hybrid: tuple[float, float] | None  # its level's coefficients: Pa, and a share of the surface pressure
+    along_grid: bool  # whether components are along the grid's axes
     geometry: Geometry
 
 
@@ -92,12 +102,25 @@ def values_of(file: BinaryIO, message: Message) -> NDArray[np.float32]:
         eccodes.codes_set(handle, "missingValue", _FILL)
         values = eccodes.codes_get_values(handle)
     geometry = message.geometry
-    assert geometry.lat is not None
-    assert geometry.lon is not None
-    lines = values.reshape(len(geometry.lon if geometry.by_columns else geometry.lat), -1)
-    if geometry.zigzags:
+    if geometry.scanning & _ZIGZAGS:
+        lines = values.reshape(geometry.shape[bool(geometry.scanning & _BY_COLUMNS)], -1)
         lines[1::2] = lines[1::2, ::-1].copy()
-    return lines.T if geometry.by_columns else lines
+    return geometry.arranged(values)
+
+
+@on_bytes
+def centres_of(path: str, message: Message) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The latitudes and longitudes of ``values_of``."""
+    with open(path, "rb") as file, _handle(_fields_in(file, message.offset, message.size)[message.part]) as handle:
+        return _centres(handle, message.geometry)
+
+
+def _centres(handle: Any, geometry: Geometry) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """By eccodes' point iterator, which follows every order of scanning."""
+    import eccodes
+
+    lat, lon = (geometry.arranged(eccodes.codes_get_array(handle, key)) for key in ("latitudes", "longitudes"))
+    return lat, lon
 
 
 @contextmanager
@@ -169,28 +192,48 @@ def _described(handle: Any, offset: int, size: int, part: int) -> Message:
         member = SPREAD
     level = get("typeOfLevel"), get("level", float)
     units = "" if (units := get("units")) in ("unknown", "~") else units
-    geometry = _geometry(handle, get("md5GridSection"))
+    hybrid = None
+    if level[0] == "hybrid" and 2 * level[1] < (get("NV") or 0):
+        # They are those of the interfaces.
+        hybrid = tuple(eccodes.codes_get_array(handle, "pv").reshape(2, -1)[:, int(level[1]) - 1 :][:, :2].mean(axis=1))
+    geometry = _geometry(handle, get)
+    along_grid = geometry.axes is None and bool(
+        get("uvRelativeToGrid") or (get("resolutionAndComponentFlags") or 0) & 8
+    )
     return Message(
-        offset, size, part, name, short_name, units, *level, issued, valid, statistic, span, member, geometry
+        offset,
+        size,
+        part,
+        name,
+        short_name,
+        units,
+        *level,
+        issued,
+        valid,
+        statistic,
+        span,
+        member,
+        hybrid,
+        along_grid,
+        geometry,
     )
 
 
 _geometries: dict[str, Geometry] = {}
 
 
-def _geometry(handle: Any, digest: str) -> Geometry:
-    """The axes are those of eccodes' point iterator, which follows every order of scanning."""
-    import eccodes
-
-    if digest not in _geometries:
-        kind = eccodes.codes_get(handle, "gridType")
-        if kind not in _SEPARABLE:
-            return Geometry(kind)
-        columns, rows, by_columns = (eccodes.codes_get(handle, key) for key in ("Ni", "Nj", "jPointsAreConsecutive"))
-        lat, lon = (
-            eccodes.codes_get_array(handle, key).reshape((rows, columns), order="F" if by_columns else "C")
-            for key in ("latitudes", "longitudes")
+def _geometry(handle: Any, get: Callable[..., Any]) -> Geometry:
+    if (digest := get("md5GridSection")) not in _geometries:
+        kind, points, shape = get("gridType"), get("numberOfDataPoints"), (get("Nj") or 0, get("Ni") or 0)
+        is_structured = shape[0] * shape[1] == points
+        own = (
+            (shape, None, get("scanningMode") or 0, None)
+            if is_structured
+            else ((points,), None, 0, get("uuidOfHGrid", str))
         )
-        zigzags = eccodes.codes_is_defined(handle, key := "alternativeRowScanning") and eccodes.codes_get(handle, key)
-        _geometries[digest] = Geometry(kind, lat[:, 0].copy(), lon[0].copy(), bool(by_columns), bool(zigzags))
+        geometry = Geometry(kind, digest, *own)
+        if kind in _SEPARABLE:
+            lat, lon = _centres(handle, geometry)
+            geometry = replace(geometry, axes=(lat[:, 0].copy(), lon[0].copy()))
+        _geometries[digest] = geometry
     return _geometries[digest]

@@ -8,8 +8,8 @@ from ardask.kernels.compiled import compiled
 
 GRAVITY = 9.80665
 # In Pa.
-TOP, WIDEST_LAYER = 30_000.0, 25_000.0
-_SEA_LEVEL, _LOWEST_TOP, _DEEPEST_HOLD = 100_000.0, 40_000.0, 30_000.0
+TOP, WIDEST_LAYER, SEA_LEVEL = 30_000.0, 25_000.0, 100_000.0
+_LOWEST_TOP, _DEEPEST_HOLD = 40_000.0, 30_000.0
 _OFTEN_UNDERGROUND = 92_500.0  # a level at this pressure or less is in the open air somewhere on any map
 _JUST_UNDER = 1_000.0
 _MASKED_ABOVE_GROUND = 6_000.0  # regridding spreads a mask over the slopes beside it
@@ -58,7 +58,7 @@ def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps, is_se
                         is_in_the_air = pressure <= _OFTEN_UNDERGROUND and ground - pressure > _MASKED_ABOVE_GROUND
                         begun[column] = pressure <= ground and (is_in_the_air or not np.isnan(value))
                     else:
-                        ground = _SEA_LEVEL if is_sea[row, column] else (pressures[under] + pressure) / 2
+                        ground = SEA_LEVEL if is_sea[row, column] else (pressures[under] + pressure) / 2
                         begun[column] = not np.isnan(value)
                     if begun[column]:
                         held, buried = value, pressures[under] - ground
@@ -70,6 +70,28 @@ def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps, is_se
             for column in range(columns):
                 if begun[column] or (len(surface) and surface[step, row, column] < pressures[levels[-1]]):
                     result[step, row, column] = sums[column] / GRAVITY
+    return result
+
+
+@compiled
+def integrate_along_ground(values: Maps, pressures: Maps, surface: Maps) -> Maps:
+    """Likewise on levels that follow the ground, and so have ``pressures`` in each cell. Any gap makes a column NaN."""
+    steps, levels, rows, columns = values.shape
+    result, sums = np.empty((steps, rows, columns), np.float32), np.empty(columns)
+    for step, row in np.ndindex(steps, rows):
+        for column in range(columns):
+            depth = surface[step, row, column] - pressures[step, 0, row, column]
+            sums[column] = values[step, 0, row, column] * np.float64(0 if depth < 0 else depth)
+        for level in range(1, levels):
+            here, below = values[step, level, row], values[step, level - 1, row]
+            upper, lower = pressures[step, level, row], pressures[step, level - 1, row]
+            for column in range(columns):
+                # A pressure that is missing passes this test, and so spoils the sum.
+                if not lower[column] <= TOP:
+                    depth = lower[column] - (TOP if upper[column] < TOP else upper[column])
+                    weight = depth / max(lower[column] - upper[column], 1e-3) / 2
+                    sums[column] += depth * (below[column] + weight * (here[column] - below[column]))
+        result[step, row] = sums / GRAVITY
     return result
 
 

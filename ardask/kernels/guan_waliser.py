@@ -33,7 +33,9 @@ class Candidates(NamedTuple):
 
 
 @compiled
-def tags_of(ivt: Maps, east: Maps, north: Maps, limits: Maps, globe: Globe, rule: Rule) -> NDArray[np.int8]:
+def tags_of(
+    ivt: Maps, east: Maps, north: Maps, limits: Maps, beyond: Mask, globe: Globe, rule: Rule
+) -> NDArray[np.int8]:
     """``limits`` has a map for each level, rising. The rest of a component beside a missing cell is missing."""
     missing = np.isnan(ivt + east + north + limits[0])
     weather = Weather(ivt, east, north)
@@ -49,7 +51,7 @@ def tags_of(ivt: Maps, east: Maps, north: Maps, limits: Maps, globe: Globe, rule
         MISSING * beside(lowest.runs, len(lowest.areas), missing, globe.periodic, np.zeros(4, np.bool_)),
         tags,
     )
-    headings = headings_in(lowest, weather)
+    headings, unseen = headings_in(lowest, weather), missing | beyond
     is_taken = whirls(lowest, headings, weather, globe, scratch)
     for level in range(len(limits)):
         found = lowest
@@ -58,7 +60,7 @@ def tags_of(ivt: Maps, east: Maps, north: Maps, limits: Maps, globe: Globe, rule
         is_river = _are_coherent(found, headings, weather, globe)
         for one in np.flatnonzero(is_river):
             path = axis_of(_candidate(found, one), weather, globe, scratch)[0]
-            is_river[one] = _is_long(path, found.areas[one], missing, weather, globe, rule)
+            is_river[one] = _is_long(path, found.areas[one], unseen, weather, globe, rule)
         paint(found.runs, is_river, is_taken)
         paint(found.runs, is_river, tags)
     return np.where(missing, np.int8(MISSING), tags)

@@ -105,3 +105,20 @@ def distinct(values: NDArray[np.float32], most: int) -> Iterator[tuple[np.float3
     found, counts = np.unique(values, return_counts=True)
     order = np.lexsort((-np.abs(found), -counts))[:most]
     return zip(found[order], counts[order].tolist(), strict=True)
+
+
+@compiled
+def extent(values: Maps) -> tuple[float, float, int]:
+    """The least and the greatest that are known, and how many are 0."""
+    least, most, zeros = np.int32(2**31 - 1), np.int32(-(2**31)), 0
+    for bits in values.view(np.int32):
+        # As whole numbers in the same order, whose extremes the compiler will vectorise.
+        size = np.int32(bits & 0x7FFFFFFF)
+        rank, is_known = np.int32(-size if bits < 0 else size), size <= 0x7F800000
+        least = min(least, rank if is_known else np.int32(2**31 - 1))
+        most = max(most, rank if is_known else np.int32(-(2**31)))
+        zeros += size == 0
+    if least > most:
+        return np.nan, np.nan, 0
+    ends = np.abs(np.array([least, most], np.int32)).view(np.float32)
+    return np.sign(least) * ends[0], np.sign(most) * ends[1], zeros

@@ -50,7 +50,10 @@ def ring_of(grid: Grid, degrees: float) -> tuple[Ring, Mask]:
     stays = ((np.degrees(point_lat) >= south) & (np.degrees(point_lat) <= north)).all(axis=1)[:, None]
     column = np.arange(columns)
     within = (column + shifts.min(axis=1)[:, None] >= 0) & (column + shifts.max(axis=1)[:, None] < columns)
-    return Ring(rows, shifts, weights), stays & (within | periodic)
+    inside = stays & (within | periodic)
+    if grid.covered is not None:
+        inside &= grid.covered[rows[:, :, None], (column + shifts[:, :, None]) % columns].all(axis=1) & grid.covered
+    return Ring(rows, shifts, weights), inside
 
 
 def _arc(lat: Floats, other_lat: Floats, lon_difference: Floats) -> Floats:

@@ -193,6 +193,7 @@ class _Building:
             )
         cadence = detector.cadence(summary.timeline)
         record = record_of(detector, self._detection.footprint, read_attributes(self._store))
+        record |= source.reference.window.record
         masks = self._mask_writer(summary, record, cadence)
         ids = self._options.ids or bool(mask_files(folder, TRACK_FILES))
         notes = _notes(len(np.setdiff1d(self._given.timeline.keys, summary.timeline.keys)), record)
@@ -216,7 +217,7 @@ class _Building:
             return None
         # A consensus is its shares.
         values = self._options.probabilities or self.detector.voters or mask_files(self.folder, footprint.quantity.key)
-        painter = Painter(footprint, window_of(self._form, self._source.region.box), bool(values))
+        painter = Painter(footprint, window_of(self._form, self._source), bool(values))
         period = "daily" if "steps" in record else f"{cadence / HOUR:g}hourly"
         name = self._form["chosen_name"] or self._form["name"]
         return MaskWriter(summary.store, name, self.detector.name, period, painter, record)

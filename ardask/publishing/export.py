@@ -220,7 +220,8 @@ class Export:
         ]
 
     def _finish_maps(self, writer: MaskWriter, masks: list[Path], years: list[Year]) -> pd.DataFrame:
-        coverage = [] if writer.painter.coverage().all() else [writer.write_coverage()]
+        is_whole = self.source.grid.moves or writer.painter.coverage().all()
+        coverage = [] if is_whole else [writer.write_coverage()]
         for superseded in set(mask_files(self.folder)) - {*masks, *coverage}:
             our_file(self.folder, superseded.name).remove()
         saved, file = [counts_path(writer.store, year) for year in years], our_file(self.folder, FREQUENCY)

@@ -22,6 +22,7 @@ from ardask.fields.quantities import COVERAGE, Quantity
 from ardask.fields.recipes import leading
 from ardask.formats.files import open_container
 from ardask.formats.zarr_input import ZarrGroup
+from ardask.grids.remap import Remapping
 from ardask.reading.gathering import BY_NAME, Reading
 from ardask.reading.source import PROBLEM, REMARK, STAMP, Source, maps_in
 from ardask.reading.streams import in_ranges, one_a_block, whole
@@ -51,6 +52,7 @@ class Archive(Source):
     """Small enough to send to a worker: slicing it keeps only the paths that the slice needs."""
 
     calendar: str
+    remapping: Remapping
     paths: list[str]
     copies: NDArray[np.void]  # sorted by time; a step that stands in several files has several
     menu: Menu
@@ -58,7 +60,7 @@ class Archive(Source):
 
     @cached_property
     def request(self) -> Request:
-        return Request(self.quantities, self.var, self.region.box)
+        return Request(self.quantities, self.var, self.region.box, self.remapping)
 
     @cached_property
     def row_of_copy(self) -> Rows:
@@ -159,7 +161,7 @@ class Archive(Source):
                 for quantity in self.request.bits:
                     if not (holds := self.hold(copies, [quantity])).any():
                         continue
-                    field = Cube(group, quantity, self.request.names.get(quantity), self.region.box)
+                    field = Cube(group, quantity, self.request.names.get(quantity), self.region.box, self.remapping)
                     axis = field.layout.roles.index("time") if field.sizes.keys() & STEP_ROLES == {"time"} else None
                     if (own := group.signatures(field.name, axis, copies["position"][holds].clip(0))) is None:
                         return None
@@ -178,7 +180,7 @@ class Archive(Source):
         return np.cumsum(begun - ended)[:-1] == 0
 
     def _reading(self, names: Collection[str]) -> Reading:
-        wanted = tuple(one for one in self.quantities if one.key in names and self.holds(one))
+        wanted = tuple(one for one in self.quantities if one.key in self.with_partners(names) and self.holds(one))
         bare = replace(self, problems=[], passed_over={}, remarks=[], unselected=np.zeros(0, int), inputs=[])
         return Reading(bare, wanted, PROBLEM in names)
 

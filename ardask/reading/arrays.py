@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from ardask.core.choices import DEFAULT_REGION
 from ardask.core.errors import ArdaskError
-from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
 from ardask.core.region import Region, load_region
 from ardask.core.series import Origins
@@ -23,10 +22,11 @@ from ardask.core.words import counted
 from ardask.fields.contents import Contents, Menu, Request
 from ardask.fields.cube import ORDER, Cube
 from ardask.fields.decoding import BLANK, Decoder
+from ardask.fields.levels import Levels
 from ardask.fields.lineage import LINEAGE, VARIABLE, Lineage, labels_of
 from ardask.fields.naming import Var, var_text
 from ardask.fields.quantities import COVERAGE, KNOWN, Quantity
-from ardask.fields.recipes import Levels, Recipe, bits_of
+from ardask.fields.recipes import Recipe, bits_of
 from ardask.fields.stamps import NoTimeError
 from ardask.formats.containers import (
     AbsentError,
@@ -39,6 +39,8 @@ from ardask.formats.containers import (
 )
 from ardask.formats.stores import KIND
 from ardask.formats.zarr_input import FEWEST_IN_A_CHUNK
+from ardask.grids.remap import Remapping
+from ardask.grids.window import Cutout, Window
 from ardask.reading.source import (
     NO_PATH,
     NO_STREAM,
@@ -49,6 +51,7 @@ from ardask.reading.source import (
     Source,
     block_length,
     steps_at_a_time,
+    turn,
 )
 from ardask.reading.streams import Arrays, Stream, as_index, boxed, each_block, grouped, in_blocks
 
@@ -103,18 +106,22 @@ class ArraySource(Source):
     def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
         import dask.array as da
 
+        names, window = self.with_partners(names), self.reference.window
         makers = [
             maker for quantity, maker in self.makers.items() if quantity.key in names or quantity == self.quantities[0]
         ]
         # Levels take far more memory than what is made of them.
         levels = max(len(maker.recipe.levels) if maker.recipe else 0 for maker in makers)
-        length = max(1, block_length(self.grid) // (2 * levels)) if levels else max(map(len, blocks))
+        length = max(1, _steps_a_chunk(window) // max(2 * levels, 1))
+        if isinstance(window, Cutout) and not levels:
+            length = max(map(len, blocks))
         batches = [in_blocks(self.rows[rows], length) for rows in blocks]
         lengths, rows = tuple(len(one) for some in batches for one in some), self.rows[np.concatenate(blocks)]
         raws = [one[as_index(rows)].rechunk({0: lengths}) for maker in makers for one in self.raw[maker.quantity]]
-        making = _Making(makers, self.coverage if COVERAGE.key in names else None, PROBLEM in names)
+        making = _Making(makers, self.coverage if COVERAGE.key in names else None, PROBLEM in names, self.turns)
+        steps = da.from_array(rows.reshape(-1, 1, 1, 1, 1), (lengths, 1, 1, 1, 1))
         made = da.map_blocks(
-            making, *raws, name=f"read-{uuid.uuid4().hex}", chunks=(1,) * 5, meta=np.empty((0,) * 5, object)
+            making, steps, *raws, name=f"read-{uuid.uuid4().hex}", chunks=(1,) * 5, meta=np.empty((0,) * 5, object)
         )
         bounds = np.cumsum([0, *map(len, batches)])
         return each_block(_chained, grouped(made, [range(*pair) for pair in pairwise(bounds)]), label="steps")
@@ -131,14 +138,14 @@ class _Maker:
     quantity: Quantity
     decoders: dict[Quantity, Decoder]
     recipe: Recipe | None
-    grid: Grid
+    window: Window
 
-    def __call__(self, raws: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+    def __call__(self, raws: Sequence[NDArray[Any]], steps: Rows) -> NDArray[np.float32]:
         parts = {
-            one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]))
+            one: decode.merged(np.array(raw if one.on_levels else raw[:, 0]), steps)
             for (one, decode), raw in zip(self.decoders.items(), raws, strict=True)
         }
-        return self.recipe.make(parts, self.grid, {}) if self.recipe else parts[self.quantity]
+        return self.recipe.make(parts, self.window.grid, {}) if self.recipe else parts[self.quantity]
 
 
 @dataclass(frozen=True)
@@ -146,25 +153,29 @@ class _Making:
     makers: Sequence[_Maker]  # the first quantity's comes first
     coverage: Mask | None
     tolerant: bool
+    turns: bool
 
-    def __call__(self, *raws: NDArray[Any]) -> NDArray[np.object_]:
-        few = in_blocks(len(raws[0]), steps_at_a_time(self.makers[0].grid))
-        return boxed([self._fields(len(steps), (raw[as_index(steps)] for raw in raws)) for steps in few], 5)
+    def __call__(self, steps: Rows, *raws: NDArray[Any]) -> NDArray[np.object_]:
+        few = map(as_index, in_blocks(len(steps), steps_at_a_time(self.makers[0].window)))
+        return boxed([self._fields(steps.ravel()[some], (raw[some] for raw in raws)) for some in few], 5)
 
-    def _fields(self, count: int, raws: Iterator[NDArray[Any]]) -> Arrays:
+    def _fields(self, steps: Rows, raws: Iterator[NDArray[Any]]) -> Arrays:
+        count = len(steps)
         fields = {name: np.full(count, "", object) for name in (PROBLEM, REMARK)}
         for maker in self.makers:
             try:
-                maps = maker([next(raws) for _ in maker.decoders])
+                maps = maker([next(raws) for _ in maker.decoders], steps)
             except ArdaskError as error:
                 is_essential = maker is self.makers[0] or maker.quantity.is_flag
                 if is_essential and not self.tolerant:
                     raise ArdaskError(f"{_UNNAMED}: {error}") from None
                 fields[PROBLEM if is_essential else REMARK][:] = f"{_UNNAMED}: {error}"
-                maps = np.full((count, *maker.grid.shape), np.nan, np.float32)
+                maps = np.full((count, *maker.window.map_shape), np.nan, np.float32)
             fields[maker.quantity.key] = maker.quantity.typed(maps)
+        if self.turns:
+            turn(fields, self.makers[0].window)
         if self.coverage is not None:
-            fields[COVERAGE.key] = np.broadcast_to(self.coverage, (count, *self.coverage.shape))
+            fields[COVERAGE.key] = fields.get(COVERAGE.key, np.ones((count, 1, 1), bool)) & self.coverage
         return fields
 
 
@@ -180,7 +191,13 @@ def _inherited(data: Data, name: str) -> str | None:
 
 
 def wrap_array(
-    data: Data, region: Region, quantities: tuple[Quantity, ...], var: Var | None, *, timeless: bool = False
+    data: Data,
+    region: Region,
+    quantities: tuple[Quantity, ...],
+    var: Var | None,
+    remapping: Remapping,
+    *,
+    timeless: bool = False,
 ) -> ArraySource:
     """The steps keep their order. If ``timeless``, their times are made up and must not be shown."""
     container, file = _Container(data), data.encoding.get("source")
@@ -188,7 +205,7 @@ def wrap_array(
     try:
         if data.attrs.get(KIND) and not data.attrs.get("complete"):
             raise ArdaskError("is of an unfinished store; run the command that made it again")
-        request = Request(quantities, var_text(var) or container.own_name(quantities[0]), region.box)
+        request = Request(quantities, var_text(var) or container.own_name(quantities[0]), region.box, remapping)
         contents = request.contents(container)
         menu = _menu(request, contents)
         cubes = {one: field for one, field in contents.fields.items() if isinstance(field, Cube)}
@@ -206,12 +223,13 @@ def wrap_array(
                     raise
                 remarks.append(f"Its {quantity.title} is not used: {error}.")
                 continue
-            makers[quantity] = _Maker(
-                quantity, {one: part.decode for one, part in parts.items()}, recipe, first.window.grid
-            )
+            makers[quantity] = _Maker(quantity, {one: part.decode for one, part in parts.items()}, recipe, first.window)
+            remarks += [remark for part in parts.values() for remark in part.remarks]
             raw[quantity] = [
                 _box(container, part, first.count, recipe.levels if recipe else ()) for part in parts.values()
             ]
+        used = {cubes[one] for maker in makers.values() for one in maker.decoders if one.is_signed}
+        turns = request.turns({one: menu[one] for one in makers}, {bool(one.along_grid) for one in used})
         lineage = _lineage(data, container, file or "", first, times) | request.traits(menu)
     except (ArdaskError, UnreadableError) as error:
         raise (type(error) if isinstance(error, ArdaskError) else ArdaskError)(f"{name}: {error}") from None
@@ -226,7 +244,8 @@ def wrap_array(
         lineage=lineage,
         inputs=[name],
         recipes=frozenset(one.recipe.name for one in makers.values() if one.recipe),
-        remarks=remarks,
+        turns=turns,
+        remarks=list(dict.fromkeys(remarks)),
         makers=makers,
         raw=raw,
         times=times,
@@ -251,7 +270,7 @@ def _menu(request: Request, contents: Contents) -> Menu:
 
 
 def _require_alongside(part: Cube, first: Cube, file: str, times: Timeline) -> None:
-    if not first.window.grid.matches(part.window.grid):
+    if not first.window.matches(part.window):
         raise ArdaskError(f"the grid of {part.name} differs from that of {first.name}; regrid it")
     if not (part.is_timeless or part.time_key == first.time_key):
         raise ArdaskError(f"{part.name} does not have the steps of {first.name}; give them one time coordinate")
@@ -278,11 +297,12 @@ def _box(container: _Container, field: Cube, count: int, levels: Levels) -> Any:
     variable, window = _as_stored(container.variables[field.name], field.quantity), field.window
     dims = dict(zip(field.layout.roles, variable.dims, strict=True))
     single = {dim: 0 for dim, role in zip(variable.dims, field.layout.roles, strict=True) if role == "single"}
-    cut = {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
-    cut |= {dims["level"]: field.level_places(levels)} if "level" in dims else {}
+    cut = {dims["level"]: field.level_places(levels)} if "level" in dims else {}
+    if isinstance(window, Cutout):
+        cut |= {dims["latitude"]: as_index(window.rows), dims["longitude"]: as_index(window.columns)}
     run, member, *order = (dims.get(role, f"new_{role}") for role in ORDER[:-1])
     box = variable.isel(single | cut)
-    length = max(1, block_length(window.grid) // (len(levels) if "level" in dims else 1))
+    length = max(1, _steps_a_chunk(window) // (len(levels) if "level" in dims else 1))
     length += -length % _depth(container, field)
     # Chunked before any dimension is added, which would load what xarray has only opened.
     box = box.chunk(
@@ -295,7 +315,12 @@ def _box(container: _Container, field: Cube, count: int, levels: Levels) -> Any:
     )
     sizes = dict.fromkeys((run, member, *order), 1) | {order[0]: count if field.is_timeless else 1} | dict(box.sizes)
     data = box.set_dims(sizes).transpose(run, member, *order).data
-    return data.reshape(count, *data.shape[3:], merge_chunks=False) if dims.keys() & {"run", "member"} else data[0, 0]
+    data = data.reshape(count, *data.shape[3:], merge_chunks=False) if dims.keys() & {"run", "member"} else data[0, 0]
+    return data.reshape(*data.shape[:3], -1, data.shape[-1]) if "across" in dims else data[:, :, :, :, 0]
+
+
+def _steps_a_chunk(window: Window) -> int:
+    return block_length(window.grid if window.cells_read == window.grid.size else window)
 
 
 def _depth(container: _Container, field: Cube) -> int:

@@ -1,11 +1,11 @@
 """ARTMIP keeps a regional catalogue's coverage in a file of its own, SOURCE.ar_mask.SCHEME.nc4, beside the tags."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.region import Box
 from ardask.fields.contents import Request
 from ardask.fields.quantities import COVERAGE
 from ardask.formats.files import open_container
@@ -21,12 +21,12 @@ def covered_tags(tags: NDArray[np.float32], covered: NDArray[np.bool_] | None) -
     return signs
 
 
-def read_coverage(paths: Sequence[str], box: Box, reference: Reference) -> NDArray[np.bool_] | None:
+def read_coverage(paths: Sequence[str], request: Request, reference: Reference) -> NDArray[np.bool_] | None:
     """What all such files cover: those that were given, and those named for the tags that were."""
     covered = []
     for path in sorted({*filter(is_coverage, paths), *coverage_beside(paths)}):
         with open_container(path) as container:
-            field = Request((COVERAGE,), None, box).field(container, COVERAGE)
-            reference.require_grid(field.window.grid)
+            field = replace(request, quantities=(COVERAGE,), var=None).field(container, COVERAGE)
+            reference.require_grid(field.window)
             covered.append(field.first_map() > 0)
     return np.logical_and.reduce(covered) if covered else None

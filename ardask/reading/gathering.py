@@ -14,11 +14,12 @@ from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
 from ardask.core.types import Maps, Mask, Rows
 from ardask.fields.field import Fetched, Field
+from ardask.fields.levels import Levels, spoken_levels
 from ardask.fields.quantities import COVERAGE, Quantity
-from ardask.fields.recipes import Levels, Recipe
+from ardask.fields.recipes import Recipe
 from ardask.formats.containers import AbsentError
 from ardask.formats.files import blaming, open_container
-from ardask.reading.source import PROBLEM, REMARK, Incomplete, steps_at_a_time
+from ardask.reading.source import PROBLEM, REMARK, Incomplete, steps_at_a_time, turn
 from ardask.reading.streams import Arrays, as_index, in_blocks
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 BY_NAME = -1  # the position of a step that was indexed from its file's name alone
 _FETCHED_AT_ONCE = 16  # times what is decoded at once, since opening a file has its cost
+_MOST_FETCHED = 2**25  # values of one field
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,10 @@ class Reading:
 
     def __iter__(self) -> Iterator[Arrays]:
         levels = (len(recipe.levels) for one in self.wanted for recipe in self.archive.menu.get(one, ()))
-        length = steps_at_a_time(self.archive.grid, max([1, *levels]))
-        for rows in self.archive.blocks(starts=self._starts(_FETCHED_AT_ONCE * length)):
+        window, depth = self.archive.reference.window, max([1, *levels])
+        length = steps_at_a_time(window, depth)
+        fetched = min(_FETCHED_AT_ONCE * length, 1 + _MOST_FETCHED // (window.cells_read * depth))
+        for rows in self.archive.blocks(starts=self._starts(fetched)):
             stretch = _Stretch(self.archive[rows] if len(rows) < len(self.archive) else self.archive)
             for few in in_blocks(len(rows), length):
                 fields = stretch.read(few, self.wanted)
@@ -75,8 +79,8 @@ class Gathered:
 
     def lacking(self, row: int) -> str:
         """In words, what a step lacks."""
-        absent = [f"{level:g}" for level, has in zip(self.levels, self._has[row], strict=False) if not has]
-        return self.quantity.title + (f" at {', '.join(absent)} hPa" if self._has[row].any() else "")
+        absent = [level for level, has in zip(self.levels, self._has[row], strict=False) if not has]
+        return self.quantity.title + (f" at {spoken_levels(absent)}" if self._has[row].any() else "")
 
     def add(self, rows: Rows, maps: Maps, path: str, levels: Levels = (), has: Mask | None = None) -> None:
         """With ``levels``, which are some of its own, ``has`` tells which of them each step has."""
@@ -144,6 +148,8 @@ class _Stretch:
             said = problems if is_first or quantity.is_flag else remarks
             np.copyto(said, one.problems, where=said == "")
         fields = {quantity.key: one.finished(problems != "") for quantity, one in gathered.items()}
+        if archive.turns:
+            turn(fields, archive.reference.window)
         if archive.coverage is not None and COVERAGE.key in fields:
             fields[COVERAGE.key] &= archive.coverage
         return fields | {PROBLEM: problems, REMARK: remarks}
@@ -195,7 +201,9 @@ class _Stretch:
 
     def _from_files(self, rows: Rows, wanted: Sequence[Quantity], levels: Levels) -> dict[Quantity, Gathered]:
         archive, timeline = self._archive, self._archive.timeline[rows]
-        gathered = {quantity: Gathered(quantity, timeline, archive.grid.shape, levels) for quantity in wanted}
+        gathered = {
+            quantity: Gathered(quantity, timeline, archive.reference.window.map_shape, levels) for quantity in wanted
+        }
         # For each copy, its place among the rows, or -1.
         (steps := np.full(len(archive), -1))[rows] = np.arange(len(rows))
         steps, by_file = steps[self._rows], defaultdict(list)
@@ -244,7 +252,7 @@ class _Stretch:
 
     def _positions_in(self, field: Field, copies: Rows) -> Rows:
         """If it is still as it was indexed."""
-        self._archive.reference.require_grid(field.window.grid)
+        self._archive.reference.require_grid(field.window)
         positions = self._positions[copies]
         if field.is_timeless:
             return np.zeros_like(positions)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
@@ -20,6 +20,7 @@ from ardask.core.timeline import GREGORIAN, HOUR, Timeline, are_half_an_hour_apa
 from ardask.core.types import Mask
 from ardask.core.words import counted
 from ardask.fields.contents import Menu, Request
+from ardask.fields.levels import Level
 from ardask.fields.lineage import (
     MEMBER,
     MEMBERS,
@@ -37,6 +38,7 @@ from ardask.fields.stamps import artmip_stamps
 from ardask.formats.containers import AbsentError, UnsupportedError, most_telling
 from ardask.formats.files import open_container
 from ardask.formats.paths import Paths, find_paths, is_coverage, listed
+from ardask.grids.remap import Remapping
 from ardask.reading.archive import Archive
 from ardask.reading.coverage import read_coverage
 from ardask.reading.gathering import BY_NAME
@@ -66,10 +68,11 @@ def index_archive(
     quantities: tuple[Quantity, ...],
     var: str | None,
     spread: Spread,
+    remapping: Remapping,
     exclude: PathLike | None = None,
 ) -> Archive:
     """Files that cannot be indexed are left in ``problems``, so that the rest can be worked on."""
-    given, request = listed(inputs), Request(quantities, var, region.box)
+    given, request = listed(inputs), Request(quantities, var, region.box, remapping)
     found = find_paths(given, exclude, of_tags=quantities[0] == TAGS)
     paths = [path for path in found if not is_coverage(path)]
     if not paths:
@@ -82,6 +85,7 @@ def index_archive(
     reference, calendar, lineage = index.first_readable(menu)
     lineage = index.keep_those_alike(menu, reference, calendar, lineage)
     index.join_by_time(menu)
+    used = index.held_by(request.used(menu))
     copies, current = index.copies, _in_newest_stream(index.copies)
     _log.info("found %s in %s, on %s", reference.variable, reference.path, reference.window.grid)
     return Archive(
@@ -97,16 +101,18 @@ def index_archive(
             for recipe in recipes
             if (index.hold(recipe.needs) & ~index.hold([quantity])).any()
         ),
+        turns=request.turns(menu, {one.along_grid for quantity, one in used if quantity.is_signed}),
         problems=index.problems,
         passed_over=index.passed_over,
-        remarks=list(dict.fromkeys(index.remarks)),
+        remarks=list(dict.fromkeys([*index.remarks, *(remark for _, one in used for remark in one.remarks)])),
         superseded=int((~current).sum()),
         calendar=calendar,
+        remapping=remapping,
         paths=paths,
         copies=copies[current],
         menu=menu,
         coverages=index.times_of_each_coverage(),
-        coverage=read_coverage(found, region.box, reference) if COVERAGE in quantities else None,
+        coverage=read_coverage(found, request, reference) if COVERAGE in quantities else None,
     )
 
 
@@ -133,13 +139,23 @@ class _Index:
     def hold(self, quantities: Iterable[Quantity]) -> Mask:
         return self.copies["holds"] & self._request.mask([*quantities]) > 0
 
+    def held_by(self, quantities: Collection[Quantity]) -> list[tuple[Quantity, Held]]:
+        """In the files that were opened, and will be read."""
+        return [
+            (quantity, self._entries[file].held[quantity])
+            for quantity in self._request.bits
+            if quantity in quantities
+            for file in np.unique(self.copies["file"][self.hold([quantity])]).tolist()
+            if file in self._entries and quantity in self._entries[file].held
+        ]
+
     def _leave_out(self, copies: Mask, quantities: Iterable[Quantity]) -> None:
         self.copies["holds"][copies] &= ~np.uint16(self._request.mask([*quantities]))
         self.copies = self.copies[self.copies["holds"] > 0]
 
     def choose(self, inputs: str) -> Menu:
         """How each quantity will be made. The first can be, or this raises."""
-        levels: dict[Quantity, set[float]] = defaultdict(set)
+        levels: dict[Quantity, set[Level]] = defaultdict(set)
         for entry in self._entries.values():
             for quantity, held in entry.held.items():
                 levels[quantity].update(held.levels)
@@ -257,7 +273,7 @@ class _Index:
                 for quantity, held in self._entries[file].held.items():
                     if quantity in essential & used:
                         own = held.lineage if quantity in stepping else without(held.lineage, VARIABLE, SAMPLING)
-                        reference.require_grid(held.grid)
+                        reference.require_grid(held.window)
                         _require_alike(held.calendar, own, reference, calendar, so_far)
                         so_far = joined(so_far, own)
                     elif quantity in used and (why := _unfit(held, reference, calendar, lineage)):
@@ -316,7 +332,7 @@ def _unfit(companion: Held, reference: Reference, calendar: str, lineage: Lineag
     if means := {DAILY_MEANS, LONG_MEANS} & {*companion.lineage.get(SAMPLING, ())} - {*lineage.get(SAMPLING, ())}:
         return f"holds {means.pop()}"
     try:
-        reference.require_grid(companion.grid)
+        reference.require_grid(companion.window)
         _require_alike(companion.calendar, without(companion.lineage, SAMPLING), reference, calendar, lineage)
     except ArdaskError as error:
         return str(error)

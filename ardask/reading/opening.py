@@ -10,8 +10,9 @@ from ardask.core.files import PathLike
 from ardask.core.region import RegionLike, load_region
 from ardask.core.timeline import parse_duration
 from ardask.fields.naming import Var, var_text
-from ardask.fields.quantities import WATER_VAPOUR, Quantity
+from ardask.fields.quantities import COVERAGE, WATER_VAPOUR, Quantity
 from ardask.formats.paths import Paths
+from ardask.grids.remap import Remapping
 from ardask.reading.arrays import Data, region_of, wrap_array
 from ardask.reading.indexing import Spread, index_archive
 from ardask.reading.members import chosen, require_one_series, settled, told_apart
@@ -32,6 +33,8 @@ def open_source(
     every: str | None = None,
     member: Any = None,
     issued: Any = None,
+    grid: PathLike | None = None,
+    working_grid: float | None = None,
     exclude: PathLike | None = None,
     several: bool = False,
 ) -> Source:
@@ -43,10 +46,13 @@ def open_source(
     if every:
         parse_duration(every)
     source: Source
+    remapping = Remapping.of(grid, working_grid)
     if isinstance(inputs, Data):
-        source = _in_time_order(wrap_array(inputs, chosen_region, quantities, names))
+        source = _in_time_order(wrap_array(inputs, chosen_region, quantities, names, remapping))
     else:
-        source = index_archive(inputs, chosen_region, quantities, names, spread, exclude)
+        source = index_archive(inputs, chosen_region, quantities, names, spread, remapping, exclude)
+    if COVERAGE in quantities and (covered := source.grid.covered) is not None:
+        source = replace(source, coverage=covered if source.coverage is None else covered & source.coverage)
     source = chosen(source, member, issued)
     rows = source.timeline.select(start, end)
     if not len(rows):

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
 from ardask.core.series import NO_ISSUE, NO_MEMBER, Origins
 from ardask.core.timeline import Timeline
@@ -20,13 +19,14 @@ from ardask.core.types import Rows
 from ardask.core.words import counted
 from ardask.fields.contents import Request
 from ardask.fields.field import Field
+from ardask.fields.levels import Levels
 from ardask.fields.lineage import LINEAGE, Lineage
 from ardask.fields.quantities import ANY_FIELD, COVERAGE, EAST_IVT, KNOWN, NORTH_IVT, Quantity
-from ardask.fields.recipes import Levels
 from ardask.formats.containers import AbsentError
 from ardask.formats.files import open_container
 from ardask.formats.paths import signature
 from ardask.formats.stores import FILLED, kind_of, read_attributes, require_finished
+from ardask.grids.window import Window
 from ardask.reading.archive import COPY
 from ardask.reading.gathering import BY_NAME
 from ardask.reading.source import NO_STREAM
@@ -42,10 +42,12 @@ class Held:
     """Of one quantity in one file, that in which the files of an archive must agree."""
 
     calendar: str
-    grid: Grid
+    window: Window
     lineage: Lineage
     levels: Levels
     intervals: NDArray[np.int64] | None
+    along_grid: bool
+    remarks: list[str]
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,9 @@ def _look_into(path: str, request: Request) -> tuple[Entry, list[_Steps]]:
                         one.intervals(timeline) if quantity.is_any else None,
                         traits_of(one, path, timeline),
                     )
-                    entry.held[quantity] = Held(timeline.calendar, one.window.grid, traits, one.levels, intervals)
+                    entry.held[quantity] = Held(
+                        timeline.calendar, one.window, traits, one.levels, intervals, bool(one.along_grid), one.remarks
+                    )
                     _add(groups, _Steps(origins, one.chunks(), [quantity]))
             except ArdaskError as error:
                 errors[quantity] = error

@@ -16,8 +16,9 @@ from ardask.core.series import Origins
 from ardask.core.timeline import Timeline
 from ardask.core.types import Mask, Rows
 from ardask.fields.lineage import Lineage, notes_on_making
-from ardask.fields.quantities import Quantity
-from ardask.fields.window import Window
+from ardask.fields.quantities import EAST_IVT, NORTH_IVT, Quantity
+from ardask.grids.remap import Remap
+from ardask.grids.window import Window
 from ardask.reading.streams import Stream, whole
 
 # Asked for among the fields, this holds why each step could not be read, or "". Otherwise reading such a step raises.
@@ -32,21 +33,21 @@ NO_PATH = 1  # the origin of a step that lies in memory
 
 _BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 2**27, 2**31
 _MOST_NAMED = 5
+_COMPONENTS = EAST_IVT.key, NORTH_IVT.key
 
 
 class Incomplete(str):
     """The problem of a step whose files are sound, but do not hold all that it is made from."""
 
 
-def block_length(grid: Grid) -> int:
+def block_length(grid: Grid | Window) -> int:
     """Steps to a block: enough to dwarf the scheduler's cost, few enough to fit in memory on any grid."""
-    cells = grid.lat.size * grid.lon.size
-    return 2048 if cells < 1000 else min(_BLOCK_BYTES // (4 * cells), 512)
+    return 2048 if grid.size < 1000 else max(1, min(_BLOCK_BYTES // (4 * grid.size), 512))
 
 
-def steps_at_a_time(grid: Grid, levels: int = 1) -> int:
+def steps_at_a_time(window: Window, levels: int = 1) -> int:
     """As many as stay in the processor's cache, on their way from the bytes through the kernels."""
-    return max(1, 2**20 // (grid.lat.size * grid.lon.size * levels))
+    return max(1, 2**20 // (window.cells_read * levels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +59,12 @@ class Reference:
     units: str
     window: Window
 
-    def require_grid(self, grid: Grid) -> None:
-        if not self.window.grid.matches(grid):
+    def require_grid(self, window: Window) -> None:
+        if not self.window.matches(window):
+            nest = "; or if it is a nest that moves, join its files into one" if str(window) == str(self.window) else ""
             raise ArdaskError(
-                f"its grid ({grid}) differs from that of {self.path} ({self.window.grid}); "
-                "regrid it, or run each grid on its own"
+                f"its grid ({window}) differs from that of {self.path} ({self.window}); "
+                f"regrid it, or run each grid on its own{nest}"
             )
 
 
@@ -77,6 +79,7 @@ class Source(ABC):
     lineage: Lineage
     inputs: list[str]  # as results record them
     recipes: frozenset[str] = frozenset()  # the names of those by which any of its quantities is made
+    turns: bool = False  # Its components are along its grid's axes, and are turned to east and north as it is read.
     every: str | None = None
     problems: list[str] = field(default_factory=list)  # of files whose steps are unknown
     passed_over: dict[str, str] = field(default_factory=dict)  # sound files with nothing of use, and what each says
@@ -149,7 +152,7 @@ class Source(ABC):
     @property
     def notes(self) -> list[str]:
         """What a summary says of how it was read."""
-        notes = [*notes_on_making(self.lineage), *self.remarks[:_MOST_NAMED]]
+        notes = [*self.reference.window.notes, *notes_on_making(self.lineage), *self.remarks[:_MOST_NAMED]]
         if self.is_coverage_inferred and self.coverage is not None:
             share = np.average(~self.coverage, weights=self.grid.areas())
             notes.append(
@@ -160,6 +163,10 @@ class Source(ABC):
             more = f" and {rest:,} more" if (rest := len(self.passed_over) - _MOST_NAMED) > 0 else ""
             notes.append(f"Passed over, with no variable that is used for {self.quantities[0].title}: {names}{more}.")
         return notes
+
+    def with_partners(self, names: Collection[str]) -> Collection[str]:
+        """A component can be turned only with the other."""
+        return {*names, *_COMPONENTS} if self.turns and not {*names}.isdisjoint(_COMPONENTS) else names
 
     def selected(self, rows: Rows) -> Self:
         """As ``--start``, ``--end`` and ``--every`` choose steps."""
@@ -172,7 +179,7 @@ class Source(ABC):
         wanted = np.arange(0, len(self), length or block_length(self.grid)) if starts is None else starts
         cuts = np.append(np.flatnonzero(self.cuts()), len(self))
         bounds = np.union1d([0, len(self)], cuts[np.searchsorted(cuts, wanted)])
-        most = max(_LARGEST_BLOCK_BYTES // (4 * self.grid.lat.size * self.grid.lon.size), length or 1)
+        most = max(_LARGEST_BLOCK_BYTES // (4 * self.grid.size), length or 1)
         parts = (np.array_split(np.arange(start, end), -(-(end - start) // most)) for start, end in pairwise(bounds))
         return [rows for some in parts for rows in some]
 
@@ -191,6 +198,12 @@ class Source(ABC):
         """Every field, read in this process."""
         streams = self.stream(self.blocks(), [one.key for one in self.quantities]).compute(scheduler="sync")
         return maps_in(chain.from_iterable(streams))
+
+
+def turn(fields: dict[str, NDArray[Any]], window: Window) -> None:
+    """Any components, to east and north. Their length is as it was."""
+    if isinstance(window, Remap) and EAST_IVT.key in fields:
+        fields.update(zip(_COMPONENTS, window.turned(*(fields[key] for key in _COMPONENTS)), strict=True))
 
 
 def maps_in(stream: Stream) -> dict[str, NDArray[Any]]:

@@ -15,20 +15,24 @@ from scipy.spatial import KDTree
 from ardask.catalogue.folder import EVENTS
 from ardask.catalogue.masks import TAG_FILES, mask_files
 from ardask.catalogue.shore import Shore
+from ardask.catalogue.stored_masks import rows_among, stored_spans
 from ardask.catalogue.tables import LANDFALLS, OBJECTS_TABLE, TRACKS
 from ardask.core.errors import ArdaskError
-from ardask.core.grid import unit_vectors
+from ardask.core.grid import Grid, unit_vectors
 from ardask.core.region import WHOLE_INPUT, Box, Region
 from ardask.core.series import ISSUED
 from ardask.core.timeline import Timeline, common_steps
-from ardask.core.types import Floats
+from ardask.core.types import Floats, Maps
+from ardask.engine.chunks import RaggedArray
 from ardask.engine.cluster import Cluster
+from ardask.engine.store import labelled_timeline
 from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS
 from ardask.figures.rivers import Frame, Rivers, Subject
 from ardask.figures.views import box_holding, box_of
 from ardask.formats.stores import CATALOGUE_STORE, read_attributes
 from ardask.kernels import axes
 from ardask.kernels.runs import components, numbered
+from ardask.kernels.spans import painted
 from ardask.reading.coverage import covered_tags
 from ardask.reading.members import among_several, require_one_series
 from ardask.reading.opening import Inputs, open_source
@@ -156,16 +160,34 @@ class Showing:
         for rows in in_blocks(len(self.timeline), _STEPS_AT_ONCE):
             part = self[rows]
             fields = part.field.load() if part.field else {}
-            each = _rivers(part.masks) if part.masks else None
+            each = _rivers(self._tags(part.masks), part.masks.grid) if part.masks else None
             tagged = {name: _tagged_at(part.timeline, name, masks) for name, masks in self.schemes.items()}
             for step, time in enumerate(part.timeline.iso().tolist()):
                 grid = part.field.grid if part.field else None
                 frame = Frame(time, grid, picked(fields, step), schemes=picked(tagged, step))
                 yield self._with_rivers(frame, *(next(each) if each else (None, None)))
 
+    @cached_property
+    def _stored(self) -> tuple[RaggedArray, Timeline] | None:
+        """Masks on a model's own cells have blurred rims when they are remapped again, so the store's are drawn."""
+        folder, masks = self.viewer.folder, self.masks
+        held = labelled_timeline(folder / CATALOGUE_STORE) if folder and masks and masks.grid.own_cells else None
+        spans = stored_spans(folder, masks, held) if folder and masks and held else None
+        return (spans, held) if spans and held else None
+
+    def _tags(self, masks: Source) -> Maps:
+        fields = masks.load()
+        if self._stored:
+            each = self._stored[0][rows_among(masks, self._stored[1])]
+            signs = np.array([painted(one, np.sign(one[:, 2]), masks.grid.shape) for one in each], np.float32)
+            fields[TAGS.key] = np.where(signs < 0, np.float32(np.nan), signs)
+        return covered_tags(fields[TAGS.key], fields.get(COVERAGE.key))
+
     def _with_rivers(self, frame: Frame, rivers: Rivers | None, centroids: Any) -> Frame:
         folder = self.viewer.folder
-        if not (rivers and folder and (folder / OBJECTS_TABLE).exists()):
+        if not (rivers and folder and (folder / OBJECTS_TABLE).exists()) or (
+            rivers.grid.own_cells and not self._stored
+        ):
             return replace(frame, rivers=rivers, landfalls=self.life.landfall if self.life else frame.landfalls)
         tracks = _track_numbers(
             folder / OBJECTS_TABLE, self.viewer.objects(frame.time, frame.time), frame.time, centroids
@@ -200,10 +222,9 @@ def _ashore(rivers: Rivers, shore: NDArray[np.intp], landfalls: pd.DataFrame) ->
     return places
 
 
-def _rivers(masks: Source) -> Iterator[tuple[Rivers, Floats]]:
+def _rivers(maps: Maps, grid: Grid) -> Iterator[tuple[Rivers, Floats]]:
     """Each step's, with their centroids' latitudes and longitudes."""
-    grid, fields = masks.grid, masks.load()
-    for tags in covered_tags(fields[TAGS.key], fields.get(COVERAGE.key)):
+    for tags in maps:
         runs, count = components(tags == 1, True, bool(grid.periodic))
         measures, lines = axes.lines(runs, count, grid)
         yield Rivers(grid, numbered(runs, count, grid.shape), np.isnan(tags), lines, None), measures[:, :2]

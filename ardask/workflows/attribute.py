@@ -26,6 +26,8 @@ from ardask.core.types import Floats
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import ANY_FIELD
+from ardask.grids.remap import Remap
+from ardask.grids.window import Window
 from ardask.reading.members import beside
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
@@ -71,7 +73,7 @@ def attribute_field(
 
     Args:
         catalogue: A catalogue or its folder; or any tags, which have no track numbers.
-        data: Files or xarray, on any latitude-longitude grid. Give a Dataset, so that its time bounds come along.
+        data: Files or xarray, on any grid. Give a Dataset, so that its time bounds come along.
         output: A folder for attribution.nc, tracks.csv and report.html.
         var: The field's variable. A DataArray needs none.
         interval: The time that a value spans, such as 24h, or `"instant"`, where the data has no bounds.
@@ -80,7 +82,7 @@ def attribute_field(
         hold: Let a mask stand until the next, for data that is finer in time.
         wet: Extremes are the highest 1 % of the values above this, which is by default 0.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **period: The data's `start`, `end`, `every`, `member` and `issued`.
+        **period: The data's `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     if not (var or isinstance(data, xr.DataArray)):
         raise ArdaskError("name the field's variable with var")
@@ -111,7 +113,7 @@ def attribute_field(
     if not np.isfinite(maps["mean"][0]).any():
         raise ArdaskError(f"no cell of {source.reference.path} has both a value and a known tag; check their areas")
     notes = _notes(source, masks, placing, steps, found)
-    dataset = maps_dataset(maps, source.reference.window, "A field's share with atmospheric rivers", notes)
+    dataset = maps_dataset(maps, _window_of(source), "A field's share with atmospheric rivers", notes)
     if len(found.by_member):
         dataset["member_share"] = _member_shares(found, source[rows])
     result = Attributed(dataset, _with_series(_tracks(found, placing), masks), notes)
@@ -122,8 +124,20 @@ def attribute_field(
             scratch = {name: stack.enter_context(file.writing()) for name, file in files.items()}
             write_maps(result.maps, scratch[_MAPS])
             write_csv(result.tracks, scratch[TRACKS])
-            write_attribution_report(scratch[REPORT], notes, maps, source.grid, result.tracks)
+            drawn = {name: (_on_grid(values, source), said, units) for name, (values, said, units) in maps.items()}
+            write_attribution_report(scratch[REPORT], notes, drawn, source.grid, result.tracks)
     return result
+
+
+def _window_of(source: Source) -> Window:
+    """A field that had to be remapped keeps its sums on the working grid."""
+    window = source.reference.window
+    return window.regular if isinstance(window, Remap) else window
+
+
+def _on_grid(values: Floats, source: Source) -> Floats:
+    maps = source.reference.window.on_grid(values.astype(np.float32).reshape(-1, *values.shape[-2:]))
+    return maps if values.ndim == 3 else maps[0]
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
@@ -168,10 +182,13 @@ def _maps(found: Attribution, placing: Placing, source: Source) -> dict[str, tup
 
 def _member_shares(found: Attribution, source: Source) -> xr.DataArray:
     shares = _ratio(found.by_member[:, 1], found.by_member[:, 0]) * (np.nan if _is_signed(found) else 1)
-    placed = np.array([source.reference.window.placed(one.astype(np.float32), np.nan) for one in shares])
+    placed = np.array([_window_of(source).placed(one.astype(np.float32), np.nan) for one in shares])
     labels = Dimensions.of(source.timeline, source.timeline).axes[MEMBER]
     return xr.DataArray(
-        placed, {MEMBER: labels}, (MEMBER, "lat", "lon"), attrs={"long_name": "each member's share", "units": "1"}
+        placed,
+        {MEMBER: labels},
+        (MEMBER, *_window_of(source).dims),
+        attrs={"long_name": "each member's share", "units": "1"},
     )
 
 
@@ -202,7 +219,7 @@ def _notes(source: Source, masks: Masks, placing: Placing, steps: Steps, found: 
     rows = np.flatnonzero(used)
     between, (total, ar_total) = (
         np.count_nonzero(~used[rows[0] : rows[-1]]),
-        (found.sums[:, :2] * source.grid.areas()).sum(axis=(0, 2, 3)),
+        (found.sums[:, :2] * source.reference.window.areas()).sum(axis=(0, 2, 3)),
     )
     is_finer = between and placing.usual < masks.cadence
     gaps = not source.timeline.is_several and (

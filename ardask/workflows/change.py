@@ -26,9 +26,9 @@ from ardask.core.region import WHOLE_INPUT
 from ardask.core.words import counted
 from ardask.detectors.cadence import own_cadence
 from ardask.engine.store import stored_timeline
-from ardask.fields.window import Window, window_in
 from ardask.formats.containers import library_lock
 from ardask.formats.stores import CATALOGUE_STORE, read_attributes
+from ardask.grids.window import Window, window_in
 from ardask.tabular.tables import write_csv
 
 _MAPS, _TABLE = "change.nc", "change.csv"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
+from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, RegionLike
 from ardask.core.timeline import Timeline, format_duration
 from ardask.core.words import counted
@@ -17,7 +18,7 @@ from ardask.engine.covering import UncoveredError
 from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.lineage import notes_on_making
 from ardask.fields.naming import names_in, var_text, with_roles
-from ardask.fields.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, SURFACE_PRESSURE, WATER_VAPOUR, Quantity
+from ardask.fields.quantities import CATALOGUE, COVERAGE, DOMAIN, IVT, IWV, SURFACE_PRESSURE, WATER_VAPOUR, Quantity
 from ardask.fields.recipes import leading
 from ardask.formats.containers import AbsentError
 from ardask.reading.indexing import NothingFoundError
@@ -83,6 +84,8 @@ def check_archive(
 
     for quantities, area in ((WATER_VAPOUR, region), ((IVT,), everywhere), (CATALOGUE, region)):
         attempt(quantities, area)
+    if not (found or region) and IWV in failures and failures[IWV].faults and _is_a_domain(inputs, cluster, selection):
+        attempt(WATER_VAPOUR, everywhere)
     if not found:
         # The failure that says more than that its variable is not there.
         plainest = min(
@@ -95,6 +98,14 @@ def check_archive(
             attempt(quantities, everywhere)
     unused = [why for path, why in passed_over[0].items() if all(path in other for other in passed_over)]
     return _together(found, [fault for one in failures.values() for fault in one.faults], unused)
+
+
+def _is_a_domain(inputs: Inputs, cluster: Cluster, selection: Mapping[str, Any]) -> bool:
+    """A regional model's, which nobody would expect to cover the default region."""
+    try:
+        return bool(open_source(inputs, WHOLE_INPUT, cluster.map, **selection).grid.own_cells)
+    except ArdaskError:
+        return False
 
 
 def _uncovered(inputs: Inputs, tags: Source, cluster: Cluster, selection: Mapping[str, Any]) -> list[str]:
@@ -118,19 +129,20 @@ def _together(found: dict[Quantity, Findings], refusals: list[str], unused: list
 
 def _check(source: Source, cluster: Cluster) -> Findings:
     quantity, timeline, reference = source.quantities[0], source.timeline, source.reference
-    found = collect(_MissingCells(quantity), source, source.blocks(), cluster, also=[PROBLEM])
+    found = collect(_MissingCells(quantity, source.grid), source, source.blocks(), cluster, also=[PROBLEM])
     failed = found[PROBLEM] != ""
     unreadable = list(dict.fromkeys([*source.problems, *found[PROBLEM][failed]]))
+    own_grid = reference.window if source.grid.own_cells else " x ".join(map(str, reference.window.shape))
     facts = {
         "files": f"{source.file_count:,}",
         "variable": f"{reference.variable} ({quantity.title}) in {reference.path}",
         "units": reference.units or ("none given" + (f", taken as {quantity.units}" if quantity.units else "")),
-        "grid": f"{len(reference.window.lat)} x {len(reference.window.lon)}; in {source.region.name}, {source.grid}",
+        "grid": f"{own_grid}; in {source.region.name}, {source.grid}",
         "period": f"{timeline.period} ({timeline.calendar})",
         "steps": f"{len(timeline):,}",
         "cadence": format_duration(timeline.cadence) if timeline.cadence else "none: one step",
     }
-    notes = [*_duplicates(source), *notes_on_making(source.lineage)]
+    notes = [*_duplicates(source), *notes_on_making(source.lineage), *source.remarks]
     if source.superseded:
         notes.append(f"a reprocessed MERRA-2 stream supersedes {counted(source.superseded, 'step')}")
     return Findings(facts, notes, unreadable + _gaps(timeline) + _holes(source, found["missing"] * ~failed))
@@ -141,6 +153,7 @@ class _MissingCells(Stage):
     activity = "checking"
 
     quantity: Quantity
+    grid: Grid
 
     @property
     def reads(self) -> Collection[str]:
@@ -152,6 +165,9 @@ class _MissingCells(Stage):
 
     def __call__(self, block: Block) -> Arrays:
         expected = block.fields.get(DOMAIN.key, block.fields.get(COVERAGE.key, True))
+        if self.grid.covered is not None:
+            # A nest that moves leaves other cells out at each step.
+            expected = expected & self.grid.covered & (not self.grid.moves)
         return {"missing": np.count_nonzero(np.isnan(block.fields[self.quantity.key]) & expected, axis=(1, 2))}
 
 

@@ -195,8 +195,9 @@ def open_fields(inputs: Inputs, fields: tuple[Quantity, ...], cluster: Cluster, 
     except (NothingFoundError, AbsentError) as error:
         if getattr(error, "faults", None) or with_roles(var_text(selection.get("var"))) or fields[0] == IWV:
             raise
+        kept: dict[str, Any] = {name: selection.get(name) for name in ("exclude", "grid", "working_grid")}
         try:
-            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, exclude=selection.get("exclude"), several=True)
+            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, several=True, **kept)
         except ArdaskError:
             raise error from None
         # Humidity on levels gives water vapour too, but what it lacks has been said better.

@@ -13,7 +13,7 @@ import xarray as xr
 from ardask.catalogue.dimensions import Dimensions
 from ardask.catalogue.folder import Catalogue, Catalogues, joint_file, require_ours
 from ardask.catalogue.memory import remembered, remembered_region
-from ardask.catalogue.tags import Painter
+from ardask.catalogue.tags import ATTRIBUTES, Painter
 from ardask.climate.file import Given
 from ardask.core.choices import ALL, CONSENSUS
 from ardask.core.errors import ArdaskError
@@ -61,10 +61,10 @@ def tag_rivers(
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
         climatology: As for `detect_rivers`. If one is needed and none is given, it is made at once, and not lazily.
         probabilities: Also give `ar_probability`; or with the scheme persistence, `ar_persistence`.
-        **selection: `var`, `start`, `end`, `every`, `member` and `issued`.
+        **selection: `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
 
     Returns:
-        On the input's own grid: `ar_binary_tag`, which is 1 inside an AR, 0 outside and NaN where that is unknown or
+        On the input's own cells: `ar_binary_tag`, which is 1 inside an AR, 0 outside and NaN where that is unknown or
             not covered; and `ar_binary_mask`, which is 1 where the detector looks. Members and forecasts have
             dimensions of their own.
     """
@@ -89,12 +89,17 @@ def tag_rivers(
     if detection.decide:
         found = apply(detection.decide, found, source.blocks())
     painter = Painter(detection.footprint, window, probabilities)
-    tags = apply(painter, found, in_blocks(len(source), block_length(window.whole))).dataset()
+    tags = apply(painter, found, in_blocks(len(source), block_length(window))).dataset()
+    tags = tags.assign_coords(window.coords(source.timeline.seconds))
+    for one in tags.values():
+        one.attrs |= {name: value for name, value in window.attributes.items() if name != "coordinates"}
     if source.timeline.series is not None:
         tags = Dimensions.of(source.timeline, source.timeline).unstacked(tags)
+    if not source.grid.moves:
+        tags[COVERAGE.key] = window.dims, painter.coverage(), ATTRIBUTES[COVERAGE.key]
     tags[TAGS.key].attrs["scheme"] = detector.name
-    return tags.reset_coords(COVERAGE.key).assign_attrs(
-        record_of(detector, detection.footprint, describe(DETECTIONS, detector.identity, source))
+    return tags.assign_attrs(
+        record_of(detector, detection.footprint, describe(DETECTIONS, detector.identity, source)) | window.record
     )
 
 
@@ -140,7 +145,7 @@ def detect_rivers(
         forget_lost: Go on without damaged steps whose files are gone.
         every: Keep the first step of each such interval, such as 6h.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start`, `end`, `member` and `issued`.
+        **selection: `var`, `start`, `end`, `member`, `issued`, `grid` and `working_grid`.
     """
     if output is None:
         raise ArdaskError("a catalogue needs a folder; give output=, or use tag_rivers for masks in memory")

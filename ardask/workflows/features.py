@@ -17,6 +17,7 @@ from ardask.fields.naming import Var
 from ardask.fields.quantities import IWV, WATER_VAPOUR
 from ardask.fields.stamps import NoTimeError
 from ardask.formats.stores import FEATURES
+from ardask.grids.remap import Remapping
 from ardask.kernels.flood import level_count
 from ardask.models.extractor import Extractor, coarsened_grid
 from ardask.reading.arrays import INHERITED, REGION, Data, region_of, wrap_array
@@ -56,6 +57,8 @@ def extract_features(
     step: float = DEFAULT_LEVEL_STEP,
     resolution: float | None = None,
     var: Var | None = None,
+    grid: PathLike | None = None,
+    working_grid: float | None = None,
 ) -> xr.Dataset:
     """The features of any water vapour, lazily, as a Dataset with the variables of a feature store.
 
@@ -65,18 +68,22 @@ def extract_features(
         step: Between the region filter's levels, in kg m-2. It must divide 60.
         resolution: First average the input to cells of so many degrees.
         var: The variable, if its name is not known.
+        grid: The file with the coordinates of a mesh that has none.
+        working_grid: The spacing in degrees to which a grid that is not regular is remapped.
     """
     source: Source
-    has_times = True
+    has_times, remapping = True, Remapping.of(grid, working_grid)
     if isinstance(array, Data):
         chosen = load_region(region) if region else region_of(array)
         try:
-            source = wrap_array(array, chosen, WATER_VAPOUR, var)
+            source = wrap_array(array, chosen, WATER_VAPOUR, var, remapping)
         except NoTimeError:
-            source, has_times = wrap_array(array, chosen, WATER_VAPOUR, var, timeless=True), False
+            source, has_times = wrap_array(array, chosen, WATER_VAPOUR, var, remapping, timeless=True), False
         require_one_series(told_apart(source))
     else:
-        source = open_source(array, region, Cluster.ambient().map, var=var).whole()
+        source = open_source(
+            array, region, Cluster.ambient().map, var=var, grid=grid, working_grid=working_grid
+        ).whole()
     features = apply(_extractor(source, step, resolution), source, source.blocks()).dataset()
     features.attrs = describe(FEATURES, {"step": step, "resolution": resolution}, source) | {"complete": True}
     return features if has_times else features.drop_vars("time")

@@ -60,6 +60,8 @@ def plot_rivers(
     projection: str | None = None,
     field: str | None = None,
     var: Var | None = None,
+    grid: PathLike | None = None,
+    working_grid: float | None = None,
     vmin: float | None = None,
     vmax: float | None = None,
     cmap: str | None = None,
@@ -88,6 +90,8 @@ def plot_rivers(
         projection: robinson, polar, equal-area or lat-lon. By default, whichever suits the area.
         field: ivt or iwv. By default IVT, if the input has it.
         var: The field's variable, if its name is not known.
+        grid: The file with the coordinates of a mesh that has none.
+        working_grid: The spacing in degrees to which a grid that is not regular is remapped.
         vmin: The low end of the colour scale, by default 0.
         vmax: The high end, which by default suits the data.
         cmap: One of matplotlib's colour maps. By default YlGnBu, or under several schemes a pale one.
@@ -118,7 +122,13 @@ def plot_rivers(
             save_still(figure, picture, dpi or 200)
         return figure
     period = (start or time, end or time) if not life else (life.start, life.end) if moves else (life.peak, life.peak)
-    showing = open_showing(inputs, viewer, life, Wanted(field, var_text(var), *period), area or viewer.region)
+    showing = open_showing(
+        inputs,
+        viewer,
+        life,
+        Wanted(field, var_text(var), period[0], period[1], grid, working_grid),
+        area or viewer.region,
+    )
     showing = showing[showing.timeline.select(start, end, every)[: None if moves else 1]]
     if not 0 < (count := len(showing.timeline)) <= MOST_FRAMES:
         raise ArdaskError(
@@ -208,6 +218,12 @@ class Wanted:
     var: str | None
     start: Any
     end: Any
+    grid: PathLike | None = None
+    working_grid: float | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"var": self.var, "grid": self.grid, "working_grid": self.working_grid}
 
     @property
     def fields(self) -> list[str]:
@@ -239,7 +255,7 @@ def open_showing(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: Want
         for box, name in product(filter(None, (area, WHOLE_INPUT)), wanted.fields):
             try:
                 source = open_source(
-                    part, box, Cluster.ambient().map, _QUANTITIES[name], var=wanted.var, **viewer.series
+                    part, box, Cluster.ambient().map, _QUANTITIES[name], **wanted.options, **viewer.series
                 )
                 if not masks:
                     return Showing(wanted.of(source, "the input runs"), None, viewer, life)
@@ -251,7 +267,7 @@ def open_showing(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: Want
         raise clear[0]
     try:
         tags = open_source(
-            inputs, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE, var=wanted.var, **viewer.series
+            inputs, WHOLE_INPUT, Cluster.ambient().map, CATALOGUE, **wanted.options, **viewer.series
         ).whole()
     except ArdaskError:
         tags = None

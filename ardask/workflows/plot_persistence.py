@@ -27,10 +27,11 @@ def explain_step(
     inputs: Inputs,
     catalogue: Catalogue | PathLike,
     region: RegionLike | None,
-    var: Var | None,
     time: Any,
     event: int | None,
     track: int | None,
+    var: Var | None = None,
+    **remapping: Any,
 ) -> Figure:
     """The merge tree is made again from the whole map, with the catalogue's settings."""
     viewer = viewer_of(catalogue)
@@ -42,11 +43,12 @@ def explain_step(
     scheme = Persistence({name: viewer.parameters[name] for name in Persistence.known})
     life = chosen_life(viewer, time, event, track)
     when = life.peak if life else time
-    wanted = Wanted("ivt", var_text(var) or viewer.parameters["var"], when, when)
+    wanted = Wanted("ivt", var_text(var) or viewer.parameters["var"], when, when, **remapping)
     frame = next(open_showing(inputs, viewer, life, wanted, None)[:1].frames())
     assert frame.grid
     assert frame.rivers
     ivt, sphere, footprint = frame.fields[IVT.key], merging.sphere_of(frame.grid), scheme.footprint(frame.grid)
+    ivt = np.where(np.isnan(ivt) if frame.grid.moves else frame.grid.beyond, np.float32(0), ivt)
     packed = merging.persistence(ivt, sphere, scheme.ramps, footprint.least)
     if not np.array_equal(footprint.tags(packed, frame.grid) == 1, frame.rivers.numbers > 0):
         raise ArdaskError(

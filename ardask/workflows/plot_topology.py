@@ -13,7 +13,6 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike
 from ardask.core.region import RegionLike
 from ardask.engine.cluster import Cluster
-from ardask.fields.naming import Var
 from ardask.fields.quantities import IWV
 from ardask.figures.maps import Map
 from ardask.figures.pictures import picture_file, save_still
@@ -38,9 +37,9 @@ def plot_step(
     time: Any = None,
     event: int | None = None,
     track: int | None = None,
-    var: Var | None = None,
     step: float = DEFAULT_LEVEL_STEP,
     dpi: float = 110,
+    **options: Any,
 ) -> Figure:
     """Draw the topology of one step.
 
@@ -56,26 +55,28 @@ def plot_step(
             no missing cell.
         event: Its number in the catalogue's events.csv, for its peak.
         track: Likewise, of tracks.csv.
-        var: The variable, if its name is not known.
         step: Between the levels of the filter of water vapour.
         dpi: Of the output.
+        **options: `var`, `grid` and `working_grid`.
     """
     picture = picture_file(output)
     if catalogue is None:
         if event is not None or track is not None:
             raise ArdaskError("--event and --track need a --catalogue")
-        figure = _of_water_vapour(inputs, region, time, var, step)
+        figure = _of_water_vapour(inputs, region, time, step, options)
     elif step != DEFAULT_LEVEL_STEP:
         raise ArdaskError("--step is for the panels of water vapour, and cannot go with --catalogue")
     else:
-        figure = explain_step(inputs, catalogue, region, var, time, event, track)
+        figure = explain_step(inputs, catalogue, region, time, event, track, **options)
     if picture:
         save_still(figure, picture, dpi)
     return figure
 
 
-def _of_water_vapour(inputs: Inputs, region: RegionLike | None, time: Any, var: Var | None, step: float) -> Figure:
-    source = open_source(inputs, region, Cluster.ambient().map, var=var)
+def _of_water_vapour(
+    inputs: Inputs, region: RegionLike | None, time: Any, step: float, options: dict[str, Any]
+) -> Figure:
+    source = open_source(inputs, region, Cluster.ambient().map, **options)
     candidates = source.timeline.select(time, time)[:_MOST_SEARCHED]
     if not len(candidates):
         raise ArdaskError(

@@ -79,7 +79,7 @@ def score_catalogue(
         rule: What makes a step an AR there: both, linked or, by default, landfall.
         var: The reference's variable.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **period: `start`, `end`, `every`, `member` and `issued`.
+        **period: `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     cluster, area = cluster or Cluster.ambient(), load_region(region) if region else WHOLE_INPUT
     if rule and not area.coast:
@@ -89,7 +89,8 @@ def score_catalogue(
         ResultFile.claimed(Path(output, name), "part of a scoring") for name in ("scores.csv", "report.html") if output
     ]
     ours = open_tags(catalogue, area, cluster, rule=rule, several=True, **period).whole()
-    theirs = open_tags(against, area, cluster, rule=rule, var=var, several=True).whole()
+    remapping = {name: period.get(name) for name in ("grid", "working_grid")}
+    theirs = open_tags(against, area, cluster, rule=rule, var=var, several=True, **remapping).whole()
     common = CommonGrid.of(ours.grid, theirs.grid)
     shore = Shore.of(common.grid)
     if area.coast:

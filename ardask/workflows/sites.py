@@ -81,7 +81,7 @@ def measure_sites(
         at: A table of `name`, `lat` and `lon`; GeoJSON; a shapefile; or anything with a `__geo_interface__`.
         output: A folder for series.csv, spells.csv and report.html.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: The data's `var`, `start`, `end`, `every`, `member` and `issued`.
+        **selection: The data's `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     # matplotlib is slow to import, and the workers load this module too.
     from ardask.answers.reports import write_sites_report

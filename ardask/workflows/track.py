@@ -1,5 +1,6 @@
 """Objects, tracks and landfalls from anyone's masks."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def track_rivers(
         forget_lost: Go on without damaged steps whose files are gone.
         every: Keep the first step of each such interval, such as 6h.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start` and `end`. A name with a role is one of the data's.
+        **selection: `var`, `start`, `end`, `grid` and `working_grid`. A name with a role is one of the data's.
     """
     folder, cluster = Path(output), cluster or Cluster.ambient()
     require_ours(folder)
@@ -66,18 +67,22 @@ def track_rivers(
         # A piece that is too short to show its coverage has that of the rest, and wherever it has a tag.
         source = replace(source, coverage=earlier | ever(TAGS, source, cluster), is_coverage_inferred=True)
     detector = GivenTags.of(source, reach(source, cluster), made)
-    strengths = None if data is None else _open_strengths(data, source, cluster, with_roles(var))
+    strengths = None if data is None else _open_strengths(data, source, cluster, with_roles(var), selection)
     source = with_strengths(source, strengths, (IVT, IWV, EAST_IVT, NORTH_IVT))
     return build_catalogues(source, {folder: detector}, coast, options, cluster)[0]
 
 
-def _open_strengths(data: Inputs, tags: Source, cluster: Cluster, var: str | None) -> Source:
+def _open_strengths(
+    data: Inputs, tags: Source, cluster: Cluster, var: str | None, selection: Mapping[str, Any]
+) -> Source:
     """Water vapour stands in only for transport that is not there, never for transport that is broken."""
     box, named = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon)), names_in(var, IVT)
+    options: dict[str, Any] = {name: selection.get(name) for name in ("grid", "working_grid")}
+    options |= {"var": var, "several": True}
     if named.keys() != {IWV}:
         try:
-            return open_source(data, box, cluster.map, FLUX, var=var, several=True)
+            return open_source(data, box, cluster.map, FLUX, **options)
         except (NothingFoundError, AbsentError) as error:
             if getattr(error, "faults", None) or named.keys() - {IWV, HUMIDITY, SURFACE_PRESSURE}:
                 raise
-    return open_source(data, box, cluster.map, (IWV,), var=var, several=True)
+    return open_source(data, box, cluster.map, (IWV,), **options)
