@@ -38,6 +38,7 @@ nav:
       - recipes.md
   - Catalogues:
       - inputs.md
+      - grids.md
       - regions.md
       - Schemes: schemes.md
       - climatology.md

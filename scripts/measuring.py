@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,3 +51,15 @@ def header(*cells: str) -> None:
     print()
     row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def publish(page: str, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table as its rows come, and then write it between its marks in a page of the manual."""
+    lines = ["| " + " | ".join(columns) + " |", "|---" * len(columns) + "|"]
+    print("", *lines, sep="\n")
+    for cells in rows:
+        lines.append("| " + " | ".join(map(str, cells)) + " |")
+        print(lines[-1], flush=True)
+    path, start, end = Path(__file__).parents[1] / "docs" / page, f"<!-- {name} -->\n", "<!-- end -->"
+    before, rest = path.read_text().split(start)
+    path.write_text(before + start + "\n".join(["", *lines, "", rest[rest.index(end) :]]))

@@ -78,7 +78,7 @@ def test_a_domains_edge_ends_an_ar_as_a_boxs_does(tmp_path):
         assert masks.ar_binary_tag.notnull().all()
         assert masks.ar_binary_mask.all()
         assert masks.ar_binary_tag.isel(rlon=0).any()
-        assert catalogues[name].objects.at_edge.all()
+        assert catalogues[name].tracks.cut_short.all()
     # tempest looks only where its ring of 10 degrees is within the domain.
     looks = tags_of(catalogues["tempest"]).ar_binary_mask
     assert not looks.where((abs(looks.rlat) > 16) | (looks.rlon < -2) | (looks.rlon > 16), 0).any()

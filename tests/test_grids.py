@@ -171,6 +171,8 @@ def test_a_mesh_may_have_its_coordinates_in_a_file_of_its_own(form, given_as, tm
 def test_a_mesh_that_is_not_the_datas_is_refused(given_as, tmp_path):
     bare, own = models.mesh(listed=False), mesh_file("icon")
     shuffled = own.isel(cell=np.random.default_rng(1).permutation(own.sizes["cell"]))
+    true_axes = models.regular(3)
+    true_axes.lat.attrs["units"] = "degrees_north"
     cases = [
         (bare, None, "no coordinates.*--grid"),
         (bare, own.isel(cell=slice(9_000)), "has 16,000 cells, and .* has 9,000"),
@@ -182,6 +184,7 @@ def test_a_mesh_that_is_not_the_datas_is_refused(given_as, tmp_path):
         (models.healpix(said="?"), None, "unknown order"),
         (models.healpix().isel(cell=slice(5000)), None, "not all those of the HEALPix grid"),
         (models.rotated().drop_vars("crs"), None, "rotated grid"),
+        (models.with_mapping(true_axes, models.POLE), None, "on true latitudes by its axis's units"),
         (models.mesh().pipe(lambda data: data.assign_coords(lat=data.lat * 0, lon=data.lon * 0)), None, "are empty"),
     ]
     for number, (data, mesh, cause) in enumerate(cases):

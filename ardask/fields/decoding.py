@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.types import Maps, Rows
-from ardask.fields.plausible import MARKS, Checks, ImplausibleError, is_wrapped
+from ardask.fields.plausible import Checks, ImplausibleError, is_wrapped
 from ardask.fields.quantities import HUMIDITY, LOGARITHM, TAGS, Quantity
 from ardask.formats.containers import Attributes
 from ardask.formats.packing import ANY_FILL, NUMBERS, declared, unpacker
@@ -19,6 +19,7 @@ from ardask.grids.window import Window
 BLANK = "unwritten_value"  # an attribute of our own, for an array that xarray has already unpacked
 PACKING = frozenset(("units", "long_name", "description", "_Unsigned", BLANK, *NUMBERS))
 _OBJECT_NUMBERS = re.compile(r"shape|track|object|blob|(\b|_)ids?\b", re.IGNORECASE)
+_MARKS = np.array([-99, -99.9, -99.99, -999, -999.9, -9999, -9999.9, -99999, 9999, 9999.9, 99999], np.float32)
 _TESTS = {"==": np.equal, ">=": np.greater_equal, ">": np.greater}
 
 
@@ -34,7 +35,7 @@ def _without_marks(values: NDArray[np.float32]) -> NDArray[np.float32]:
     low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     if max(-low, high) >= ANY_FILL:
         values[np.abs(values) >= ANY_FILL] = np.nan
-    for mark in (one for one in MARKS if low <= one <= high):
+    for mark in (one for one in _MARKS if low <= one <= high):
         values[values == mark] = np.nan
     return values
 

@@ -11,11 +11,11 @@ from ardask.core.land import land_share
 from ardask.core.types import Maps
 from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT, Quantity
 from ardask.formats.packing import ANY_FILL
-from ardask.kernels.marks import Bounds, distinct, extent, surroundings, suspects
+from ardask.kernels.marks import Bounds, distinct, possible_marks, surroundings, suspects
 
-MARKS = np.array([-99, -99.9, -99.99, -999, -999.9, -9999, -9999.9, -99999, 9999, 9999.9, 99999], np.float32)
 _LEAST_SEEN = 0.1  # of the map
 _FEW_VALUES = 20
+_SAMPLE = 100_000  # cells
 _MOST_MARKS = 6  # in one map
 _MOST_EXTREME_KM2 = 1e6  # a tropical cyclone's core is far smaller
 
@@ -58,29 +58,25 @@ class Checks:
         """Likewise for cells in any order. There a mark is a value that is far commoner than all those near it."""
         low, high = self.quantity.limits
         for field in maps:
-            least, most, zeros = extent(field.ravel())
-            if max(-least, most) >= ANY_FILL:
-                field[np.abs(field) >= ANY_FILL] = np.nan
-                least, most, zeros = extent(field.ravel())
-            impossible = [one for one in (least, most) if one < low or one > high]
-            usual = [one for one in (*MARKS, 999, 999.9, self.blank or np.nan) if least <= one <= most]
-            for value in {*map(np.float32, impossible + usual + ([0] if zeros > _FEW_VALUES else []))}:
-                if self._is_spike(field, value):
-                    field[field == value] = np.nan
-            if impossible:
-                least, most, _ = extent(field.ravel())
-                if least < low or most > high:
-                    self._require_size(field)
+            values = possible_marks(field.ravel(), np.float32(low), np.float32(high), np.float32(self.blank))
+            if (is_fill := np.abs(values) >= ANY_FILL).any():
+                field[np.abs(field) >= ANY_FILL], values = np.nan, values[~is_fill]
+            for value, count in distinct(values, _MOST_MARKS):
+                if self._is_spike(field, value, count):
+                    field[field == value], values = np.nan, values[values != value]
+            if ((values < low) | (values > high)).any():
+                self._require_size(field)
 
-    def _is_spike(self, field: Maps, value: np.float32) -> bool:
-        if (count := np.count_nonzero(field == value)) < 2:
+    def _is_spike(self, field: Maps, value: np.float32, count: int) -> bool:
+        if count < 2:
             return False
-        near = np.count_nonzero(np.abs(field - value) <= self.quantity.cliff / 4) - count
-        others = field[(field != value) & ~np.isnan(field)] if count > near else field[:0]
-        is_possible = self.quantity.limits[0] <= value <= min(self.quantity.limits[1], 998)
+        stride = 1 + field.size // _SAMPLE
+        others = (sample := field.ravel()[::stride])[(sample != value) & ~np.isnan(sample)]
+        if count <= stride * np.count_nonzero(np.abs(others - value) <= self.quantity.cliff / 4):
+            return False
         # A drawn shape stands on a plateau too, but is small or has few values.
-        is_drawn = is_possible and not (len(others) > _LEAST_SEEN * field.size and _is_varied(others))
-        return bool(count > near and not is_drawn)
+        is_possible = self.quantity.limits[0] <= value <= min(self.quantity.limits[1], 998)
+        return not is_possible or (len(others) > _LEAST_SEEN * len(sample) and _is_varied(others))
 
     def require_size(self, maps: Maps) -> None:
         """For maps that were made from clean ones."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -42,20 +43,29 @@ def find_cells(container: Container, name: str, mesh: str | None, has_axes: bool
     }
     named, mapping = str(said.get("coordinates", "")).split(), mapping_of(container, said.get("grid_mapping"))
     others = [one for one in container.names if one != name and (not has_axes or one in named or is_named_as_one(one))]
-    if pair := next((one for one in pairs_in(container, others, named) if set(one.dims) <= sizes.keys()), None):
+    pairs = (one for one in pairs_in(container, others, named) if set(one.dims) <= sizes.keys())
+    # Beside two axes, a mere list of places is something else, such as the track of a storm.
+    if pair := next((one for one in pairs if len(one.dims) > 1 or not has_axes), None):
         return _listed_cells(container, pair, mapping, sizes, mesh)
-    # A file that was regridded may keep the mapping that it once had.
-    is_stale = has_axes and any(
-        "north" in str(container[dim].attributes(["units"])) for dim in sizes if dim in container.names
-    )
-    if mapping and not (is_stale and mapping.name not in str(said.get("grid_mapping"))):
+    if mapping and not (has_axes and _says_true_north(container, sizes)):
         return (healpix_cells if mapping.kind == HEALPIX else projected_cells)(container, mapping, sizes)
+    # A file that was regridded may keep the mapping that it once had.
+    if mapping and mapping.name in str(said.get("grid_mapping")):
+        raise ArdaskError(
+            f"is on {mapping.kind} by its grid_mapping, and on true latitudes by its axis's units; remove the "
+            "grid_mapping attribute if it was regridded, or else give that axis the units 'degrees'"
+        )
     if has_axes:
         return None
     if mesh:
         dims = _dims_for(sizes, sizes_in(mesh))
         return cells_in(mesh, dims, tuple(sizes[dim] for dim in dims), container.attributes([UUID]).get(UUID))
     raise ArdaskError(_without_coordinates(sizes))
+
+
+def _says_true_north(container: Container, dims: Iterable[str]) -> bool:
+    axes = (container[dim].attributes(("units", "standard_name")) for dim in dims if dim in container.names)
+    return any("north" in str(one.get("units")) and one.get("standard_name") != "grid_latitude" for one in axes)
 
 
 def _listed_cells(

@@ -78,12 +78,16 @@ class Remap(Window):
     @property
     def record(self) -> dict[str, Any]:
         given = {SPACING: self.spacing} if self.is_spacing_given else {}
-        return {"working_grid": f"{self.spacing:g} degrees, remapped from {self}", **given}
+        return {"working_grid": f"{self._degrees}, remapped from {self}", **given}
 
     @property
     def notes(self) -> list[str]:
         how = ", and moves" if self.grid.moves else ""
-        return [f"The input is on {self}{how}. It was remapped to a working grid of {self.spacing:g} degrees."]
+        return [f"The input is on {self}{how}. It was remapped to a working grid of {self._degrees}."]
+
+    @property
+    def _degrees(self) -> str:
+        return "1 degree" if self.spacing == 1 else f"{self.spacing:g} degrees"
 
     def __str__(self) -> str:
         return f"{self.kind} of {' x '.join(f'{size:,}' for size in self.shape)} cells"
@@ -138,7 +142,10 @@ class Remap(Window):
         pairs = values.ravel()[_distant_neighbours(self.path)]
         pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
         # Where all is calm along those seams, they tell nothing.
-        if pairs.shape[1] < 50 or not (pairs.std(axis=1) > 0.3 * np.nanstd(values.ravel()[::97])).all():
+        if (
+            pairs.shape[1] < 50
+            or not (pairs.std(axis=1) > 0.3 * np.nanstd(values.ravel()[:: 1 + values.size // 5000])).all()
+        ):
             return
         if np.min(np.corrcoef(pairs)) < _LEAST_LIKENESS:
             remedy = "correct its order, nested or ring" if self.mapping else "give --grid the grid file of this run"
@@ -268,4 +275,4 @@ def _distant_neighbours(path: Path) -> NDArray[np.uint32]:
     starts, cells = cache.read(path, *[*cache.names_at(0)][:2])
     held = np.flatnonzero(np.diff(starts) > 1)
     pairs = np.array([cells[starts[held]], cells[starts[held + 1] - 1]])
-    return pairs[:, np.argsort(pairs[1] - pairs[0], kind="stable")[-max(400, pairs.shape[1] // 100) :]]
+    return pairs[:, np.argsort(pairs[1] - pairs[0], kind="stable")[-min(max(400, pairs.shape[1] // 100), 4000) :]]

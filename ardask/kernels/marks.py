@@ -107,18 +107,25 @@ def distinct(values: NDArray[np.float32], most: int) -> Iterator[tuple[np.float3
     return zip(found[order], counts[order].tolist(), strict=True)
 
 
+@inlined
+def _may_be_mark(value: np.float32, low: np.float32, high: np.float32, blank: np.float32) -> bool:
+    size = abs(value)
+    is_nines = (value == np.float32(-99)) | (value == np.float32(-99.9)) | (value == np.float32(-99.99))
+    is_nines |= (size == np.float32(999)) | (size == np.float32(999.9))
+    is_nines |= (size == np.float32(9999)) | (size == np.float32(9999.9))
+    return bool(is_nines | (value == 0) | (value == blank) | (value < low) | (value > high))
+
+
 @compiled
-def extent(values: Maps) -> tuple[float, float, int]:
-    """The least and the greatest that are known, and how many are 0."""
-    least, most, zeros = np.int32(2**31 - 1), np.int32(-(2**31)), 0
-    for bits in values.view(np.int32):
-        # As whole numbers in the same order, whose extremes the compiler will vectorise.
-        size = np.int32(bits & 0x7FFFFFFF)
-        rank, is_known = np.int32(-size if bits < 0 else size), size <= 0x7F800000
-        least = min(least, rank if is_known else np.int32(2**31 - 1))
-        most = max(most, rank if is_known else np.int32(-(2**31)))
-        zeros += size == 0
-    if least > most:
-        return np.nan, np.nan, 0
-    ends = np.abs(np.array([least, most], np.int32)).view(np.float32)
-    return np.sign(least) * ends[0], np.sign(most) * ends[1], zeros
+def possible_marks(values: Maps, low: np.float32, high: np.float32, blank: np.float32) -> Maps:
+    """Those that are out of these limits, or are zero, blank or nines."""
+    found, count = np.empty(len(values), np.float32), 0
+    for start in range(0, len(values), 1024):
+        # A stretch is first only counted, which the compiler can vectorise.
+        stretch, hits = values[start : start + 1024], np.int32(0)
+        for place in range(len(stretch)):
+            hits = np.int32(hits + _may_be_mark(stretch[place], low, high, blank))
+        for value in stretch[: len(stretch) if hits else 0]:
+            if _may_be_mark(value, low, high, blank):
+                found[count], count = value, count + 1
+    return found[:count]
