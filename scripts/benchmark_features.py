@@ -25,7 +25,9 @@ from ardask.core.grid import Grid
 from ardask.kernels.flood import evolution_curves, region_filter
 from ardask.kernels.persistence import PIXEL_WIDTHS, diagrams, images
 
-SOURCE, COAST = ardask.load_region("ne-pacific").masks(Grid(np.arange(19, 56.1, 0.5), -178.75 + 0.625 * np.arange(112)))
+SOURCE, COAST = ardask.load_region("ne-pacific").anchors(
+    Grid(np.arange(19, 56.1, 0.5), -178.75 + 0.625 * np.arange(112))
+)
 ANCHORS = SOURCE | COAST
 library_kernels = partial(libraries.kernels, ANCHORS)
 

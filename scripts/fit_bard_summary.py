@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.cluster import kmeans_plusplus
 
-from ardask.detectors.members import COLUMNS, SUMMARY, read_members
+from ardask.detectors.bard_parameters import COLUMNS, SUMMARY, read_parameter_sets
 
 # Of ln(100 - percentile), half-width and ln(area). Area counts for little, since each cluster keeps several.
 SCALES = np.array([0.06, 3, 0.5])
@@ -24,9 +24,9 @@ def clusters(points: np.ndarray, seed: int) -> tuple[float, np.ndarray]:
     size, means, best = len(points) // CLUSTERS, kmeans_plusplus(points, CLUSTERS, random_state=seed)[0], np.inf
     while True:
         costs = cdist(means, points, "sqeuclidean").repeat(size, axis=0)
-        seats, members = linear_sum_assignment(costs)
-        grouped = points[members].reshape(CLUSTERS, size, -1)
-        if (cost := costs[seats, members].sum()) >= best:
+        seats, sets = linear_sum_assignment(costs)
+        grouped = points[sets].reshape(CLUSTERS, size, -1)
+        if (cost := costs[seats, sets].sum()) >= best:
             return cost, grouped
         means, best = grouped.mean(axis=1), cost
 
@@ -35,7 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("published", type=Path, help="a CSV file of the 1,024 members")
     args = parser.parse_args()
-    percentile, half_width, area = read_members(args.published).T
+    percentile, half_width, area = read_parameter_sets(args.published).T
     points = np.column_stack([np.log(100 - percentile), half_width, np.log(area)]) / SCALES
     grouped = SCALES * min((clusters(points, seed) for seed in range(8)), key=lambda fit: fit[0])[1]
     rest, half_width, _ = grouped.mean(axis=1).repeat(AREAS, axis=0).T

@@ -43,7 +43,7 @@ def test_real_merra2_through_python(shared, expected, block, scheduler):
     fields = ardask.open_archive(shared / "data/real/merra2", block=block)
     with dask.config.set(scheduler=scheduler):
         assert_matches(ardask.extract_features(fields).compute(), expected)
-    masks = ardask.load_region("ne-pacific").masks(Grid(fields.lat.values, fields.lon.values))
+    masks = ardask.load_region("ne-pacific").anchors(Grid(fields.lat.values, fields.lon.values))
     np.testing.assert_array_equal(masks, [expected.source, expected.coast])
 
 

@@ -32,15 +32,15 @@ def global_grid(region, dlat, dlon):
 def test_ne_pacific_is_the_definition_cell_for_cell(spacing):
     region = load_region("ne-pacific")
     grid = global_grid(region, *spacing)
-    np.testing.assert_array_equal(region.masks(grid), oracles.pacific_masks(grid.lat, grid.lon))
+    np.testing.assert_array_equal(region.anchors(grid), oracles.pacific_masks(grid.lat, grid.lon))
 
 
 @pytest.mark.parametrize("name", [name for name in preset_names() if load_region(name).source])
 @pytest.mark.parametrize("spacing", [0.25, 1, 1.875, 2.5])
 def test_presets_keep_their_shape_on_any_grid(name, spacing):
     region = load_region(name)
-    fine = region.masks(global_grid(region, 0.1, 0.1))
-    for mask, reference in zip(region.masks(global_grid(region, spacing, spacing)), fine, strict=True):
+    fine = region.anchors(global_grid(region, 0.1, 0.1))
+    for mask, reference in zip(region.anchors(global_grid(region, spacing, spacing)), fine, strict=True):
         assert ndimage.label(mask, np.ones((3, 3)))[1] == 1
         assert 0.55 < mask.mean() / reference.mean() < 1.45
 
@@ -48,7 +48,7 @@ def test_presets_keep_their_shape_on_any_grid(name, spacing):
 def test_a_region_file_across_180_degrees(tmp_path):
     (tmp_path / "fiji.toml").write_text("\ufeff" + FIJI)
     region = load_region(tmp_path / "fiji.toml")
-    source, coast = region.masks(grid := global_grid(region, 1, 1))
+    source, coast = region.anchors(grid := global_grid(region, 1, 1))
     assert (region.name, grid.shape, source.sum(), coast.sum()) == ("fiji", (21, 21), 4 * 21, 9 + 4)
     assert region.from_dict(region.to_dict()) == region
 

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 import ardask
 from ardask import ArdaskError
-from ardask.detectors.members import COLUMNS
+from ardask.detectors.bard_parameters import COLUMNS
 
 SCHEMES = pytest.mark.parametrize("scheme", ["persistence", "bard", "tempest", "reid"])
 GRIDS = st.tuples(st.integers(5, 14), st.integers(8, 70), st.integers(0, 10**6))

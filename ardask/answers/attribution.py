@@ -25,7 +25,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.series import MEMBER
 from ardask.core.timeline import SEASONS, Timeline, season_of
-from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
+from ardask.core.types import Bools, Floats, Maps, Numbers, Rows
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import run_blocks
 from ardask.fields.quantities import ANY_FIELD
@@ -48,7 +48,7 @@ class Steps(NamedTuple):
 
     first: Rows
     end: Rows
-    is_whole: Mask
+    is_whole: Bools
     weights: Floats
     seasons: Rows
 
@@ -73,7 +73,7 @@ class _Block:
 
     window: Window
     mask_grid: Grid
-    uncovered: Mask | None
+    uncovered: Bools | None
     is_total: bool
     is_partial: bool
     wet: float

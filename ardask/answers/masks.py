@@ -19,7 +19,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Numbers, Rows
+from ardask.core.types import Bools, Numbers, Rows
 from ardask.detectors.cadence import own_cadence
 from ardask.engine.chunks import RaggedArray
 from ardask.engine.cluster import Cluster
@@ -58,9 +58,9 @@ def folder_of(catalogue: AnyCatalogue) -> Path | None:
 @dataclass(frozen=True, eq=False)
 class Masks:
     tags: Source
-    coverage: Mask
+    coverage: Bools
     folder: Path | None
-    kept: Timeline | None  # all the steps of that catalogue
+    all_steps: Timeline | None  # all the steps of that catalogue
 
     @classmethod
     def open(cls, catalogue: AnyCatalogue, cluster: Cluster, member: Any = None, issued: Any = None) -> Self:
@@ -73,11 +73,11 @@ class Masks:
             made = read_attributes(folder / CATALOGUE_STORE)["parameters"]
             region = Region.from_dict(made["region"]) if "model" in made else region
         tags = open_tags(given, region, cluster, several=True).whole()
-        kept = labelled_timeline(folder / CATALOGUE_STORE) if folder else None
-        if kept and kept.is_several:
+        all_steps = labelled_timeline(folder / CATALOGUE_STORE) if folder else None
+        if all_steps and all_steps.is_several:
             # The files also have room for the steps that a member lacks.
-            tags = tags[np.flatnonzero(np.isin(tags.timeline.keys, kept.keys))]
-        return cls(own := among_several(tags, member, issued), reach(own, cluster), folder, kept)
+            tags = tags[np.flatnonzero(np.isin(tags.timeline.keys, all_steps.keys))]
+        return cls(own := among_several(tags, member, issued), reach(own, cluster), folder, all_steps)
 
     @property
     def name(self) -> str:
@@ -98,16 +98,20 @@ class Masks:
     @cached_property
     def _rows(self) -> Rows:
         """Of its steps among the catalogue's."""
-        return rows_among(self.tags, self.kept) if self.kept else np.arange(len(self.tags))
+        return rows_among(self.tags, self.all_steps) if self.all_steps else np.arange(len(self.tags))
 
     @property
     def series(self) -> dict[str, str]:
         """How the catalogue's tables name that of its first step."""
-        return {name: str(own[0]) for name, own in self.kept[self._rows[:1]].columns().items()} if self.kept else {}
+        return (
+            {name: str(own[0]) for name, own in self.all_steps[self._rows[:1]].columns().items()}
+            if self.all_steps
+            else {}
+        )
 
     @cached_property
     def _stored(self) -> RaggedArray | None:
-        return stored_spans(self.folder, self.tags, self.kept) if self.folder and self.kept else None
+        return stored_spans(self.folder, self.tags, self.all_steps) if self.folder and self.all_steps else None
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str] = ()) -> Any:
         """See ``Steps``. A block may be empty, and must then not be read."""
@@ -122,7 +126,7 @@ class Masks:
         """Where each step's begin, and their tracks."""
         if not self.folder or not (path := self.folder / OBJECTS_TABLE).exists():
             return None
-        timeline = self.kept or self.timeline
+        timeline = self.all_steps or self.timeline
         steps = pd.DataFrame({"time": timeline.iso(), **timeline.columns()}).astype(str)
         stamps, counts, tracks, last = pd.MultiIndex.from_frame(steps), np.zeros(len(steps), np.intp), [], 0
         kinds = {"track": np.int32} | dict.fromkeys(steps, str)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ardask.core.errors import ArdaskError
 from ardask.core.timeline import DAY, HOUR, Timeline, common_steps, format_duration, parse_duration
-from ardask.core.types import Floats, Mask, Rows
+from ardask.core.types import Bools, Floats, Rows
 from ardask.detectors.cadence import own_cadence
 from ardask.fields.lineage import SAMPLING
 from ardask.fields.sampling import LONG_MEANS
@@ -109,7 +109,7 @@ class Placing:
     def __str__(self) -> str:
         return self.how if self.are_instants else f"over {format_duration(self.usual)}, {self.how}"
 
-    def steps_in(self, own: Timeline, masks: Timeline, cadence: int, hold: bool) -> tuple[Rows, Rows, Mask]:
+    def steps_in(self, own: Timeline, masks: Timeline, cadence: int, hold: bool) -> tuple[Rows, Rows, Bools]:
         """For each value the first row of the masks and the one after its last, and whether none is missing.
 
         With ``hold``, a value that has no step takes the one before, for as long as that stands.

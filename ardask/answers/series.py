@@ -17,7 +17,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.shapes import shares_of
 from ardask.core.timeline import HOUR, Timeline, common_steps
-from ardask.core.types import Floats, Mask, Rows
+from ardask.core.types import Bools, Floats, Rows
 from ardask.detectors.cadence import own_cadence
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import run_blocks
@@ -46,7 +46,7 @@ class Weights:
     matrix: csr_array  # (site, one of those cells)
 
     @classmethod
-    def of(cls, places: Mapping[str, shapely.Geometry], grid: Grid, whose: str, covered: Mask | None = None) -> Self:
+    def of(cls, places: Mapping[str, shapely.Geometry], grid: Grid, whose: str, covered: Bools | None = None) -> Self:
         found = []
         for name, shape in places.items():
             if (own := shares_of(shape, grid)) is None or (covered is not None and not covered.ravel()[own[0]].all()):
@@ -71,9 +71,9 @@ class _Steps(NamedTuple):
     rows: Rows
     stamps: Any
     series: Mapping[str, Any]  # the columns that name them
-    follows: Mask  # whether each comes right after the one before
+    follows: Bools  # whether each comes right after the one before
     mask_rows: Rows  # or -1
-    is_unjudged: Mask  # whether it lies in a gap of the catalogue, and not merely between two of its steps
+    is_unjudged: Bools  # whether it lies in a gap of the catalogue, and not merely between two of its steps
 
 
 class Part(NamedTuple):

@@ -14,13 +14,13 @@ from ardask.catalogue.tables import Clock, landfall_strength, rounded
 from ardask.catalogue.tracks import Tracks, groups_of
 from ardask.core.grid import EARTH_RADIUS, unit_vectors
 from ardask.core.timeline import HOUR
-from ardask.core.types import Floats, Mask, Numbers, Rows
+from ardask.core.types import Bools, Floats, Numbers, Rows
 
 _SAME_STORM_KM = 500  # between two runs' peaks, for the spell at one to be the other's too
 _NOWHERE, _INLAND, _ASHORE = range(3)  # where an object's strengths are from, the best last
 
 
-def spells(active: Mask, follows: Mask) -> NDArray[np.intp]:
+def spells(active: Bools, follows: Bools) -> NDArray[np.intp]:
     """The first and last row of each unbroken run."""
     continues = follows & np.pad(active[1:] & active[:-1], 1)
     return np.array([np.flatnonzero(active & ~continues[:-1]), np.flatnonzero(active & ~continues[1:])])
@@ -31,7 +31,7 @@ class Events:
     probability: Floats
     threshold: float
     clock: Clock
-    follows: Mask
+    follows: Bools
     tracks: Tracks
     transport: Transport
     inland: Inland | None

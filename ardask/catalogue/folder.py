@@ -18,10 +18,10 @@ from ardask.core.errors import ArdaskError
 from ardask.core.files import PARTIAL, ResultFile
 from ardask.core.series import ISSUED, MEMBER
 from ardask.core.words import counted
-from ardask.detectors.schemes import KEPT_MEMBERS
+from ardask.detectors.schemes import PARAMETERS_COPY
 from ardask.engine.runner import Summary
-from ardask.formats.stores import CATALOGUE_STORE, KEPT_CLIMATOLOGY, STEPS_TABLE, TRANSPORT_STORE
-from ardask.models.model_file import KEPT_MODEL
+from ardask.formats.stores import CATALOGUE_STORE, CLIMATOLOGY_COPY, STEPS_TABLE, TRANSPORT_STORE
+from ardask.models.model_file import MODEL_COPY
 from ardask.tabular.dates import parse_times
 
 EVENTS, REPORT = "events.csv", "report.html"
@@ -170,11 +170,11 @@ def require_ours(folder: Path) -> None:
             STEPS_TABLE,
             EVENTS,
             REPORT,
-            KEPT_MODEL,
+            MODEL_COPY,
             *TABLES,
             FREQUENCY,
-            KEPT_MEMBERS,
-            KEPT_CLIMATOLOGY,
+            PARAMETERS_COPY,
+            CLIMATOLOGY_COPY,
             TRANSPORT_STORE,
         )
         for path in filter(Path.exists, [*(folder / name for name in names), *mask_files(folder)]):

@@ -22,7 +22,7 @@ from ardask.core.inference import FEWEST_YEARS, Moments
 from ardask.core.region import WHOLE_INPUT, Box
 from ardask.core.series import MEMBER, members_in
 from ardask.core.timeline import SEASONS, Timeline, season_of
-from ardask.core.types import Array, Mask
+from ardask.core.types import Array, Bools
 from ardask.fields.quantities import IVT
 from ardask.formats.containers import library_lock
 from ardask.grids.cells import Coordinate
@@ -95,7 +95,7 @@ def write_frequency(
     timeline: Timeline,
     paths: Iterable[Path],
     painter: Painter,
-    coast: Mask,
+    coast: Bools,
     record: Mapping[str, Any],
 ) -> pd.DataFrame:
     """From each year's saved counts, and the record's ``months_of``.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ardask.catalogue.shore import SHORE_EXCESS, SHORE_HEADING, SHORE_IVT, SHORE_IWV, Shore
 from ardask.core.land import SECTORS, landmasses, shore_points
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.engine.stage import ragged
 from ardask.kernels.landfall import strongest_places
 from ardask.reading.streams import Arrays
@@ -34,9 +34,9 @@ class Covered(NamedTuple):
     places: Rows
     objects: Rows
     cells: Rows  # the places' own, or what stands in for them
-    at_edge: Mask
+    at_edge: Bools
 
-    def only(self, chosen: Mask) -> Covered:
+    def only(self, chosen: Bools) -> Covered:
         return Covered._make(one[chosen] for one in self)
 
 
@@ -46,7 +46,7 @@ class Landings:
 
     shore: Shore
     landmass: NDArray[np.int16]  # the largest that it has shore of
-    is_small: Mask
+    is_small: Bools
     onshore: NDArray[np.uint32]
 
     @classmethod

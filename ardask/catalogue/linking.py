@@ -13,7 +13,7 @@ from ardask.catalogue.landing import LANDING, Covered, Landings
 from ardask.catalogue.objects import HIGHEST, MASK
 from ardask.catalogue.shore import SHORE_ARRAYS, SHORE_IWV, Remembering
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Numbers, Rows
+from ardask.core.types import Bools, Numbers, Rows
 from ardask.detectors.interface import FOOTPRINT, PROBABILITY, STEP_OUTPUT, Detection, Footprint
 from ardask.engine.stage import Block, Output, Stage, ragged
 from ardask.kernels.landfall import are_at_edge
@@ -44,7 +44,7 @@ class Linking(Stage):
     detection: Detection
     landings: Landings
     threshold: float
-    coast: Mask
+    coast: Bools
     has_region: bool
 
     @property
@@ -123,7 +123,7 @@ class Linking(Stage):
                 self._covered(step, values_at(spans, cells), cells, unseen if has_edges else None),
             )
 
-    def _covered(self, step: int, owners: Numbers, cells: Rows, unseen: Mask | None) -> Covered:
+    def _covered(self, step: int, owners: Numbers, cells: Rows, unseen: Bools | None) -> Covered:
         """``owners`` numbers the object at each place along the shore, from 1."""
         places, edges = np.flatnonzero(owners > 0), self.landings.shore.grid.edges
         at_edge = np.zeros(len(places), bool) if unseen is None else are_at_edge(cells[places], unseen, edges)
@@ -139,6 +139,6 @@ class Linking(Stage):
         return block.fields[HIGHEST][step] / footprint.unit if HIGHEST in block.fields else float(is_ar)
 
     @cached_property
-    def _uncovered(self) -> Mask:
+    def _uncovered(self) -> Bools:
         footprint = self.detection.footprint
         return np.zeros_like(self.coast) if not footprint or footprint.coverage is None else ~footprint.coverage

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ardask.core.timeline import DAY, UNITS, Timeline
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.core.words import counted
 
 WHOLE_YEAR = 0.95  # of its steps
@@ -35,7 +35,7 @@ def water_year(lat: Any) -> Year:
     return SOUTHERN if np.max(lat) <= 0 else NORTHERN
 
 
-def months_of(timeline: Timeline, known: Mask, cadence: int) -> pd.DataFrame:
+def months_of(timeline: Timeline, known: Bools, cadence: int) -> pd.DataFrame:
     """By ``year`` and ``month``, through a year beyond each end of a record: the month's ``days``, and its steps.
 
     ``given`` counts all those, ``steps`` the known ones, and ``known_days`` is the time that these stand for.

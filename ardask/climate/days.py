@@ -3,7 +3,7 @@
 import numpy as np
 
 from ardask.core.timeline import Timeline
-from ardask.core.types import Floats, Mask, Rows
+from ardask.core.types import Bools, Floats, Rows
 
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 
@@ -13,7 +13,7 @@ def year_length(calendar: str) -> int:
     return 360 if calendar == "360_day" else 365
 
 
-def days_of_year(timeline: Timeline) -> tuple[Rows, Mask]:
+def days_of_year(timeline: Timeline) -> tuple[Rows, Bools]:
     """Each step's, from 0; and whether it is 29 February, which has the number of 1 March."""
     month, day = timeline.field("month"), timeline.field("day")
     if year_length(timeline.calendar) == 360:

@@ -34,7 +34,7 @@ from ardask.core.locks import LOCK, exclusively
 from ardask.core.region import Box
 from ardask.core.revisions import REVISIONS
 from ardask.core.timeline import DAY
-from ardask.core.types import Maps, Mask, Rows
+from ardask.core.types import Bools, Maps, Rows
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.fields.lineage import SAMPLING
@@ -66,7 +66,7 @@ class Record:
         return np.bincount(self.source.timeline.field("month") - 1, minlength=MONTHS)
 
     @cached_property
-    def _has_enough(self) -> Mask:
+    def _has_enough(self) -> Bools:
         """Of each month."""
         timeline, cadence = self.source.timeline, self.source.timeline.cadence or 0
         is_long = np.ptp(timeline.seconds) + cadence >= (_YEARS * year_length(timeline.calendar) - 1) * DAY
@@ -108,12 +108,12 @@ class Record:
 
     def make(self, names: Collection[str], folder: Path, cluster: Cluster) -> Climatology:
         """``folder`` is for the work, which goes on from there. The result stays in it too, until it is removed."""
-        source, stamps = self.source.whole(), self.source.stamps()
+        source, file_states = self.source.whole(), self.source.file_states()
         # Nothing shows whether an array in memory is still the one that it was.
-        is_told = stamps["signature"].all()
+        is_told = file_states["signature"].all()
         settled = source.timeline.keys, source.timeline.calendar, source.grid.lat, source.grid.lon, source.var
         basis = key_of(FORMAT_VERSION, REVISIONS, *settled, source.lineage, is_told or uuid.uuid4())
-        result = folder / f"{key_of(basis, stamps, sorted(names), self.is_short)}.nc"
+        result = folder / f"{key_of(basis, file_states, sorted(names), self.is_short)}.nc"
         folder.mkdir(parents=True, exist_ok=True)
         with naming_a_full_disk(folder), exclusively(folder):
             if not result.exists():

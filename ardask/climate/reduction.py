@@ -151,7 +151,7 @@ class Reduction:
     def __init__(self, source: Source, makers: Sequence[Rowed], basis: str, folder: Path, cluster: Cluster) -> None:
         """``basis`` is a hash of all that the results depend on, but for the files' contents."""
         self._source, self._makers, self._folder, self._cluster = source, makers, folder.absolute(), cluster
-        self._cells, stamps = source.grid.lat.size * source.grid.lon.size, source.stamps()
+        self._cells, file_states = source.grid.lat.size * source.grid.lon.size, source.file_states()
         self._blocks = source.blocks_in_series()
         self._parts: dict[Rowed, list[_Part]] = {}
         for maker in makers:
@@ -161,7 +161,7 @@ class Reduction:
             )
             self._parts[maker] = [
                 _Part(
-                    self._folder / key_of(basis, maker.name, stamps[rows], entries[rows], TILE),
+                    self._folder / key_of(basis, maker.name, file_states[rows], entries[rows], TILE),
                     entries[rows],
                     np.dtype(maker.dtype),
                     -(-cells // TILE),

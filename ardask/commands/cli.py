@@ -19,6 +19,7 @@ COMMANDS = (
     *("demo", "detect", "climatology", "track", "sites", "attribute", "change", "score", "plot", "outlines", "check"),
     *("features", "labels", "train", "compare", "fill"),
 )
+_WITHOUT_A_BUILD = {"gudhi": "Linux on Arm", **dict.fromkeys(("jax", "jaxlib", "optax"), "Intel Macs")}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -50,6 +51,8 @@ def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoRet
         args.run(args)
     except (ArdaskError, OSError) as error:
         sys.exit(f"ardask {args.command}: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"ardask {args.command}: {_lacking(str(error.name).partition('.')[0])}")
     except KeyboardInterrupt:
         print(f"ardask {args.command}: interrupted; run the same command again to go on", file=sys.stderr)
         sys.exit(130)
@@ -61,6 +64,15 @@ def main(command: str | None = None, argv: Sequence[str] | None = None) -> NoRet
     # Or Python would spend a tenth of a small job, as it exits, looking for garbage among the libraries' objects.
     gc.freeze()
     sys.exit(0)
+
+
+def _lacking(library: str) -> str:
+    if platform := _WITHOUT_A_BUILD.get(library):
+        return (
+            f"this needs the library {library}, which is not installed, as on {platform}, where PyPI has no build of "
+            "it; install it from conda-forge, or use a scheme, which needs none"
+        )
+    return f"this needs the library {library}, which is not installed; install ardask again, with its dependencies"
 
 
 def _interrupt_again(unraisable: Any) -> None:

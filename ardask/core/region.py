@@ -195,7 +195,7 @@ class Region:
                     f"region {self.name!r} has no {part}, which this needs; choose another --region, or draw one"
                 )
 
-    def masks(self, grid: Grid) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def anchors(self, grid: Grid) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The source and the coast cells of a grid. Each is empty only if the region has no such part."""
         source, coast = self._cells("source", grid), self._cells("coast", grid)
         if (source & coast).any():

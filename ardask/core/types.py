@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Mask = NDArray[np.bool_]
+Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Maps = NDArray[np.float32]  # their last two axes are latitude and longitude
 Rows = NDArray[np.intp]  # positions in a timeline

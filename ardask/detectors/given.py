@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ardask.core.grid import Grid
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.detectors.interface import Detection, Detector, Footprint, Tagger
 from ardask.engine.stage import Block
 from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
@@ -22,7 +22,7 @@ from ardask.reading.streams import Arrays
 _COVERAGE = "coverage"
 
 
-def earlier_coverage(made: Mapping[str, Any], grid: Grid) -> Mask | None:
+def earlier_coverage(made: Mapping[str, Any], grid: Grid) -> Bools | None:
     if _COVERAGE not in made or made["grid"] != str(grid):
         return None
     bits = np.frombuffer(zlib.decompress(b64decode(made[_COVERAGE])), np.uint8)
@@ -31,11 +31,11 @@ def earlier_coverage(made: Mapping[str, Any], grid: Grid) -> Mask | None:
 
 @dataclass(frozen=True, eq=False)
 class GivenTags(Detector):
-    coverage: Mask  # all that any step has covered. Where one covers less, its cells are missing
+    coverage: Bools  # all that any step has covered. Where one covers less, its cells are missing
     is_fixed: bool = False  # Format 2 stored zeros outside its coverage, which therefore cannot grow.
 
     @classmethod
-    def of(cls, source: Source, coverage: Mask, made: Mapping[str, Any]) -> Self:
+    def of(cls, source: Source, coverage: Bools, made: Mapping[str, Any]) -> Self:
         """``made`` has the attributes of the catalogue's store, if there is one."""
         is_fixed, earlier = bool(made.get("parameters", {}).get("coverage")), earlier_coverage(made, source.grid)
         if earlier is None and made and not (is_fixed or source.is_coverage_inferred):

@@ -25,7 +25,7 @@ from ardask.fields.sampling import DAILY_MEANS, SUB_DAILY
 from ardask.kernels.shares import pack
 from ardask.models.extractor import Extractor
 from ardask.models.model import Model
-from ardask.models.model_file import KEPT_MODEL, load_model, save_model
+from ardask.models.model_file import MODEL_COPY, load_model, save_model
 from ardask.models.scorers import SEASON
 from ardask.models.summary import moisture_note, score_table
 from ardask.reading.opening import thinned
@@ -143,7 +143,7 @@ class LearnedDetector(Detector):
         footprint = Footprint(model.working_grid, model.footprint.threshold) if model.footprint else None
         # Sending a model with every block would cost more than reading it once.
         get = (
-            partial(_load, folder.absolute() / KEPT_MODEL, self.identity["model"]) if folder else partial(_same, model)
+            partial(_load, folder.absolute() / MODEL_COPY, self.identity["model"]) if folder else partial(_same, model)
         )
         extractor = replace(extractor, working_grid=model.working_grid, features=features)
         stages = _Reading(extractor, model.most_unseen), _Prediction(get, features, model.reach, footprint, grid)
@@ -151,9 +151,9 @@ class LearnedDetector(Detector):
 
     def keep(self, folder: Path) -> None:
         with suppress(ArdaskError):
-            if load_model(folder / KEPT_MODEL).fingerprint == self.identity["model"]:
+            if load_model(folder / MODEL_COPY).fingerprint == self.identity["model"]:
                 return
-        with replacing(folder / KEPT_MODEL) as scratch:
+        with replacing(folder / MODEL_COPY) as scratch:
             save_model(self.model, scratch)
 
 

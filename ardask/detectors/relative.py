@@ -18,12 +18,12 @@ from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.files import replacing
 from ardask.core.grid import Grid
 from ardask.core.provenance import public_name
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.detectors.interface import Footprint, Tagger
 from ardask.detectors.scheme import Scheme, Setting, remarks_on_room, require_room
 from ardask.engine.stage import Block
 from ardask.fields.quantities import FLUX, IWV, NORTH_IVT, Quantity
-from ardask.formats.stores import KEPT_CLIMATOLOGY
+from ardask.formats.stores import CLIMATOLOGY_COPY
 from ardask.kernels import guan_waliser, mundhenk, walking, wille
 from ardask.reading.source import Source
 from ardask.reading.streams import Arrays
@@ -57,15 +57,15 @@ class RelativeScheme(Scheme):
         return source
 
     def keep(self, folder: Path) -> None:
-        if self.climatology.name != public_name(str(kept := folder / KEPT_CLIMATOLOGY)):
+        if self.climatology.name != public_name(str(kept := folder / CLIMATOLOGY_COPY)):
             with replacing(kept) as scratch:
                 self.climatology.write(scratch)
 
     def _limits(self, folder: Path | None) -> Limits:
-        return self.climatology.maps(self.variables[0], folder and folder / KEPT_CLIMATOLOGY)
+        return self.climatology.maps(self.variables[0], folder and folder / CLIMATOLOGY_COPY)
 
     @abstractmethod
-    def _reach(self, grid: Grid) -> Mask | None:
+    def _reach(self, grid: Grid) -> Bools | None:
         """It needs no climatology, so that a refusal comes before one is made."""
 
 
@@ -203,7 +203,7 @@ class Wille(RelativeScheme):
             )
         return bands
 
-    def _reach(self, grid: Grid) -> Mask:
+    def _reach(self, grid: Grid) -> Bools:
         covered = np.zeros(grid.shape, bool)
         covered[np.concatenate([band.rows for band in self._bands(grid)])] = True
         return covered

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.grid import Grid
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.detectors.interface import FOOTPRINT, Detection, Detector, Footprint, Tagger
 from ardask.engine.stage import Block, Output
 from ardask.fields.quantities import FLUX, IVT, Quantity
@@ -77,7 +77,7 @@ class Scheme(Detector):
                 + "".join(f"\n{remark}" for remark in source.remarks[:2])
             )
 
-    def coverage(self, grid: Grid) -> Mask | None:
+    def coverage(self, grid: Grid) -> Bools | None:
         """Where it looks, if not everywhere. A grid that it cannot judge is refused."""
         own = self._reach(grid)
         return own if grid.covered is None else grid.covered if own is None else own & grid.covered
@@ -88,7 +88,7 @@ class Scheme(Detector):
             tagger = _WithinDomain(replace(tagger.footprint, coverage=self.coverage(grid)), tagger)
         return Detection(tagger, None, tagger.footprint)
 
-    def _reach(self, grid: Grid) -> Mask | None:
+    def _reach(self, grid: Grid) -> Bools | None:
         """Its coverage, were the grid a whole box."""
         return self._fit(grid, None).footprint.coverage
 

@@ -16,8 +16,8 @@ from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.grid import Grid
 from ardask.core.types import Maps, Rows
 from ardask.core.words import counted
+from ardask.detectors.bard_parameters import COLUMNS, SUMMARY, read_parameter_sets
 from ardask.detectors.interface import Footprint, Tagger
-from ardask.detectors.members import COLUMNS, SUMMARY, read_members
 from ardask.detectors.relative import GuanWaliser, Mundhenk, Wille, WilleIwv
 from ardask.detectors.scheme import Scheme, Setting, has_room, remarks_on_room, require_room
 from ardask.engine.stage import Block, Output
@@ -28,7 +28,7 @@ from ardask.kernels.shares import MISSING
 from ardask.reading.streams import Arrays
 from ardask.tabular.tables import Table, write_csv
 
-KEPT_MEMBERS = "catalogue.members.csv"  # a catalogue's own copy, in its folder
+PARAMETERS_COPY = "catalogue.members.csv"  # a catalogue's own copy, in its folder
 _CUT = "cut_and_rejected"
 
 
@@ -131,11 +131,13 @@ class Bard(Scheme):
 
     def __init__(self, settings: Mapping[str, Any], parameters: Table | None = None) -> None:
         super().__init__(settings)
-        self.members = np.array(sorted(read_members(SUMMARY if parameters is None else parameters).tolist()))
+        self.parameter_sets = np.array(
+            sorted(read_parameter_sets(SUMMARY if parameters is None else parameters).tolist())
+        )
 
     @cached_property
     def is_summary(self) -> bool:
-        return self.members.tolist() == sorted(read_members(SUMMARY).tolist())
+        return self.parameter_sets.tolist() == sorted(read_parameter_sets(SUMMARY).tolist())
 
     @property
     def name(self) -> str:
@@ -147,17 +149,20 @@ class Bard(Scheme):
 
     @property
     def identity(self) -> Mapping[str, Any]:
-        return {**super().identity, "ensemble": hashlib.sha256(self.members.astype("<f4").tobytes()).hexdigest()[:16]}
+        return {
+            **super().identity,
+            "ensemble": hashlib.sha256(self.parameter_sets.astype("<f4").tobytes()).hexdigest()[:16],
+        }
 
     @property
     def record(self) -> Mapping[str, str | float]:
         what = (
             "ardask's summary of the published ensemble" if self.is_summary else f"given, {self.identity['ensemble']}"
         )
-        return {**super().record, "ensemble": f"{counted(len(self.members), 'member')}: {what}"}
+        return {**super().record, "ensemble": f"{counted(len(self.parameter_sets), 'member')}: {what}"}
 
     def keep(self, folder: Path) -> None:
-        write_csv(pd.DataFrame(self.members, columns=COLUMNS), folder / KEPT_MEMBERS)
+        write_csv(pd.DataFrame(self.parameter_sets, columns=COLUMNS), folder / PARAMETERS_COPY)
 
     def _fit(self, grid: Grid, folder: Path | None) -> Tagger:
         if not grid.is_global:
@@ -165,10 +170,10 @@ class Bard(Scheme):
                 f"bard ranks IVT over the whole globe, and this input ({grid}) is regional; "
                 "use --scheme persistence, or give global files"
             )
-        ensemble = bard.members_on(self.members, grid)
+        ensemble = bard.ensemble_on(self.parameter_sets, grid)
         polar = np.abs(grid.lat) >= bard.POLAR_LATITUDE
         tag = partial(bard.votes, ensemble=ensemble, geometry=geometry_of(grid, self._RADIUS), polar=polar)
-        return _Tagging(Footprint(grid, self.threshold, len(self.members)), tag)
+        return _Tagging(Footprint(grid, self.threshold, len(self.parameter_sets)), tag)
 
 
 class Tempest(Scheme):

@@ -11,7 +11,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.region import WHOLE_INPUT, Region, RegionLike
 from ardask.core.rules import RULES
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.quantities import CATALOGUE, COVERAGE, TAGS, Quantity
@@ -64,7 +64,7 @@ def open_tags(
         unselected = {name: selection.get(name) for name in ("var", "exclude", "grid", "working_grid")}
         record = open_source(inputs, WHOLE_INPUT, cluster.map, CATALOGUE, several=True, **unselected)
     grid, box = record.grid, asked.box.cut(record.grid.lat, record.grid.lon)[2]
-    source, shore = asked.masks(box)
+    source, shore = asked.anchors(box)
     anchors = shore | source if "source" in RULES[rule].anchors else shore
     expected = np.isin(grid.lat, box.lat[anchors.any(axis=1)])
     expected |= (np.abs(grid.lat) >= _STORM_TRACKS[0]) & (np.abs(grid.lat) <= _STORM_TRACKS[1])
@@ -96,21 +96,21 @@ class _Ever(Stage):
         return {self.name: (block.fields[self.name][block.fields[PROBLEM] == ""] > 0).any(axis=0)}
 
 
-def ever(quantity: Quantity, tags: Source, cluster: Cluster) -> Mask:
+def ever(quantity: Quantity, tags: Source, cluster: Cluster) -> Bools:
     # One block is not worth starting workers for.
     return collect(_Ever(quantity.key), tags, blocks := tags.blocks(), cluster if blocks[1:] else Cluster.ambient())[
         quantity.key
     ]
 
 
-def reach(tags: Source, cluster: Cluster) -> Mask:
+def reach(tags: Source, cluster: Cluster) -> Bools:
     """The cells that any step covers."""
     if not tags.holds(COVERAGE):
         return np.ones(tags.grid.shape, bool)
     return ever(COVERAGE, tags[tags.rows_of_each_coverage()], cluster)
 
 
-def _coverage(tagged: Mask, grid: Grid, expected: Mask) -> Mask:
+def _coverage(tagged: Bools, grid: Grid, expected: Bools) -> Bools:
     """All but the untagged bands that reach an ``expected`` row, and the wide untagged sectors."""
     bands = _lulls(np.logical_or.reduce(tagged, axis=1))
     # Turned so that a sector across the seam is one.
@@ -120,6 +120,6 @@ def _coverage(tagged: Mask, grid: Grid, expected: Mask) -> Mask:
     return np.outer(~np.isin(bands, bands[expected]) | (bands == 0), ~is_wide[sectors] | (sectors == 0))
 
 
-def _lulls(is_tagged: Mask) -> NDArray[np.intp]:
+def _lulls(is_tagged: Bools) -> NDArray[np.intp]:
     """A number for each run of untagged places, and 0 for the others."""
     return (np.cumsum(is_tagged) + 1) * ~is_tagged

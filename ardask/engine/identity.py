@@ -47,20 +47,20 @@ def describe(kind: str, parameters: Mapping[str, Any], source: Source) -> dict[s
     return dict(json.loads(json.dumps(attributes)))
 
 
-def merged(found: Mapping[str, Any], offered: Mapping[str, Any]) -> dict[str, Any]:
+def merged(found: Mapping[str, Any], incoming: Mapping[str, Any]) -> dict[str, Any]:
     """The attributes of a store that has taken this input in."""
-    inputs = {*found.get("inputs", ()), *offered["inputs"]}
+    inputs = {*found.get("inputs", ()), *incoming["inputs"]}
     paths = {one for one in inputs if os.path.isabs(one) or is_url(one)}
     history: dict[str, Any] = {
         "inputs": [*public_names(sorted(paths)), *sorted(inputs - paths)],
-        "revisions": {**found.get("revisions", {}), **offered["revisions"]},
-        LINEAGE: joined(found.get(LINEAGE, {}), offered[LINEAGE]),
+        "revisions": {**found.get("revisions", {}), **incoming["revisions"]},
+        LINEAGE: joined(found.get(LINEAGE, {}), incoming[LINEAGE]),
     }
-    if MEMBER in offered:
-        history[MEMBER] = sorted({*held_labels(found), *offered[MEMBER]})
-    is_mixed = found and _FORECASTS not in offered and found.get(ISSUED) != offered.get(ISSUED)
+    if MEMBER in incoming:
+        history[MEMBER] = sorted({*held_labels(found), *incoming[MEMBER]})
+    is_mixed = found and _FORECASTS not in incoming and found.get(ISSUED) != incoming.get(ISSUED)
     left_out = ("complete", ISSUED) if is_mixed else ("complete",)
-    return {name: value for name, value in {**found, **offered, **history}.items() if name not in left_out}
+    return {name: value for name, value in {**found, **incoming, **history}.items() if name not in left_out}
 
 
 def _is_thin(path: Path, every: str) -> bool:
@@ -68,21 +68,21 @@ def _is_thin(path: Path, every: str) -> bool:
     return (timeline := stored_timeline(path)) is not None and bool(np.diff(timeline.bins(parse_duration(every))).all())
 
 
-def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]:
+def require_compatible(path: Path, incoming: Mapping[str, Any]) -> dict[str, Any]:
     """The attributes that the store has now, or none if there is no store yet."""
     found = read_attributes(path)
     is_a_copy = found.get("complete") and not (path / LEDGER).exists()
-    if found.get(KIND) != offered[KIND] or is_a_copy:
+    if found.get(KIND) != incoming[KIND] or is_a_copy:
         is_new = path.is_dir() and all(one in (LOCK, ".owner") or one.startswith(PARTIAL) for one in os.listdir(path))
         if os.path.lexists(path) and not is_new:
             raise ArdaskError(
-                f"{path}: exists and is not a store of {offered[KIND]} that ardask wrote; choose another output"
+                f"{path}: exists and is not a store of {incoming[KIND]} that ardask wrote; choose another output"
             )
         return {}
     require_known_format(path, found)
     old, new = (
         {"region": None, "grid": one["grid"], "calendar": one["calendar"]} | one["parameters"]
-        for one in (found, offered)
+        for one in (found, incoming)
     )
     old.pop("shore", None)  # Format 1 listed a catalogue's shore cells.
     if not old["region"]["coast"]:
@@ -99,8 +99,8 @@ def require_compatible(path: Path, offered: Mapping[str, Any]) -> dict[str, Any]
             )
     # A newer revision may choose other levels from the same files.
     is_revised = found.get("revisions", {}).get(FROM_LEVELS) != REVISIONS[FROM_LEVELS]
-    free = [*([LEVELS] if is_revised else ()), *(OF_MEMBERS if MEMBER in offered else ())]
-    if differs := contradiction(without(found.get(LINEAGE, {}), *free), offered[LINEAGE]):
+    free = [*([LEVELS] if is_revised else ()), *(OF_MEMBERS if MEMBER in incoming else ())]
+    if differs := contradiction(without(found.get(LINEAGE, {}), *free), incoming[LINEAGE]):
         advice = ". If they are one dataset, give a file of the earlier kind along with the new ones"
         raise ArdaskError(
             f"{path}: holds another dataset than this input, which has {differs}; choose another output"

@@ -1,4 +1,4 @@
-"""What a store remembers of each step, and how it judges a step that is offered again."""
+"""What a store remembers of each step, and how it judges a step that comes again."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import Quantity
 from ardask.kernels.sketch import known_and_peaks
-from ardask.reading.source import NO_PATH, NO_STREAM, STAMP
+from ardask.reading.source import FILE_STATE, NO_PATH, NO_STREAM
 from ardask.reading.streams import Arrays
 
 Entries = NDArray[np.void]
@@ -44,17 +44,17 @@ SKETCH = np.dtype(
 LATER_STAGES = 2
 # ``key`` is a timeline's. For each later stage, ``context`` has a hash of all that its results depend on, or else 0.
 ENTRY = np.dtype(
-    [("key", "<i8"), ("state", "u1"), ("context", "<u8", LATER_STAGES), ("stamp", STAMP), ("sketch", SKETCH)]
+    [("key", "<i8"), ("state", "u1"), ("context", "<u8", LATER_STAGES), ("file_state", FILE_STATE), ("sketch", SKETCH)]
 )
 
 
 def new_entries(keys: NDArray[np.int64], state: Any = State.WAITING) -> Entries:
     entries = np.zeros(len(keys), ENTRY)
-    entries["key"], entries["state"], entries["stamp"]["stream"] = keys, state, NO_STREAM
+    entries["key"], entries["state"], entries["file_state"]["stream"] = keys, state, NO_STREAM
     return entries
 
 
-def in_states(entries: Entries, *states: State) -> Mask:
+def in_states(entries: Entries, *states: State) -> Bools:
     return np.isin(entries["state"], states)
 
 
@@ -114,11 +114,15 @@ def _spread(length: int, count: int) -> NDArray[np.intp]:
     return (2 * np.arange(count) + 1) * length // (2 * count)
 
 
-def is_unchanged(entries: Entries, stamps: NDArray[np.void]) -> Mask:
+def is_unchanged(entries: Entries, file_states: NDArray[np.void]) -> Bools:
     """Whether a step is done from these very files, or from a stream that supersedes them, and needs no reading."""
-    old = entries["stamp"]
-    same = (old["signature"] == stamps["signature"]) & (old["origin"] == stamps["origin"]) & (old["signature"] != 0)
-    superseded = (stamps["stream"] != NO_STREAM) & (stamps["stream"] < old["stream"])
+    old = entries["file_state"]
+    same = (
+        (old["signature"] == file_states["signature"])
+        & (old["origin"] == file_states["origin"])
+        & (old["signature"] != 0)
+    )
+    superseded = (file_states["stream"] != NO_STREAM) & (file_states["stream"] < old["stream"])
     return (entries["state"] == State.DONE) & (same | superseded)
 
 
@@ -126,20 +130,25 @@ def is_unchanged(entries: Entries, stamps: NDArray[np.void]) -> Mask:
 class Verdict:
     """On steps that a store has had, and that were read again. One that is none of these stays as it is."""
 
-    same: Mask  # the same values, from files that were moved or touched
-    redo: Mask
-    worse: Mask  # redoing it would lose cells, or a companion
-    foreign: Mask  # other values, from other files
+    same: Bools  # the same values, from files that were moved or touched
+    redo: Bools
+    worse: Bools  # redoing it would lose cells, or a companion
+    foreign: Bools  # other values, from other files
 
 
-def judge(entries: Entries, stamps: NDArray[np.void], new: NDArray[np.void], quantities: Sequence[Quantity]) -> Verdict:
+def judge(
+    entries: Entries, file_states: NDArray[np.void], new: NDArray[np.void], quantities: Sequence[Quantity]
+) -> Verdict:
     """A changed digest is redone or refused. The probes only tell which: a copy packed anew, or other data."""
-    old, before, is_done = _by_field(entries["sketch"], new), entries["stamp"], entries["state"] == State.DONE
+    old, before, is_done = _by_field(entries["sketch"], new), entries["file_state"], entries["state"] == State.DONE
     is_unknown = before["origin"] == UNKNOWN_ORIGIN
     in_place = np.column_stack(
-        [(before[name] == stamps[name]) & (before[name] != NO_PATH) for name in ("origin", *["beside"] * (_FIELDS - 1))]
+        [
+            (before[name] == file_states[name]) & (before[name] != NO_PATH)
+            for name in ("origin", *["beside"] * (_FIELDS - 1))
+        ]
     )
-    newer = (before["stream"] != NO_STREAM) & (stamps["stream"] > before["stream"])
+    newer = (before["stream"] != NO_STREAM) & (file_states["stream"] > before["stream"])
     tolerances = np.resize([one.tolerance for one in quantities if not one.is_flag], _FIELDS)
     apart = np.abs(old["probes"] - new["probes"]) > tolerances[:, None]
     # The highest value may lie in a cell that only one of them knows.

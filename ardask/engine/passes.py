@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.engine.cluster import Cluster
 from ardask.engine.ledger import Entries, Sketcher, State, digests, in_states, sketches_of
 from ardask.engine.stage import Stage, contexts, in_turn, map_stage, run_blocks
-from ardask.engine.store import Kept, Store
+from ardask.engine.store import Store, StoredSteps
 from ardask.fields.quantities import Quantity
 from ardask.reading.source import PROBLEM, REMARK, Source
 from ardask.reading.streams import Arrays, Stream, as_index, each_block, one_a_block, picked, whole
@@ -49,7 +49,7 @@ class Order:
 
     taker: Taker
     rows: Rows  # for each step of the source its row in the store, or -1 if that has none
-    is_due: Mask
+    is_due: Bools
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Written:
 
 
 def first_pass(
-    orders: Sequence[Order], source: Source, stamps: NDArray[np.void], cluster: Cluster
+    orders: Sequence[Order], source: Source, file_states: NDArray[np.void], cluster: Cluster
 ) -> Iterator[Written]:
     """Blocks follow the first store's chunks where the input's own allow that.
 
@@ -72,7 +72,7 @@ def first_pass(
     """
     if not len(steps := np.flatnonzero(np.any([one.is_due for one in orders], axis=0))):
         return
-    source, stamps, takers = source[steps], stamps[steps], [one.taker for one in orders]
+    source, file_states, takers = source[steps], file_states[steps], [one.taker for one in orders]
     held = np.array([one.rows[steps] for one in orders])
     rows = np.where([one.is_due[steps] for one in orders], held, -1)
     lead = next(number for number, own in enumerate(rows) if (own >= 0).any())
@@ -87,7 +87,9 @@ def first_pass(
 
     def array_of(wave: Sequence[Rows]) -> object:
         parts = [
-            _Part(source.timeline[own], stamps[own], rows[:, own], held[:, own], _among(shared, takers, rows[:, own]))
+            _Part(
+                source.timeline[own], file_states[own], rows[:, own], held[:, own], _among(shared, takers, rows[:, own])
+            )
             for own in wave
         ]
         return each_block(work, source.stream(wave, work.reads), one_a_block(parts), label="block")
@@ -113,7 +115,7 @@ class _Part:
     """One block. The last three have an item for each store."""
 
     timeline: Timeline
-    stamps: NDArray[np.void]
+    file_states: NDArray[np.void]
     rows: Rows  # of the steps that are due, and -1 for the others
     held: Rows  # of all the steps that it has
     shared: list[set[int]]  # its chunks that other blocks have steps in too
@@ -142,7 +144,11 @@ class _FirstPass:
                     continue
                 given = {name: fields[name] for name in taker.stage.reads if name in fields}
                 given |= {name: self._lent(loan, part, steps, fresh) for name, loan in taker.loans.items()}
-                common = {**self._for_the_ledger(taker, fields, sketches), "stamp": part.stamps[steps], _ROW: own}
+                common = {
+                    **self._for_the_ledger(taker, fields, sketches),
+                    "file_state": part.file_states[steps],
+                    _ROW: own,
+                }
                 for places in by_chunk(store, wanted, own[wanted]):
                     chosen, chunk = as_index(places), int(own[places[0]]) // store.chunk
                     results = {**taker.stage.of_each(picked(given, chosen), timeline[chosen]), **picked(common, chosen)}
@@ -184,17 +190,17 @@ def _write_first(order: int, store: Store, results: Arrays) -> Written:
         chosen = slice(None) if written.all() else written
         store.write(rows[chosen], {name: values[chosen] for name, values in results.items() if name in store.arrays})
     entries["state"][places[is_read]] = State.DONE
-    for name in ("stamp", "sketch"):
+    for name in ("file_state", "sketch"):
         entries[name][places[is_read]] = results[name][is_read]
     store.record(number, entries)
     problems, remarks = ([*filter(None, dict.fromkeys(results.get(name, ())))] for name in (PROBLEM, REMARK))
     return Written(order, rows, entries[places], problems, remarks)
 
 
-def later_pass(stage: Stage, place: int, kept: Kept, entries: Entries, cluster: Cluster) -> Mask:
+def later_pass(stage: Stage, place: int, stored: StoredSteps, entries: Entries, cluster: Cluster) -> Bools:
     """Run the stage at this place among the later ones wherever its context has changed. Returns those steps."""
-    store, is_ready, made = kept.store, kept.is_ready, entries["context"][:, place]
-    first, last = contexts(stage, kept.timeline) or (np.arange(len(entries)), np.arange(len(entries)) + 1)
+    store, is_ready, made = stored.store, stored.is_ready, entries["context"][:, place]
+    first, last = contexts(stage, stored.timeline) or (np.arange(len(entries)), np.arange(len(entries)) + 1)
     is_gone = ~is_ready & ~in_states(entries, State.WAITING)
     own = digests(entries) + entries["context"][:, :place].sum(axis=1, dtype=np.uint64)
     own = pd.util.hash_array(pd.util.hash_array(entries["key"]) ^ own * is_ready)
@@ -204,7 +210,7 @@ def later_pass(stage: Stage, place: int, kept: Kept, entries: Entries, cluster: 
 
     def array_of(wave: Sequence[Rows]) -> object:
         parts = one_a_block([(rows, hashes[rows]) for rows in wave])
-        return each_block(partial(_write_later, store, place), map_stage(stage, kept, wave), parts, label="block")
+        return each_block(partial(_write_later, store, place), map_stage(stage, stored, wave), parts, label="block")
 
     # Chunks with one context are one block, which spares computing all of that context for each.
     to_do = np.flatnonzero(is_due)

@@ -23,16 +23,16 @@ from ardask.core.files import naming_a_full_disk
 from ardask.core.locks import exclusively
 from ardask.core.series import MEMBER, numbered
 from ardask.core.timeline import Timeline, parse_duration
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.core.words import counted
+from ardask.engine.backlog import Comparer
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe, merged, require_compatible
 from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
-from ardask.engine.offers import Scales
 from ardask.engine.passes import Loan, Order, Taker, Written, first_pass, later_pass
 from ardask.engine.revising import EDITION, SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Stage
-from ardask.engine.store import Kept, Store, finish_moving
+from ardask.engine.store import Store, StoredSteps, finish_moving
 from ardask.engine.upgrade import Convert, upgrade
 from ardask.fields.lineage import LINEAGE
 from ardask.fields.quantities import Quantity
@@ -105,37 +105,37 @@ def update_each(
     """From one read of the source. Where some files fail, or finished steps were lost, the rest is done first."""
     if block is not None and not 0 < block <= MOST_BLOCK:
         raise ArdaskError(f"a block must have between 1 and {MOST_BLOCK:,} steps")
-    started, scales = time.perf_counter(), Scales(source, cluster)
+    started, comparer = time.perf_counter(), Comparer(source, cluster)
     with naming_a_full_disk(plans[0].path), ExitStack() as stack:
         runs = [stack.enter_context(_opened(plan, block, cluster)) for plan in plans]
-        waiting = _revise(runs, scales, stack) if any(run.outdated for run in runs) else {}
-        _bring_up_to_date({place: run for place, run in enumerate(runs) if run not in waiting}, scales, forget_lost)
+        waiting = _revise(runs, comparer, stack) if any(run.outdated for run in runs) else {}
+        _bring_up_to_date({place: run for place, run in enumerate(runs) if run not in waiting}, comparer, forget_lost)
     return [waiting.get(run) or run.outcome(time.perf_counter() - started) for run in runs]
 
 
 @contextmanager
 def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator[_Run]:
-    offered = describe(plan.kind, plan.parameters, plan.source) | dict(plan.notes)
-    offered |= {EDITION: plan.edition} if plan.edition else {}
-    require_compatible(plan.path, offered)
+    incoming = describe(plan.kind, plan.parameters, plan.source) | dict(plan.notes)
+    incoming |= {EDITION: plan.edition} if plan.edition else {}
+    require_compatible(plan.path, incoming)
     plan.path.mkdir(parents=True, exist_ok=True)
     with exclusively(plan.path):
         finish_moving(plan.path)
-        found = require_compatible(plan.path, offered)
-        offered["block"] = found.get("block", block or block_length(plan.source.grid))
+        found = require_compatible(plan.path, incoming)
+        incoming["block"] = found.get("block", block or block_length(plan.source.grid))
         with Store.taken_over(
-            plan.path, offered["block"], [*filter(None, [plan.first, plan.second, plan.third])]
+            plan.path, incoming["block"], [*filter(None, [plan.first, plan.second, plan.third])]
         ) as store:
-            yield _Run(plan, store, upgrade(store, found, plan.convert), offered, cluster)
+            yield _Run(plan, store, upgrade(store, found, plan.convert), incoming, cluster)
 
 
-def _bring_up_to_date(by_plan: Mapping[int, _Run], scales: Scales, forget_lost: bool) -> None:
+def _bring_up_to_date(by_plan: Mapping[int, _Run], comparer: Comparer, forget_lost: bool) -> None:
     """No store changes until all have accepted the input."""
     runs, places = [*by_plan.values()], {plan: place for place, plan in enumerate(by_plan)}
     for run in runs:
-        run.weigh(scales, forget_lost)
-    orders = [run.begin(scales, places) for run in runs]
-    for written in first_pass(orders, scales.source, scales.stamps, scales.cluster):
+        run.compare(comparer, forget_lost)
+    orders = [run.begin(comparer, places) for run in runs]
+    for written in first_pass(orders, comparer.source, comparer.file_states, comparer.cluster):
         runs[written.order].take_in(written)
     if is_new_and_empty := [run for run in runs if run.is_empty and not run.found]:
         # Or the grid and names of an input that was no use would bind the next.
@@ -146,17 +146,17 @@ def _bring_up_to_date(by_plan: Mapping[int, _Run], scales: Scales, forget_lost: 
         run.finish()
 
 
-def _revise(runs: Sequence[_Run], scales: Scales, stack: ExitStack) -> dict[_Run, ArdaskError]:
+def _revise(runs: Sequence[_Run], comparer: Comparer, stack: ExitStack) -> dict[_Run, ArdaskError]:
     """Redo the outdated stores' steps aside, and put those in their place. Returns why any must wait."""
     successors, waiting = {}, dict[_Run, ArdaskError]()
     for run in (one for one in runs if one.outdated):
         # A recipe's revision changes the very values by which another dataset would be told.
-        run.weigh(scales, False, compare=run.outdated.keys() <= set(SCHEMES))
+        run.compare(comparer, False, by_values=run.outdated.keys() <= set(SCHEMES))
         quietly = replace(run.plan, path=run.plan.path / SUCCESSOR, accept=lambda _: None, begin=lambda: None)
         if outdated(quietly.path, read_attributes(quietly.path), quietly.edition):
             shutil.rmtree(quietly.path)
-        successors[run] = stack.enter_context(_opened(quietly, run.store.chunk, scales.cluster))
-    _bring_up_to_date({place: successors.get(run, run) for place, run in enumerate(runs)}, scales, False)
+        successors[run] = stack.enter_context(_opened(quietly, run.store.chunk, comparer.cluster))
+    _bring_up_to_date({place: successors.get(run, run) for place, run in enumerate(runs)}, comparer, False)
     for run, successor in successors.items():
         try:
             if complaints := successor.complaints():
@@ -180,9 +180,9 @@ def _revise(runs: Sequence[_Run], scales: Scales, stack: ExitStack) -> dict[_Run
 
 class _Run:
     def __init__(
-        self, plan: Plan, store: Store, found: dict[str, Any], offered: dict[str, Any], cluster: Cluster
+        self, plan: Plan, store: Store, found: dict[str, Any], incoming: dict[str, Any], cluster: Cluster
     ) -> None:
-        self.plan, self.store, self.found, self._offered, self._cluster = plan, store, found, offered, cluster
+        self.plan, self.store, self.found, self._incoming, self._cluster = plan, store, found, incoming, cluster
         self.outdated = outdated(plan.path, found, plan.edition)
         self._fields = plan.fields or plan.source.quantities
         self._entries: Entries = np.zeros(0, ENTRY)
@@ -191,7 +191,7 @@ class _Run:
 
     @property
     def timeline(self) -> Timeline:
-        labels = {*self.found.get(MEMBER, ()), *self._offered.get(MEMBER, ())}
+        labels = {*self.found.get(MEMBER, ()), *self._incoming.get(MEMBER, ())}
         return Timeline.from_keys(self._entries["key"], self.plan.source.timeline.calendar, sorted(labels))
 
     @property
@@ -202,7 +202,7 @@ class _Run:
     def is_empty(self) -> bool:
         return not len(self.finished)
 
-    def weigh(self, scales: Scales, forget_lost: bool, compare: bool = True) -> None:
+    def compare(self, comparer: Comparer, forget_lost: bool, by_values: bool = True) -> None:
         """Work out the steps that the store will have, or refuse the input."""
         plan = self.plan
         held = self.store.survey(self.found, [one.outputs if one else () for one in (plan.second, plan.third)])
@@ -213,26 +213,26 @@ class _Run:
             held["key"] = replace(before, series=numbers).keys
         if forget_lost:
             held["state"][in_states(held, State.LOST)] = State.WAITING
-        self._offer = scales.weigh(plan.source, self._fields, held if compare else held[:0], self.store)
-        _log.info("%s has %s; %d are new or changed", plan.path, counted(len(held), "step"), len(self._offer.to_do))
+        self._backlog = comparer.compare(plan.source, self._fields, held if by_values else held[:0], self.store)
+        _log.info("%s has %s; %d are new or changed", plan.path, counted(len(held), "step"), len(self._backlog.to_do))
         # Finished steps stay even when their files are gone: users download, process and delete a year at a time.
         staying = np.flatnonzero(~in_states(held, State.WAITING))
-        self._entries = new_entries(np.union1d(held["key"][staying], self._offer.source.timeline.keys))
+        self._entries = new_entries(np.union1d(held["key"][staying], self._backlog.source.timeline.keys))
         self._origins = np.full(len(self._entries), -1)
         rows = np.searchsorted(self._entries["key"], held["key"][staying])
         self._entries[rows], self._origins[rows] = held[staying], staying
         plan.accept(self.timeline)
 
-    def begin(self, scales: Scales, places: Mapping[int, int]) -> Order:
+    def begin(self, comparer: Comparer, places: Mapping[int, int]) -> Order:
         """``places`` has each plan's among the orders."""
         self.plan.begin()
         # Until its steps are in, a store that has a dataset does not take on this input's.
         earlier = {name: self.found[name] for name in (LINEAGE, "inputs") if name in self.found and not self.is_empty}
-        self._so_far = merged(self.found, self._offered) | earlier
+        self._so_far = merged(self.found, self._incoming) | earlier
         self.store.publish(self._so_far, complete=None)
         self._lay_out(self._origins)
-        self.problems, keys = list(self._offer.problems), self._offer.source.timeline.keys[self._offer.to_do]
-        self.computed, given = np.union1d(self.computed, keys), scales.source.timeline.keys
+        self.problems, keys = list(self._backlog.problems), self._backlog.source.timeline.keys[self._backlog.to_do]
+        self.computed, given = np.union1d(self.computed, keys), comparer.source.timeline.keys
         loans = {name: loan._replace(lender=places[loan.lender]) for name, loan in self.plan.loans.items()}
         taker = Taker(self.plan.first, self.store, self._fields, self.plan.needs_all, loans)
         return Order(taker, pd.Index(self._entries["key"]).get_indexer(given), np.isin(given, keys))
@@ -243,20 +243,20 @@ class _Run:
         self._remarks += written.remarks
 
     def finish(self) -> None:
-        plan, attributes = self.plan, merged(self.found, self._offered)
+        plan, attributes = self.plan, merged(self.found, self._incoming)
         # What came with steps that were taken in stays on record, even though other files failed.
         if np.isin(self.finished.keys, self.computed).any():
             self._so_far[LINEAGE] = attributes[LINEAGE]
         self._drop_redated()
         self._thin()
         if plan.fit:
-            self._second = plan.fit(self._kept(State.DONE))
+            self._second = plan.fit(self._stored(State.DONE))
             self._lay_out(np.arange(len(self._entries)))
         if self._second:
-            done = later_pass(self._second, 0, self._kept(State.DONE), self._entries, self._cluster)
+            done = later_pass(self._second, 0, self._stored(State.DONE), self._entries, self._cluster)
             self.computed = np.union1d(self.computed, self._entries["key"][done])
         if plan.third:
-            later_pass(plan.third, 1, self._kept(State.DONE, State.BARE), self._entries, self._cluster)
+            later_pass(plan.third, 1, self._stored(State.DONE, State.BARE), self._entries, self._cluster)
         self.store.publish(
             self._so_far if self.problems else attributes | dict(plan.earned), complete=not self.complaints()
         )
@@ -291,28 +291,28 @@ class _Run:
             )
         return complaints
 
-    def _kept(self, *ready: State) -> Kept:
-        return Kept(self.store, self.timeline, in_states(self._entries, *ready))
+    def _stored(self, *ready: State) -> StoredSteps:
+        return StoredSteps(self.store, self.timeline, in_states(self._entries, *ready))
 
     def _lay_out(self, origins: Rows) -> None:
         stages = filter(None, [self.plan.first, self._second, self.plan.third])
         constants = {name: one for stage in stages for name, one in stage.coords().items()}
         self.store.lay_out(self._entries, origins, self.timeline, constants, self._cluster)
 
-    def _keep(self, steps: Mask) -> None:
+    def _keep(self, steps: Bools) -> None:
         if not steps.all():
             self._entries = self._entries[steps]
             self._lay_out(np.flatnonzero(steps))
 
     def _drop_redated(self) -> None:
         """A map that its own file now has at another time, and no longer at the old one, was misdated."""
-        entries, source, sketches = self._entries, self._offer.source, self._entries["sketch"]
+        entries, source, sketches = self._entries, self._backlog.source, self._entries["sketch"]
         is_given = np.isin(entries["key"], np.append(source.timeline.keys, source.unselected))
-        maps = entries["stamp"]["origin"] ^ pd.util.hash_array(sketches["digest"][:, 0])
+        maps = entries["file_state"]["origin"] ^ pd.util.hash_array(sketches["digest"][:, 0])
         is_moved = np.isin(maps, maps[np.isin(entries["key"], self.computed)]) & ~is_given
         # Maps of tags with no AR are all alike.
         is_telling = (sketches["known"][:, 0] > 0) & ((sketches["probes"][:, 0, -1] > 0) | sketches["is_summed"])
-        if (is_moved & is_telling & (entries["stamp"]["origin"] != NO_PATH)).any():
+        if (is_moved & is_telling & (entries["file_state"]["origin"] != NO_PATH)).any():
             self._keep(~is_moved)
 
     def _thin(self) -> None:

@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.engine.cluster import Cluster, Graph
 from ardask.reading.streams import (
     Arrays,
@@ -178,7 +178,7 @@ def _streamed(stage: Stage, also: Collection[str], stream: Stream, timeline: Tim
     return _together(stage, parts, len(timeline))
 
 
-def _in_context(stage: Stage, stream: Stream, place: tuple[Timeline, Rows, Mask]) -> Arrays:
+def _in_context(stage: Stage, stream: Stream, place: tuple[Timeline, Rows, Bools]) -> Arrays:
     fields, (timeline, rows, is_wanted) = whole(stream), place
     blocks = (
         Block(picked(fields, as_index(own)), timeline[own], rows[own], np.flatnonzero(is_wanted[own]))

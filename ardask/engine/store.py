@@ -249,7 +249,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredSteps:
     """A store's steps, as a later stage reads them. One that is not ready is invalid, as if it had no known cell."""
 
     store: Store

@@ -26,8 +26,8 @@ _STAMPS = f"{LEDGER}/stamp"
 _STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("stream", "<i2")])
 _SKETCH = np.dtype([("digest", "<u4"), ("known", "<u4"), ("means", "<f4", 12), ("counts", "<u2", 12)])
 _ENTRY = np.dtype([("key", "<i8"), ("state", "u1"), ("context", "<u8", 2), ("stamp", _STAMP), ("sketch", _SKETCH)])
-_WITNESSED_STEPS = 256
-_WITNESS_TOLERANCE = 0.1  # kg m-2: more than float16 rounds by
+_COMPARED_STEPS = 256
+_TOLERANCE = 0.1  # kg m-2: more than float16 rounds by
 
 
 def upgrade(store: Store, found: Mapping[str, Any], convert: Convert | None) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def upgrade(store: Store, found: Mapping[str, Any], convert: Convert | None) -> 
             entries = _from_format_2(np.frombuffer(content, _ENTRY))
             if found[KIND] == DETECTIONS:
                 # So that it is redone once its file is given, for its direction and its IVT cell by cell.
-                entries["stamp"]["signature"] = 0
+                entries["file_state"]["signature"] = 0
             store.record(number, entries)
         elif not content and found["format_version"] == 1 and keys is not None:
             store.record(number, _from_format_1(store, found, number, keys[number * store.chunk :][: store.chunk]))
@@ -65,7 +65,7 @@ def _from_format_2(old: Entries) -> Entries:
     for name in ("key", "state", "context"):
         entries[name] = old[name]
     for name in _STAMP.names or ():
-        entries["stamp"][name] = old["stamp"][name]
+        entries["file_state"][name] = old["stamp"][name]
     for name in ("digest", "known"):
         entries["sketch"][name][:, 0] = old["sketch"][name]
     entries["sketch"]["is_summed"] = True
@@ -96,11 +96,11 @@ def contradicted(source: Source, offered: Rows, store: Store, rows: Rows) -> Row
     """Format 1 kept no digest. If most of a sample of such steps contradict their stored water vapour, those steps."""
     if not (len(offered) and source.holds(IWV)):
         return offered[:0]
-    count = min(_WITNESSED_STEPS, block_length(source.grid))
+    count = min(_COMPARED_STEPS, block_length(source.grid))
     sample = np.unique(np.linspace(0, len(offered) - 1, count).astype(np.intp))
     old, new = _vapour_then_and_now(store, rows[sample], source[offered[sample]])
     errors = np.fmax.reduce(np.abs(old - new).reshape(len(sample), -1), axis=1)
-    wrong = errors > _WITNESS_TOLERANCE
+    wrong = errors > _TOLERANCE
     return offered[sample[wrong & (2 * wrong.sum() > np.isfinite(errors).sum())]]
 
 

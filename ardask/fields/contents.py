@@ -43,7 +43,7 @@ class Request:
     def bits(self) -> dict[Quantity, int]:
         return bits_of(self.quantities)
 
-    def mask(self, quantities: Collection[Quantity]) -> int:
+    def bits_for(self, quantities: Collection[Quantity]) -> int:
         return sum(self.bits[one] for one in set(quantities))
 
     @cached_property

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ardask.core.series import Origins, codes_of
 from ardask.core.timeline import Timeline
-from ardask.core.types import Maps, Mask
+from ardask.core.types import Bools, Maps
 from ardask.fields.levels import Levels
 from ardask.fields.lineage import MEMBER, Lineage
 from ardask.fields.quantities import Quantity
@@ -20,7 +20,7 @@ class Fetched(NamedTuple):
     # For places among the steps, each asked for once: their maps, decoded and checked, as (time[, level], lat, lon).
     maps: Callable[[NDArray[np.intp]], Maps]
     levels: Levels = ()
-    has: Mask | None = None  # each level at each step, unless it has them all
+    has: Bools | None = None  # each level at each step, unless it has them all
 
 
 class Field(ABC):

@@ -2,10 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-import xarray as xr
 
 from ardask.core.errors import ArdaskError
 from ardask.fields.levels import Levels, vertical_axis
@@ -13,6 +11,7 @@ from ardask.fields.members import is_member_axis
 from ardask.fields.quantities import AIR_PRESSURE, BASE_PRESSURE, Quantity
 from ardask.formats.containers import AbsentError, Container, Variable
 from ardask.grids.cells import Cells
+from ardask.grids.coordinates import cf_direction
 from ardask.grids.finding import STAGGERED, find_cells
 
 _ROLES_BY_NAME = {
@@ -202,13 +201,7 @@ def _role_by_attributes(name: str, axis: Variable, is_coordinate: bool) -> str |
         return "time" if is_coordinate else None
     if not (attributes := axis.attributes(_CLUES)):
         return _BARE_ROLES.get(name.lower()) if is_coordinate else None
-    role = _cf_role(name, tuple((clue, str(value)) for clue, value in attributes.items()))
-    return role if role != "time" or is_coordinate else None
-
-
-@lru_cache(maxsize=256)
-def _cf_role(name: str, attributes: tuple[tuple[str, str], ...]) -> str | None:
-    import cf_xarray  # noqa: F401  (registers .cf)
-
-    known = xr.Dataset(coords={name: (name, np.zeros(1), dict(attributes))}).cf.coordinates
-    return next((role for role in ("longitude", "latitude", "time") if role in known), None)
+    if role := cf_direction(attributes):
+        return role
+    is_time = attributes.get("standard_name") == "time" or attributes.get("axis") == "T"
+    return "time" if is_time and is_coordinate else None

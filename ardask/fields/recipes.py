@@ -12,7 +12,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.land import land_share
 from ardask.core.revisions import FROM_COMPONENTS, FROM_LEVELS
-from ardask.core.types import Maps, Mask
+from ardask.core.types import Bools, Maps
 from ardask.fields.levels import Levels, shared_levels
 from ardask.fields.lineage import GROUND, LEVELS, Lineage
 from ardask.fields.plausible import Checks, ImplausibleError
@@ -141,7 +141,7 @@ def _integral_by_pressures(pressures: Maps, surface: Maps) -> Callable[[Maps], M
 
 
 @lru_cache(maxsize=8)
-def _open_sea(lat: bytes, lon: bytes) -> Mask:
+def _open_sea(lat: bytes, lon: bytes) -> Bools:
     return land_share(Grid(np.frombuffer(lat), np.frombuffer(lon))) < 0.5
 
 

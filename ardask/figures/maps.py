@@ -252,7 +252,7 @@ class Map:
         own = region.outline and {"color": "black", "label": region.name}
         return [
             self.outline(cells, grid, zorder=3, **(own or {"color": colour, "label": part}))
-            for (part, colour), cells in zip(_ANCHOR_COLOURS.items(), region.masks(grid), strict=True)
+            for (part, colour), cells in zip(_ANCHOR_COLOURS.items(), region.anchors(grid), strict=True)
             if cells.any()
         ]
 

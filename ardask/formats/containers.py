@@ -72,7 +72,7 @@ def on_bytes[**Arguments, Result](function: Callable[Arguments, Result]) -> Call
     def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:
             return function(*args, **kwargs)
-        except ArdaskError, UnreadableError, MemoryError:
+        except ArdaskError, UnreadableError, MemoryError, ImportError:
             raise
         except Exception as error:
             raise UnreadableError(str(error) or type(error).__name__) from error

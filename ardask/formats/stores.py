@@ -15,7 +15,7 @@ FEATURES, FILLED, DETECTIONS, TRANSPORT = "features", "filled water vapour", "de
 # In a catalogue's folder: its stores, the table that marks it as finished, and the maps that are not tags.
 CATALOGUE_STORE, TRANSPORT_STORE, STEPS_TABLE = "detections.zarr", "transport.zarr", "steps.csv"
 NOT_TAGS = re.compile(r"(frequency|catalogue\.climatology)\.nc|.*\.ar_(probability|persistence|track)\..*")
-KEPT_CLIMATOLOGY = "catalogue.climatology.nc"
+CLIMATOLOGY_COPY = "catalogue.climatology.nc"
 LAST_RUN = ".last-run"  # in a command's output: what lets the same command see that it has nothing to do
 FORMAT_VERSION = 3
 KIND = "ardask_store"

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ardask.core.timeline import DAY, HOUR
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.gaps.echoes import echo_features
 from ardask.gaps.hiding import like_own_gaps
 from ardask.gaps.kriging import common_signal, krige
@@ -95,7 +95,9 @@ def _examples(values: Floats, hours: NDArray[np.int64], rng: np.random.Generator
     return np.concatenate(examples), np.concatenate(errors)
 
 
-def _describe(values: Floats, hours: NDArray[np.int64], cells: Mask, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _describe(
+    values: Floats, hours: NDArray[np.int64], cells: Bools, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Kriging's guess at ``cells``, and a row of features for each."""
     observed = ~np.isnan(values)
     gaps, kriged, signal = Gaps(observed), krige(values, rng), common_signal(values)

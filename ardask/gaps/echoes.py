@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.gaps.linear import Gaps
 
 ECHOES = 16
@@ -19,7 +19,7 @@ MATCH_WINDOWS = (17, 73)
 FILLED_TRUST = 0.3
 
 
-def echo_features(filled: Floats, observed: Mask, gaps: Gaps, cells: Mask) -> tuple[Floats, Floats]:
+def echo_features(filled: Floats, observed: Bools, gaps: Gaps, cells: Bools) -> tuple[Floats, Floats]:
     """At ``cells``: averages of how far the echoes strayed from a line across the gap, and how well they matched.
 
     One average weighs each echo by its match over the whole record, and the others by its match near the cell.

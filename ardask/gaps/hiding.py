@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.timeline import HOUR
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.gaps.linear import Gaps
 
 MEAN_RUN = 6
@@ -13,7 +13,7 @@ SWATH_SLANT = 0.3  # degrees of longitude for each one of latitude
 SWATH_DRIFT = 1.3  # degrees an hour
 
 
-def like_own_gaps(observed: Mask, share: float, rng: np.random.Generator) -> Mask:
+def like_own_gaps(observed: Bools, share: float, rng: np.random.Generator) -> Bools:
     """About ``share`` of the observed cells, in runs copied from the matrix's own gaps at other times and sensors."""
     length, count = observed.shape
     hidden = np.zeros_like(observed)
@@ -30,7 +30,7 @@ def like_own_gaps(observed: Mask, share: float, rng: np.random.Generator) -> Mas
     return _sparing_every_sensor(hidden, observed)
 
 
-def runs(observed: Mask, share: float, rng: np.random.Generator) -> Mask:
+def runs(observed: Bools, share: float, rng: np.random.Generator) -> Bools:
     """About ``share`` of the observed cells, in runs of geometrically distributed length."""
     hidden = np.empty_like(observed)
     inside = rng.random(observed.shape[1:]) < share
@@ -40,12 +40,12 @@ def runs(observed: Mask, share: float, rng: np.random.Generator) -> Mask:
     return _sparing_every_sensor(hidden & observed, observed)
 
 
-def swaths(seconds: NDArray[np.int64], lat: NDArray, lon: NDArray, share: float, drift: float = SWATH_DRIFT) -> Mask:
+def swaths(seconds: NDArray[np.int64], lat: NDArray, lon: NDArray, share: float, drift: float = SWATH_DRIFT) -> Bools:
     """Slanted bands that cover ``share`` of each (time, lat, lon) map and move west by ``drift`` degrees an hour."""
     in_space = ((lon + SWATH_SLANT * lat[:, None]) / SWATH_SPACING % 1).astype(np.float32)
     in_time = (seconds / HOUR * drift / SWATH_SPACING % 1).astype(np.float32)
     return (in_space + in_time[:, None, None]) % 1 < share
 
 
-def _sparing_every_sensor(hidden: Mask, observed: Mask) -> Mask:
+def _sparing_every_sensor(hidden: Bools, observed: Bools) -> Bools:
     return hidden & (observed & ~hidden).any(axis=0)

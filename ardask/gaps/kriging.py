@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.fft import dct, idct
 
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.gaps.linear import interpolate
 
 ROUNDS = 4
@@ -67,7 +67,7 @@ class _Model:
         roots = [np.linalg.cholesky(precision).T for precision in self.precisions]
         return self._mix(rng.standard_normal(self.whitening.shape, np.float32), roots)
 
-    def solve(self, start: Floats, missing: Mask, push: Floats | float, iterations: int) -> Floats:
+    def solve(self, start: Floats, missing: Bools, push: Floats | float, iterations: int) -> Floats:
         diagonal = sum(
             np.square(self.whitening[band]).sum(0) * precision.diagonal()
             for band, precision in zip(self.bands, self.precisions, strict=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.gaps.sensors import SensorSeries
 
 
@@ -13,7 +13,7 @@ class Gaps:
     Both are the cell's own step where it is observed, and both are the nearest one past either end of the record.
     """
 
-    def __init__(self, observed: Mask, clock: NDArray[np.integer] | None = None) -> None:
+    def __init__(self, observed: Bools, clock: NDArray[np.integer] | None = None) -> None:
         length = len(observed)
         steps = np.arange(length, dtype=np.int32)[:, None]
         before = np.maximum.accumulate(np.where(observed, steps, -1))

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from ardask.core.choices import FILLERS
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.gaps.factorization import fill_mf
 from ardask.gaps.linear import fill_linear
 from ardask.gaps.sensors import SensorSeries
@@ -57,7 +57,7 @@ def _estimate(series: SensorSeries, method: str) -> Floats:
     return fill_dmf(series, calendar=method in _USE_CALENDAR, position=method in NEED_SITES)
 
 
-def _from_other_sensors(values: Floats, sites: Floats | None, reporting: Mask) -> Floats:
+def _from_other_sensors(values: Floats, sites: Floats | None, reporting: Bools) -> Floats:
     """For sensors that never report: their nearest neighbours by inverse distance, or else the network's median."""
     if sites is None:
         return np.median(values, axis=1, keepdims=True)
@@ -67,13 +67,13 @@ def _from_other_sensors(values: Floats, sites: Floats | None, reporting: Mask) -
     return (values[:, nearest] * weights).sum(2) / weights.sum(1)
 
 
-def cells_as_sensors(fields: Floats, seconds: NDArray[np.int64], grid: Grid, domain: Mask) -> SensorSeries:
+def cells_as_sensors(fields: Floats, seconds: NDArray[np.int64], grid: Grid, domain: Bools) -> SensorSeries:
     rows, columns = domain.nonzero()
     return SensorSeries(fields[:, domain], seconds, np.stack([grid.lat[rows], grid.lon[columns]], 1))
 
 
 def fill_maps(
-    fields: NDArray[np.float32], seconds: NDArray[np.int64], grid: Grid, domain: Mask, method: str = "auto"
+    fields: NDArray[np.float32], seconds: NDArray[np.int64], grid: Grid, domain: Bools, method: str = "auto"
 ) -> NDArray[np.float32]:
     """(time, lat, lon) maps with no gap left inside ``domain``, and NaN outside it."""
     if method == "auto":

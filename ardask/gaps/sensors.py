@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 
 
-def ever(mask: Mask) -> Mask:
+def ever(mask: Bools) -> Bools:
     """Where a mask is true at some step."""
     return np.asarray(mask.any(axis=0))
 
@@ -23,16 +23,16 @@ class SensorSeries:
     sites: Floats | None = None
 
     @property
-    def observed(self) -> Mask:
+    def observed(self) -> Bools:
         return ~np.isnan(self.values)
 
     @property
-    def reporting(self) -> Mask:
+    def reporting(self) -> Bools:
         """The sensors that are observed at least once."""
         return ever(self.observed)
 
-    def hiding(self, hidden: Mask) -> Self:
+    def hiding(self, hidden: Bools) -> Self:
         return replace(self, values=np.where(hidden, np.nan, self.values))
 
-    def part(self, sensors: Mask) -> Self:
+    def part(self, sensors: Bools) -> Self:
         return type(self)(self.values[:, sensors], self.seconds, None if self.sites is None else self.sites[sensors])

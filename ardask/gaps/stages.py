@@ -10,7 +10,7 @@ import numpy as np
 from ardask.core.grid import Grid
 from ardask.core.land import land_share
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.quantities import DOMAIN, ESTIMATED, IWV
@@ -56,7 +56,7 @@ class Filler(Stage):
 
     grid: Grid
     method: str
-    domain: Mask
+    domain: Bools
 
     @property
     def basis(self) -> int:
@@ -111,7 +111,7 @@ class Filler(Stage):
         }
 
 
-def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Mask:
+def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Bools:
     """The cells that are observed at some step, and the holes among them in open sea."""
     rows = np.arange(len(kept.timeline))
     # Where nothing is masked for good, a few steps show every cell and the record need not be read twice.
@@ -121,11 +121,11 @@ def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Mask:
     return domain if domain.all() or not domain.any() else domain | _holes_at_sea(domain, grid)
 
 
-def _holes_at_sea(observed: Mask, grid: Grid) -> Mask:
+def _holes_at_sea(observed: Bools, grid: Grid) -> Bools:
     """Heavy rain blinds a microwave satellite just where an AR's core is, and a short record may never see there."""
     from scipy.ndimage import binary_fill_holes, distance_transform_edt
 
-    def degrees_from(cells: Mask) -> Any:
+    def degrees_from(cells: Bools) -> Any:
         return distance_transform_edt(~cells, grid.spacing) if cells.any() else np.full(cells.shape, np.inf)
 
     # With a margin, so that what lies open to the box's edge, such as sea ice, is no hole.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.core.types import Floats
-from ardask.formats.containers import Container, Variable
+from ardask.formats.containers import Attributes, Container, Variable
 from ardask.grids.cells import Centres, Coordinate
 
 _NAME = re.compile(
@@ -46,17 +46,22 @@ def is_named_as_one(name: str) -> bool:
     return bool(_NAME.fullmatch(name.lower()))
 
 
+def cf_direction(attributes: Attributes) -> str | None:
+    """Whether CF takes a variable for "latitude" or for "longitude"."""
+    if (standard_name := attributes.get("standard_name")) in ("latitude", "longitude"):
+        return str(standard_name)
+    towards = re.fullmatch(r"degrees?_?(?:(north|N)|east|E)", str(attributes.get("units")))
+    return towards and ("latitude" if towards[1] else "longitude")
+
+
 def _role(name: str, variable: Variable) -> str | None:
     said = variable.attributes(("standard_name", "units"))
-    standard_name, units = str(said.get("standard_name")), str(said.get("units"))
-    if standard_name in ("latitude", "longitude"):
-        return standard_name[:3]
-    if standard_name.startswith(("grid_l", "projection")) or units in ("m", "km"):
+    if str(said.get("standard_name")).startswith(("grid_l", "projection")) or said.get("units") in ("m", "km"):
         return None
-    if match := _NAME.fullmatch(name.lower()):
+    # A usual name outweighs units, which some files have wrong.
+    if "standard_name" not in said and (match := _NAME.fullmatch(name.lower())):
         return match[2]
-    towards = re.fullmatch(r"degrees?_?(north|east|N|E)", units)
-    return towards and {"n": "lat", "e": "lon"}[towards[1][0].lower()]
+    return (cf_direction(said) or "")[:3] or None
 
 
 def evidence_of(container: Container, pair: Pair) -> tuple[Any, ...]:

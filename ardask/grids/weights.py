@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid, unit_vectors
 from ardask.core.region import MOST_CELLS
-from ardask.core.types import Floats, Mask, Rows
+from ardask.core.types import Bools, Floats, Rows
 from ardask.kernels.remapping import triangles
 
 SPACINGS = np.array([0.25, 0.3, 0.375, 0.5, 0.6, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 3.75, 5, 6, 7.5, 10, 15])  # degrees
@@ -97,7 +97,7 @@ def _interpolation(points: Floats, targets: Rows, grid: Grid, spacing: float) ->
     return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
-def _covered(grid: Grid, targets: Rows, remoteness: Floats) -> Mask:
+def _covered(grid: Grid, targets: Rows, remoteness: Floats) -> Bools:
     """A patch that is not near any cell is a mere chink of the mesh, unless it leads far away or off the grid."""
     distances = np.zeros(grid.shape)
     distances.flat[targets] = remoteness

@@ -1,7 +1,7 @@
 """TECA-BARD's votes: for each member, the large components above a percentile of IVT with the tropics damped.
 
 Damping is constant along a row. So each row is sorted once, and a member's mask is the top so many cells of each row.
-Members are visited so that those counts barely move, and only the cells that enter or leave the mask are touched.
+Ensemble are visited so that those counts barely move, and only the cells that enter or leave the mask are touched.
 """
 
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.kernels.compiled import compiled, inlined
 from ardask.kernels.runs import Geometry, Indices, Runs, component_areas, empty_runs, number_components
 from ardask.kernels.shares import MISSING
@@ -21,8 +21,8 @@ _NEAR = 96  # cells short of a member's count, from where they are taken one by 
 _MOST_GUESSES = 24
 
 
-class Members(NamedTuple):
-    """On one grid, with the masks in the order of their visits. Members that differ only in area share one."""
+class Ensemble(NamedTuple):
+    """On one grid, with the masks in the order of their visits. Ensemble that differ only in area share one."""
 
     damping: Floats  # (mask, row)
     kept: NDArray[np.int64]  # cells at or above the percentile, ties aside
@@ -30,9 +30,9 @@ class Members(NamedTuple):
     least_areas: Floats
 
 
-def members_on(members: Floats, grid: Grid) -> Members:
-    """``members`` has rows of percentile, half-width and least area."""
-    masks, mask_of = np.unique(members[:, :2], axis=0, return_inverse=True)
+def ensemble_on(parameter_sets: Floats, grid: Grid) -> Ensemble:
+    """``parameter_sets`` has rows of percentile, half-width and least area."""
+    masks, mask_of = np.unique(parameter_sets[:, :2], axis=0, return_inverse=True)
     # Up and down the percentiles, through bands of half-width.
     bands = masks[:, 1].argsort().argsort() // int(1.5 * np.sqrt(len(masks)) + 1)
     order = np.lexsort(((-1) ** bands * masks[:, 0], bands))
@@ -41,10 +41,10 @@ def members_on(members: Floats, grid: Grid) -> Members:
     cells = grid.lat.size * grid.lon.size
     kept = cells - np.ceil((cells - 1) * percentiles / 100 - 1e-9).astype(np.int64)
     damping = 1 - np.exp(-np.log(2) * (grid.lat / half_widths[:, None]) ** 2)
-    return Members(damping, kept, np.append(0, np.bincount(turns).cumsum()), members[turns.argsort(), 2])
+    return Ensemble(damping, kept, np.append(0, np.bincount(turns).cumsum()), parameter_sets[turns.argsort(), 2])
 
 
-def votes(ivt: NDArray[np.float32], ensemble: Members, geometry: Geometry, polar: Mask) -> NDArray[np.int16]:
+def votes(ivt: NDArray[np.float32], ensemble: Ensemble, geometry: Geometry, polar: Bools) -> NDArray[np.int16]:
     """For one map. A percentile needs every cell, so if one is missing, all are MISSING.
 
     In the ``polar`` rows, where regridding often leaves none, IVT is too weak to be in it, so only they are.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Maps, Mask
+from ardask.core.types import Bools, Maps
 from ardask.kernels.compiled import compiled
 
 GRAVITY = 9.80665
@@ -28,7 +28,7 @@ def magnitude(east: Maps, north: Maps) -> Maps:
 
 
 @compiled
-def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps, is_sea: Mask) -> Maps:
+def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps, is_sea: Bools) -> Maps:
     """The trapezoid integral of (time, level, lat, lon) over pressure and gravity, from the ground up to ``TOP``.
 
     Levels run upwards. The ground is the ``surface``; if that is empty it is assumed, by ``is_sea``.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.kernels.compiled import compiled
 
 TOP = 60  # kg m-2: the highest level of the filter, the images and the curves
@@ -27,25 +27,25 @@ def level_count(step: float) -> int:
     return count
 
 
-def region_filter(fields: NDArray[Any], anchors: Mask, step: float) -> NDArray[np.float64]:
+def region_filter(fields: NDArray[Any], anchors: Bools, step: float) -> NDArray[np.float64]:
     """For each cell of (time, lat, lon), the highest level above which it is joined to an anchor."""
     return _region_filter(np.ascontiguousarray(fields, np.float32), _padded_cells(anchors), level_count(step))
 
 
-def evolution_curves(fields: NDArray[Any], source: Mask, coast: Mask) -> NDArray[np.float32]:
+def evolution_curves(fields: NDArray[Any], source: Bools, coast: Bools) -> NDArray[np.float32]:
     """For levels 1..60, the share of the box in the eldest component that links source and coast."""
     # A path from the source meets the coast first at its rim, so the cells behind it need no watching.
     shore = rim(coast) | (coast & source)
     return _evolution_curves(np.ascontiguousarray(fields, np.float32), _padded_cells(source), _padded_cells(shore))
 
 
-def rim(mask: Mask) -> Mask:
+def rim(mask: Bools) -> Bools:
     """The cells of a mask that have a neighbour outside it."""
     around = np.pad(mask, 1, mode="edge")
     return mask & ~(around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:])
 
 
-def _padded_cells(mask: Mask) -> Positions:
+def _padded_cells(mask: Bools) -> Positions:
     return np.flatnonzero(np.pad(mask, 1)).astype(np.uint32)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Maps, Mask, Numbers, Rows
+from ardask.core.types import Bools, Floats, Maps, Numbers, Rows
 from ardask.kernels.compiled import compiled, inlined
 from ardask.kernels.runs import Runs, beside, components, filled, paint
 from ardask.kernels.shares import MISSING
@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
 
 @compiled
 def tags_of(
-    ivt: Maps, east: Maps, north: Maps, limits: Maps, beyond: Mask, globe: Globe, rule: Rule
+    ivt: Maps, east: Maps, north: Maps, limits: Maps, beyond: Bools, globe: Globe, rule: Rule
 ) -> NDArray[np.int8]:
     """``limits`` has a map for each level, rising. The rest of a component beside a missing cell is missing."""
     missing = np.isnan(ivt + east + north + limits[0])
@@ -67,7 +67,7 @@ def tags_of(
 
 
 @compiled
-def candidates_of(cells: Mask, ivt: Maps, globe: Globe) -> Candidates:
+def candidates_of(cells: Bools, ivt: Maps, globe: Globe) -> Candidates:
     runs, count = components(filled(cells, False, globe.periodic), True, globe.periodic)
     areas, strongest, most = np.zeros(count), np.zeros(count, np.intp), np.full(count, -np.inf)
     for row in range(len(ivt)):
@@ -104,7 +104,7 @@ def headings_in(found: Candidates, weather: Weather) -> Maps:
 
 
 @compiled
-def whirls(found: Candidates, headings: Maps, weather: Weather, globe: Globe, scratch: NDArray[np.float64]) -> Mask:
+def whirls(found: Candidates, headings: Maps, weather: Weather, globe: Globe, scratch: NDArray[np.float64]) -> Bools:
     """The cells that circle the eye of a candidate whose axis is a ring."""
     runs, quarters = found.runs, np.zeros(len(found.areas), np.uint8)
     for row in range(len(headings)):
@@ -145,7 +145,7 @@ def _bearing(lat: float, lon: float, row: int, column: int, globe: Globe) -> flo
 
 
 @compiled
-def _are_coherent(found: Candidates, headings: Maps, weather: Weather, globe: Globe) -> Mask:
+def _are_coherent(found: Candidates, headings: Maps, weather: Weather, globe: Globe) -> Bools:
     """Whether each is large, lies in one hemisphere, and flows mostly one way. These spare most walks."""
     runs, count = found.runs, len(found.areas)
     east, north, sides = np.zeros(count), np.zeros(count), np.zeros(count, np.uint8)
@@ -170,7 +170,7 @@ def _are_coherent(found: Candidates, headings: Maps, weather: Weather, globe: Gl
 
 
 @compiled
-def _is_long(path: list[int], area: float, missing: Mask, weather: Weather, globe: Globe, rule: Rule) -> bool:
+def _is_long(path: list[int], area: float, missing: Bools, weather: Weather, globe: Globe, rule: Rule) -> bool:
     cells = np.array([cell for cell in path if not _is_at_rim(cell, missing, globe)], np.intp)
     if len(cells) < 2:
         return False
@@ -191,7 +191,7 @@ def _is_long(path: list[int], area: float, missing: Mask, weather: Weather, glob
 
 
 @inlined
-def _is_at_rim(cell: int, missing: Mask, globe: Globe) -> bool:
+def _is_at_rim(cell: int, missing: Bools, globe: Globe) -> bool:
     """Of the map, even just short of a pole, or of missing cells. A walk may run along it where no flow does."""
     rows, columns = missing.shape
     row, column = divmod(cell, columns)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Maps, Mask
+from ardask.core.types import Bools, Floats, Maps
 from ardask.kernels.compiled import compiled, inlined
 
 
@@ -36,7 +36,7 @@ def _is_suspect(value: Any, right: Any, further: Any, above: Any, bounds: Bounds
 
 
 @compiled
-def _look_along(values: Maps, above: Maps, bounds: Bounds, flags: Mask) -> tuple[bool, bool]:
+def _look_along(values: Maps, above: Maps, bounds: Bounds, flags: Bools) -> tuple[bool, bool]:
     """Flag a row's suspect cells. Returns whether it has one, and a strong one."""
     right, further, suspect, strong = values[1:], values[2:], False, False
     for column in range(len(further)):

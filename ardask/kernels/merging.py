@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Maps, Mask
+from ardask.core.types import Bools, Floats, Maps
 from ardask.kernels.compiled import compiled, inlined
 
 RADIUS = 6371.0
@@ -173,7 +173,7 @@ def strength(level: int, cosine: float, ramps: Ramps) -> float:
 
 
 @compiled
-def _beside_missing(tree: Tree, missing: Mask) -> Mask:
+def _beside_missing(tree: Tree, missing: Bools) -> Bools:
     """Whether each node touches a missing cell."""
     touches = np.zeros(len(tree.parents), np.bool_)
     for row, column in np.argwhere(missing):

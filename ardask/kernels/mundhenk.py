@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Maps, Mask, Rows
+from ardask.core.types import Bools, Floats, Maps, Rows
 from ardask.kernels.compiled import compiled
 from ardask.kernels.runs import Runs, beside, components, filled, paint
 from ardask.kernels.shares import MISSING
@@ -113,7 +113,7 @@ def _axes(y: Rows, x: Rows) -> tuple[float, float]:
 
 @compiled
 def _holes(y: Rows, x: Rows) -> int:
-    box: Mask = np.zeros((y.max() + 1, x.max() + 1), np.bool_)
+    box: Bools = np.zeros((y.max() + 1, x.max() + 1), np.bool_)
     for cell in range(len(y)):
         box[y[cell], x[cell]] = True
     return int(filled(box, True, False).sum()) - len(y)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import Grid
-from ardask.core.types import Floats, Maps, Mask
+from ardask.core.types import Bools, Floats, Maps
 from ardask.kernels.compiled import compiled
 from ardask.kernels.runs import Geometry, component_areas, components, paint
 from ardask.kernels.shares import MISSING
@@ -22,7 +22,7 @@ class Ring(NamedTuple):
     weights: Floats  # 0 for a point that is skipped
 
 
-def ring_of(grid: Grid, degrees: float) -> tuple[Ring, Mask]:
+def ring_of(grid: Grid, degrees: float) -> tuple[Ring, Bools]:
     """The ring, and the cells whose ring stays on the grid."""
     lat, columns, periodic = grid.lat, len(grid.lon), grid.periodic
     spacing = 360 / columns if periodic else grid.spacing[1]
@@ -63,7 +63,7 @@ def _arc(lat: Floats, other_lat: Floats, lon_difference: Floats) -> Floats:
 
 @compiled
 def ridges(
-    ivt: NDArray[np.float32], ring: Ring, sought: Mask, highest: float, least_area: float, geometry: Geometry
+    ivt: NDArray[np.float32], ring: Ring, sought: Bools, highest: float, least_area: float, geometry: Geometry
 ) -> NDArray[np.int8]:
     """1 in a ridge among the ``sought`` cells, and MISSING where missing IVT leaves that open."""
     rows, columns = ivt.shape
@@ -100,7 +100,7 @@ def _copy(values: Maps, to: Maps) -> None:
 
 @compiled
 def _judge_row(
-    centre: Maps, ring: Maps, weights: Floats, sought: Mask, highest: float, steep: Mask, maybe: Mask
+    centre: Maps, ring: Maps, weights: Floats, sought: Bools, highest: float, steep: Bools, maybe: Bools
 ) -> bool:
     """Returns whether missing IVT leaves any cell open."""
     is_open = False

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.kernels.runs import number_objects
 
 
-def apply_rule(tagged: Mask, source: Mask, coast: Mask, rule: str, *, periodic: bool = False) -> Mask:
+def apply_rule(tagged: Bools, source: Bools, coast: Bools, rule: str, *, periodic: bool = False) -> Bools:
     """For each step of (time, lat, lon)."""
     result = np.any(tagged & coast, axis=(1, 2))
     if rule != "landfall":
@@ -22,7 +22,7 @@ def apply_rule(tagged: Mask, source: Mask, coast: Mask, rule: str, *, periodic: 
     return result
 
 
-def rule_levels(values: NDArray[Any], source: Mask, coast: Mask, rule: str) -> NDArray[Any]:
+def rule_levels(values: NDArray[Any], source: Bools, coast: Bools, rule: str) -> NDArray[Any]:
     """For each step, the highest level whose cells, with all above, meet the rule. NaN cells are below every level."""
     anchors = (coast,) if rule == "landfall" else (coast, source)
     levels = np.min([np.fmax.reduce(values[:, one], axis=1, initial=-np.inf) for one in anchors], axis=0)

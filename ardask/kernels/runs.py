@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ardask.core.grid import EARTH_RADIUS, Grid
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.kernels.compiled import compiled, inlined
 
 Indices = NDArray[np.uint32]  # Unsigned, which spares numba's check for negative ones.
@@ -91,7 +91,7 @@ def number_components(runs: Runs, columns: int, diagonal: bool, periodic: bool) 
 
 
 @compiled
-def components(mask: Mask, diagonal: bool, periodic: bool) -> tuple[Runs, int]:
+def components(mask: Bools, diagonal: bool, periodic: bool) -> tuple[Runs, int]:
     rows, columns = mask.shape
     first, count = np.zeros(rows + 1, np.uint32), np.uint64(0)
     changes = np.empty(rows * (columns + 2), np.uint32)
@@ -133,7 +133,7 @@ def numbered(runs: Runs, count: int, shape: tuple[int, ...]) -> NDArray[np.int32
     return numbers
 
 
-def number_objects(mask: Mask, periodic: bool) -> NDArray[np.int32]:
+def number_objects(mask: Bools, periodic: bool) -> NDArray[np.int32]:
     """The 8-connected components, numbered from 1."""
     return numbered(*components(np.ascontiguousarray(mask), True, bool(periodic)), mask.shape)
 
@@ -153,7 +153,7 @@ def component_strengths(runs: Runs, count: int, geometry: Geometry, field: NDArr
 
 
 @compiled
-def beside(runs: Runs, count: int, others: Mask, periodic: bool, border: NDArray[np.bool_]) -> Mask:
+def beside(runs: Runs, count: int, others: Bools, periodic: bool, border: NDArray[np.bool_]) -> Bools:
     """Whether each component is on or next to the other cells, or meets the south, north, west or east border."""
     rows, columns = others.shape
     found, are_any = np.zeros(count, np.bool_), others.any()
@@ -198,7 +198,7 @@ def _shared_pieces(earlier: Runs, later: Runs, geometry: Geometry) -> tuple[NDAr
 
 
 @compiled
-def filled(mask: Mask, diagonal: bool, periodic: bool) -> Mask:
+def filled(mask: Bools, diagonal: bool, periodic: bool) -> Bools:
     """With each component of its background that reaches no edge. ``diagonal`` is for the background."""
     (rows, columns), (runs, count) = mask.shape, components(~mask, diagonal, periodic)
     is_enclosed = np.ones(count, np.bool_)

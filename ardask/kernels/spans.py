@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Mask, Numbers
+from ardask.core.types import Bools, Numbers
 from ardask.kernels.compiled import compiled, inlined
 from ardask.kernels.runs import Runs, number_components
 
@@ -122,7 +122,7 @@ def values_at(spans: Spans, cells: NDArray[np.intp]) -> Numbers:
     return found
 
 
-def running_count(cells: Mask) -> NDArray[np.int32]:
+def running_count(cells: Bools) -> NDArray[np.int32]:
     """What ``values_on`` needs of some cells."""
     return np.append(0, cells.ravel().cumsum()).astype(np.int32)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ardask.core.types import Floats, Maps, Mask, Rows
+from ardask.core.types import Bools, Floats, Maps, Rows
 from ardask.kernels.compiled import compiled
 from ardask.kernels.shares import MISSING
 
@@ -42,7 +42,7 @@ def tag_band(field: Maps, limits: Maps, band: Band, tags: NDArray[np.int8]) -> N
 
 
 @compiled
-def spanning(over: Mask, band: Band) -> Mask:
+def spanning(over: Bools, band: Band) -> Bools:
     """Those of the cells that the rule tags."""
     kept, counts = np.zeros_like(over), np.array([np.count_nonzero(cells) for cells in over])
     first, end = 0, 0
@@ -62,7 +62,7 @@ def spanning(over: Mask, band: Band) -> Mask:
 
 
 @compiled
-def _stretches(is_held: Mask) -> list[tuple[int, int]]:
+def _stretches(is_held: Bools) -> list[tuple[int, int]]:
     found, start = [(0, 0) for _ in range(0)], 0
     for place in range(len(is_held) + 1):
         if place == len(is_held) or not is_held[place]:

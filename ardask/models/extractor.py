@@ -68,7 +68,7 @@ class Extractor(Stage):
         level_count(step)
         region.require_anchors("source", "coast")
         grid = grid or input_grid
-        return cls(input_grid, grid, working_grid(region, grid), *region.masks(grid), step)
+        return cls(input_grid, grid, working_grid(region, grid), *region.anchors(grid), step)
 
     @property
     def reads(self) -> Collection[str]:

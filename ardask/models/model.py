@@ -117,7 +117,7 @@ class Model:
 
         assert self.footprint
         assert self.training.rule
-        levels = rule_levels(shares, *self.region.masks(grid), self.training.rule)
+        levels = rule_levels(shares, *self.region.anchors(grid), self.training.rule)
         probability = self.calibration.probability(log_odds(levels))
         is_ar, below = levels >= np.float32(self.footprint.threshold), np.nextafter(self.threshold, -1)
         probability = np.where(is_ar, np.maximum(probability, self.threshold), np.minimum(probability, below))

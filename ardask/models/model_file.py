@@ -19,7 +19,7 @@ from ardask.models.scorers import Scorer
 
 FORMAT = "ardask model"
 MODEL_FORMAT_VERSION = 2
-KEPT_MODEL = "catalogue.model"  # a catalogue's own copy, in its folder
+MODEL_COPY = "catalogue.model"  # a catalogue's own copy, in its folder
 _METADATA = "model.json"
 _UNREADABLE = (
     MemoryError,
@@ -70,7 +70,7 @@ def save_model(model: Model, path: PathLike) -> None:
 
 def load_model(path: PathLike) -> Model:
     """From its file, or from the folder of a catalogue that it made."""
-    path = Path(path, KEPT_MODEL) if Path(path, KEPT_MODEL).exists() else path
+    path = Path(path, MODEL_COPY) if Path(path, MODEL_COPY).exists() else path
     if not Path(path).is_file():
         raise ArdaskError(f"{path} is not a file; make a model with ardask train")
     try:

@@ -27,7 +27,7 @@ from ardask.core.locks import exclusively
 from ardask.core.region import Region
 from ardask.core.revisions import spoken_revisions
 from ardask.core.timeline import HOUR, parse_duration
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.core.words import counted
 from ardask.detectors.interface import Detector, Footprint
 from ardask.engine.cluster import Cluster
@@ -229,7 +229,7 @@ def _loses_steps(source: Source, given: Source) -> bool:
     return len(source) < len(given) or bool(is_late)
 
 
-def coast_cells(region: Region | None, source: Source, coverage: Mask | None) -> NDArray[np.bool_]:
+def coast_cells(region: Region | None, source: Source, coverage: Bools | None) -> NDArray[np.bool_]:
     """The cells that make a step an AR: the region's coast, or else all."""
     coast = np.full(source.grid.shape, region is None)
     if region:
@@ -238,7 +238,7 @@ def coast_cells(region: Region | None, source: Source, coverage: Mask | None) ->
             rows, columns, box = region.box.cut(source.grid.lat, source.grid.lon)
         except ArdaskError as error:
             raise ArdaskError(f"{source.reference.path}: {error}") from None
-        coast[np.ix_(rows, columns)] = region.masks(box)[1]
+        coast[np.ix_(rows, columns)] = region.anchors(box)[1]
         if coverage is not None and not coverage[coast].all():
             raise UnfitError(
                 f"the masks do not cover all of the coast of {region.name!r}, where zeros would pass for no AR; "

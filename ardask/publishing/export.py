@@ -31,7 +31,7 @@ from ardask.catalogue.upgrade import with_earlier_strengths
 from ardask.catalogue.years import by_year, months_of, part_years, water_year
 from ardask.core.region import Region
 from ardask.core.series import MEMBER, members_in
-from ardask.core.types import Array, Floats, Mask, Rows
+from ardask.core.types import Array, Bools, Floats, Rows
 from ardask.core.words import counted
 from ardask.detectors.interface import PROBABILITY, Detector
 from ardask.engine.cluster import Cluster
@@ -53,7 +53,7 @@ class Export:
     detector: Detector
     source: Source
     region: Region | None  # whose coast the steps and events are of
-    coast: Mask  # its cells, or else all
+    coast: Bools  # its cells, or else all
     masks: MaskWriter | None
     ids: bool
     record: Mapping[str, Any]
@@ -169,14 +169,14 @@ class Export:
         return self.summary.store.arrays[name][np.arange(len(self.summary.timeline))]
 
     @cached_property
-    def _valid(self) -> Mask:
+    def _valid(self) -> Bools:
         return self._of_steps("valid")
 
     @cached_property
     def _probability(self) -> Floats:
         return self._of_steps(PROBABILITY)
 
-    def _months(self, known: Mask) -> pd.DataFrame:
+    def _months(self, known: Bools) -> pd.DataFrame:
         return months_of(self._clock.timeline, known, self._clock.cadence)
 
     def _steps(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.provenance import public_name
 from ardask.core.series import NO_ISSUE, Origins
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.fields.contents import Menu, Request
 from ardask.fields.cube import Cube
 from ardask.fields.layout import STEP_ROLES
@@ -24,7 +24,7 @@ from ardask.formats.files import open_container
 from ardask.formats.zarr_input import ZarrGroup
 from ardask.grids.remap import Remapping
 from ardask.reading.gathering import BY_NAME, Reading
-from ardask.reading.source import PROBLEM, REMARK, STAMP, Source, maps_in
+from ardask.reading.source import FILE_STATE, PROBLEM, REMARK, Source, maps_in
 from ardask.reading.streams import in_ranges, one_a_block, whole
 
 BY_CHUNK = 0  # the signature of a Zarr store, whose steps each have their own
@@ -122,8 +122,8 @@ class Archive(Source):
             np.intp
         )
 
-    def hold(self, copies: NDArray[np.void], quantities: Collection[Quantity]) -> Mask:
-        return copies["holds"] & self.request.mask(quantities) > 0
+    def hold(self, copies: NDArray[np.void], quantities: Collection[Quantity]) -> Bools:
+        return copies["holds"] & self.request.bits_for(quantities) > 0
 
     @property
     def file_count(self) -> int:
@@ -134,23 +134,23 @@ class Archive(Source):
         held = (self.hold(self.copies, [one]) for one in leading(self.quantities) if not one.on_levels)
         return np.flatnonzero(np.any([np.bincount(self.row_of_copy, one) > 1 for one in held], axis=0))
 
-    def stamps(self) -> NDArray[np.void]:
+    def file_states(self) -> NDArray[np.void]:
         signatures, told = self.copies["signature"].copy(), np.ones(len(self.copies), bool)
         for file in np.unique(self.copies["file"][signatures == BY_CHUNK]):
             own = self.copies["file"] == file
             by_chunk = self._chunk_signatures(self.paths[file], self.copies[own])
             signatures[own], told[own] = (0, False) if by_chunk is None else (by_chunk, True)
-        starts, stamps = self._bounds[:-1], np.empty(len(self), STAMP)
+        starts, file_states = self._bounds[:-1], np.empty(len(self), FILE_STATE)
         mixed = pd.util.hash_array(np.add.reduceat(signatures, starts) ^ pd.util.hash_array(self.timeline.seconds))
-        stamps["signature"] = (mixed | np.uint64(1)) * np.logical_and.reduceat(told, starts)
+        file_states["signature"] = (mixed | np.uint64(1)) * np.logical_and.reduceat(told, starts)
         paths = pd.util.hash_array(np.array([ascii(path) for path in self.paths], object), categorize=False)
         essential = self.request.essential(self.menu)
         for name, held in (("origin", essential), ("beside", self.request.bits.keys() - essential)):
-            stamps[name] = np.add.reduceat(
+            file_states[name] = np.add.reduceat(
                 paths[self.copies["file"]] * self.hold(self.copies, held), starts
             ) | np.uint64(2)
-        stamps["stream"] = np.maximum.reduceat(self.copies["stream"], starts)
-        return stamps
+        file_states["stream"] = np.maximum.reduceat(self.copies["stream"], starts)
+        return file_states
 
     def _chunk_signatures(self, path: str, copies: NDArray[np.void]) -> NDArray[np.uint64] | None:
         total = np.zeros(len(copies), np.uint64)
@@ -170,7 +170,7 @@ class Archive(Source):
             return None  # Reading it will say what is wrong.
         return total
 
-    def cuts(self) -> Mask:
+    def cuts(self) -> Bools:
         deep = np.flatnonzero(self.copies["chunk"] >= 0)
         if not len(deep):
             return super().cuts()

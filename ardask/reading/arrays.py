@@ -17,7 +17,7 @@ from ardask.core.provenance import public_name
 from ardask.core.region import Region, load_region
 from ardask.core.series import Origins
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.core.words import counted
 from ardask.fields.contents import Contents, Menu, Request
 from ardask.fields.cube import ORDER, Cube
@@ -42,11 +42,11 @@ from ardask.formats.zarr_input import FEWEST_IN_A_CHUNK
 from ardask.grids.remap import Remapping
 from ardask.grids.window import Cutout, Window
 from ardask.reading.source import (
+    FILE_STATE,
     NO_PATH,
     NO_STREAM,
     PROBLEM,
     REMARK,
-    STAMP,
     Reference,
     Source,
     block_length,
@@ -97,10 +97,10 @@ class ArraySource(Source):
     def intervals(self) -> NDArray[np.int64]:
         return super().intervals() if self.spans is None else self.spans[self.rows]
 
-    def stamps(self) -> NDArray[np.void]:
-        return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_STREAM), STAMP))
+    def file_states(self) -> NDArray[np.void]:
+        return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_STREAM), FILE_STATE))
 
-    def cuts(self) -> Mask:
+    def cuts(self) -> Bools:
         return np.diff(self.rows // self.depth, prepend=-1) != 0
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
@@ -151,7 +151,7 @@ class _Maker:
 @dataclass(frozen=True)
 class _Making:
     makers: Sequence[_Maker]  # the first quantity's comes first
-    coverage: Mask | None
+    coverage: Bools | None
     tolerant: bool
     turns: bool
 

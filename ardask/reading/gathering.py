@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ardask.core.errors import ArdaskError
 from ardask.core.provenance import public_name
 from ardask.core.timeline import Timeline
-from ardask.core.types import Maps, Mask, Rows
+from ardask.core.types import Bools, Maps, Rows
 from ardask.fields.field import Fetched, Field
 from ardask.fields.levels import Levels, spoken_levels
 from ardask.fields.quantities import COVERAGE, Quantity
@@ -69,12 +69,12 @@ class Gathered:
         self.absences: dict[int, str] = {}  # of files that were indexed by their names, and lack it
 
     @property
-    def found(self) -> Mask:
+    def found(self) -> Bools:
         """The steps that it has, on every level."""
         return np.logical_and.reduce(self._has, axis=1)
 
     @property
-    def is_begun(self) -> Mask:
+    def is_begun(self) -> Bools:
         return np.logical_or.reduce(self._has, axis=1)
 
     def lacking(self, row: int) -> str:
@@ -82,7 +82,7 @@ class Gathered:
         absent = [level for level, has in zip(self.levels, self._has[row], strict=False) if not has]
         return self.quantity.title + (f" at {spoken_levels(absent)}" if self._has[row].any() else "")
 
-    def add(self, rows: Rows, maps: Maps, path: str, levels: Levels = (), has: Mask | None = None) -> None:
+    def add(self, rows: Rows, maps: Maps, path: str, levels: Levels = (), has: Bools | None = None) -> None:
         """With ``levels``, which are some of its own, ``has`` tells which of them each step has."""
         index = as_index(rows) if len(rows) else rows
         if isinstance(index, slice) and levels == self.levels and has is None and not self._has[index].any():
@@ -111,7 +111,7 @@ class Gathered:
         else:
             np.copyto(known, field, where=np.isnan(known))
 
-    def finished(self, failed: Mask) -> NDArray[Any]:
+    def finished(self, failed: Bools) -> NDArray[Any]:
         blank = self.quantity.default if self.quantity.is_flag else np.nan
         self._values[failed | ~self.found | (self.problems != "")] = blank
         return self.quantity.typed(self._values if self.levels else self._values[:, 0])

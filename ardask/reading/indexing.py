@@ -17,7 +17,7 @@ from ardask.core.files import PathLike
 from ardask.core.provenance import public_name, public_names
 from ardask.core.region import Region
 from ardask.core.timeline import GREGORIAN, HOUR, Timeline, are_half_an_hour_apart
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.core.words import counted
 from ardask.fields.contents import Menu, Request
 from ardask.fields.levels import Level
@@ -136,8 +136,8 @@ class _Index:
         self.members: Lineage = {}
         self._strays = np.zeros(0, np.int64)
 
-    def hold(self, quantities: Iterable[Quantity]) -> Mask:
-        return self.copies["holds"] & self._request.mask([*quantities]) > 0
+    def hold(self, quantities: Iterable[Quantity]) -> Bools:
+        return self.copies["holds"] & self._request.bits_for([*quantities]) > 0
 
     def held_by(self, quantities: Collection[Quantity]) -> list[tuple[Quantity, Held]]:
         """In the files that were opened, and will be read."""
@@ -149,8 +149,8 @@ class _Index:
             if file in self._entries and quantity in self._entries[file].held
         ]
 
-    def _leave_out(self, copies: Mask, quantities: Iterable[Quantity]) -> None:
-        self.copies["holds"][copies] &= ~np.uint16(self._request.mask([*quantities]))
+    def _leave_out(self, copies: Bools, quantities: Iterable[Quantity]) -> None:
+        self.copies["holds"][copies] &= ~np.uint16(self._request.bits_for([*quantities]))
         self.copies = self.copies[self.copies["holds"] > 0]
 
     def choose(self, inputs: str) -> Menu:
@@ -202,7 +202,7 @@ class _Index:
     def _origins(self) -> series.Origins:
         return series.Origins(self.copies["time"], self.copies["member"].astype(np.int64), self.copies["issued"])
 
-    def _refuse(self, copies: Mask, menu: Menu, why: str) -> None:
+    def _refuse(self, copies: Bools, menu: Menu, why: str) -> None:
         """A companion's are only left out."""
         is_essential = self.hold(self._request.essential(menu) & self._request.used(menu))
         for said, own in ((self.problems, is_essential), (self.remarks, ~is_essential)):

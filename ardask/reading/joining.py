@@ -12,7 +12,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.grid import Grid
 from ardask.core.series import Origins
 from ardask.core.timeline import DAY, Timeline, common_steps
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.core.words import counted
 from ardask.fields.lineage import SAMPLING, of_companion, own_traits, without
 from ardask.fields.quantities import Quantity
@@ -93,21 +93,25 @@ class Joined(Source):
     def holds(self, quantity: Quantity) -> bool:
         return self.main.holds(quantity) or quantity.key in self.names
 
-    def cuts(self) -> Mask:
+    def cuts(self) -> Bools:
         """The other's chunks come first, since maps of a field are dearer than tags."""
         spans = np.cumsum(self.other.cuts())[self.places]
         theirs = (np.diff(spans, prepend=-1) != 0) | (self.places == _ABSENT)
         return self.main.cuts() if theirs.all() else theirs
 
-    def stamps(self) -> NDArray[np.void]:
-        stamps, beside, is_there = self.main.stamps(), self.other.stamps()[self.places], self.places != _ABSENT
-        mixed = (stamps["signature"] + pd.util.hash_array(beside["signature"])) | np.uint64(1)
-        is_told = (stamps["signature"] != 0) & (beside["signature"] != 0)
-        stamps["signature"][is_there], stamps["beside"][is_there] = (
+    def file_states(self) -> NDArray[np.void]:
+        file_states, beside, is_there = (
+            self.main.file_states(),
+            self.other.file_states()[self.places],
+            self.places != _ABSENT,
+        )
+        mixed = (file_states["signature"] + pd.util.hash_array(beside["signature"])) | np.uint64(1)
+        is_told = (file_states["signature"] != 0) & (beside["signature"] != 0)
+        file_states["signature"][is_there], file_states["beside"][is_there] = (
             (mixed * is_told)[is_there],
             beside["origin"][is_there],
         )
-        return stamps
+        return file_states
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:
         own = self.main.stream(blocks, names)
@@ -124,7 +128,7 @@ class Joined(Source):
 
 @dataclass(frozen=True)
 class _Pairing:
-    is_there: Mask
+    is_there: Bools
     names: Mapping[str, str]
     grid: Grid
     target: Grid | None

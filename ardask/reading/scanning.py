@@ -77,7 +77,7 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
             Origins(named[by_name].astype(np.int64), *_UNSAID),
             by_name,
             BY_NAME,
-            request.mask(_IN_NAMED_FILES & request.bits.keys()),
+            request.bits_for(_IN_NAMED_FILES & request.bits.keys()),
         )
     ]
     streams = np.full(len(paths), NO_STREAM)
@@ -91,7 +91,7 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
         if stream := _MERRA2_STREAM.search(paths[file]):
             streams[file] = int(stream[1])
         for origins, chunks, own in steps:
-            parts.append(_copies(origins, file, np.arange(len(chunks)), request.mask(own)))
+            parts.append(_copies(origins, file, np.arange(len(chunks)), request.bits_for(own)))
             parts[-1]["chunk"] = chunks if len(np.unique(chunks)) < len(chunks) else -1
             if ANY_FIELD in own:
                 parts[-1]["interval"] = entries[first + file].held[ANY_FIELD].intervals

@@ -14,7 +14,7 @@ from ardask.core.grid import Grid
 from ardask.core.region import Region
 from ardask.core.series import Origins
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.fields.lineage import Lineage, notes_on_making
 from ardask.fields.quantities import EAST_IVT, NORTH_IVT, Quantity
 from ardask.grids.remap import Remap
@@ -28,7 +28,7 @@ NO_STREAM = -1
 # ``signature`` changes when a step's bytes may have, and is 0 if that cannot be told without reading them.
 # ``origin`` stands for the paths that the step is read from, and ``beside`` for those of its companions.
 # A later ``stream`` of MERRA-2 supersedes an earlier.
-STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("beside", "<u8"), ("stream", "<i2")])
+FILE_STATE = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("beside", "<u8"), ("stream", "<i2")])
 NO_PATH = 1  # the origin of a step that lies in memory
 
 _BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 2**27, 2**31
@@ -85,7 +85,7 @@ class Source(ABC):
     passed_over: dict[str, str] = field(default_factory=dict)  # sound files with nothing of use, and what each says
     remarks: list[str] = field(default_factory=list)  # on companions that are not used
     unselected: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # times that were left out
-    coverage: Mask | None = None  # of every step of a catalogue, from a file of its own or from its tags
+    coverage: Bools | None = None  # of every step of a catalogue, from a file of its own or from its tags
     is_coverage_inferred: bool = False
     superseded: int = 0  # copies of steps that a later stream also holds
 
@@ -107,13 +107,13 @@ class Source(ABC):
     def in_series(self, numbers: NDArray[np.int64] | None) -> Self:
         """With these series, or none, and sorted anew."""
 
-    def cuts(self) -> Mask:
+    def cuts(self) -> Bools:
         """Whether a block may begin at each step: no chunk of the input holds both it and an earlier one."""
         return np.ones(len(self), bool)
 
     @abstractmethod
-    def stamps(self) -> NDArray[np.void]:
-        """A ``STAMP`` for each step."""
+    def file_states(self) -> NDArray[np.void]:
+        """A ``FILE_STATE`` for each step."""
 
     @abstractmethod
     def holders(self, row: int) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ardask.core.timeline import HOUR, Timeline
-from ardask.core.types import Floats, Maps, Mask, Rows
+from ardask.core.types import Bools, Floats, Maps, Rows
 from ardask.engine.cluster import Cluster
 from ardask.engine.stage import run_blocks
 from ardask.fields.quantities import COVERAGE, TAGS
@@ -28,7 +28,7 @@ _MOST_CELLS = 2**23  # of all the times in one block
 @dataclass(frozen=True, eq=False)
 class _Verifying:
     agreement: Agreement
-    coast: Mask  # on the common grid
+    coast: Bools  # on the common grid
 
     def __call__(self, ours: Stream, theirs: Stream, times: Rows) -> tuple[Floats, Floats]:
         """For each time: its _SUMS; and by bin of probability the area, and that times forecast and truth.
@@ -62,7 +62,7 @@ class _Verifying:
 
 
 def verify(
-    ours: Source, theirs: Source, places: Rows, agreement: Agreement, coast: Mask, cluster: Cluster
+    ours: Source, theirs: Source, places: Rows, agreement: Agreement, coast: Bools, cluster: Cluster
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores and the reliability. ``places`` has each of our steps' row among theirs."""
     timeline, names = ours.timeline, [TAGS.key, COVERAGE.key]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ardask.core.series import ISSUED, MEMBER
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 
 
 def latest_issue(timeline: Timeline) -> Rows:
@@ -15,7 +15,7 @@ def latest_issue(timeline: Timeline) -> Rows:
 
 
 def rank_chances(
-    storms: pd.DataFrame, sites: Sequence[str], issue: Timeline, is_known: Mask
+    storms: pd.DataFrame, sites: Sequence[str], issue: Timeline, is_known: Bools
 ) -> tuple[pd.DataFrame, int]:
     """For each ``site`` of the storms, in per cent; and among how many members.
 

@@ -19,7 +19,7 @@ from ardask.core.errors import ArdaskError
 from ardask.core.provenance import is_url
 from ardask.core.region import Region
 from ardask.core.timeline import Timeline
-from ardask.core.types import Mask, Rows
+from ardask.core.types import Bools, Rows
 from ardask.core.words import spoken_time
 from ardask.engine.cluster import Cluster
 from ardask.fields.quantities import IVT, IWV
@@ -42,7 +42,7 @@ _MEASURES |= {"ar_hours": "with an AR for {:g} h"}
 class Gallery:
     catalogue: Catalogue
     numbers: TrackNumbers
-    coverage: Mask | None
+    coverage: Bools | None
     source: Source  # this run's. Steps that it lacks are drawn without their field
     inputs: Sequence[str]  # of every run
     region: Region | None

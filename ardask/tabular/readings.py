@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 
 LARGEST = 1e30
 _NO_READING = re.compile(r"|[-\u2013\u2014.?]+|n[./]?a[n.]?|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
@@ -25,7 +25,7 @@ _NUMBER = {
 @dataclass(frozen=True)
 class Readings:
     values: Floats  # NaN where a cell is a gap, or text
-    is_text: Mask  # neither a number nor a way of writing that there is none
+    is_text: Bools  # neither a number nor a way of writing that there is none
     decimal: str
     spelling: str  # the format of a number that is as precise as the table's, and read as they are
 
@@ -61,7 +61,7 @@ def _number(text: str, decimal: str) -> float:
     return float(text.replace(_GROUPING[decimal], "").replace(" ", "").replace(decimal, "."))
 
 
-def _decimal_mark(texts: NDArray[np.object_], fits: dict[str, Mask], separator: str) -> tuple[str, bool]:
+def _decimal_mark(texts: NDArray[np.object_], fits: dict[str, Bools], separator: str) -> tuple[str, bool]:
     """With whether it might mark thousands instead."""
     only_point, only_comma = fits["."] & ~fits[","], fits[","] & ~fits["."]
     if only_point.any() or only_comma.any():

@@ -84,7 +84,7 @@ def _train(examples: Examples, protocols: Sequence[Protocol], options: AutoOptio
         raise ArdaskError("the features lack iwv, which auto reads; make them again")
     region = Region.from_dict(store.attrs["parameters"]["region"])
     grid = Grid(store["work_lat"].to_numpy(), store["work_lon"].to_numpy())
-    source, coast = region.masks(grid)
+    source, coast = region.anchors(grid)
     # Where the labels do not say their rule, the network can learn to switch the source on throughout.
     anchors = np.stack([coast] if labels.rule == "landfall" else [coast, source])
     footprints = None if labels.tags is None else read_footprints(labels.tags, examples.label_seconds, region, grid)

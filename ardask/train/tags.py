@@ -54,7 +54,7 @@ def make_labels(
 
 def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32]:
     tags.region.require_anchors(*RULES[rule].anchors)
-    found = collect(Labeller(*tags.region.masks(tags.grid), rule, tags.grid.periodic), tags, tags.blocks(), cluster)
+    found = collect(Labeller(*tags.region.anchors(tags.grid), rule, tags.grid.periodic), tags, tags.blocks(), cluster)
     if not found["covered"].all():
         raise uncovered(tags, int(found["covered"].argmin()), f"the anchors of {tags.region.name!r}")
     return found["ar"]

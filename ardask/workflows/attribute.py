@@ -193,10 +193,10 @@ def _member_shares(found: Attribution, source: Source) -> xr.DataArray:
 
 
 def _with_series(tracks: pd.DataFrame, masks: Masks) -> pd.DataFrame:
-    if not (masks.folder and masks.kept and masks.kept.series is not None):
+    if not (masks.folder and masks.all_steps and masks.all_steps.series is not None):
         return tracks
     return tracks.merge(
-        read_table(masks.folder / TRACKS, masks.kept.calendar).filter(["track", MEMBER, ISSUED]), on="track"
+        read_table(masks.folder / TRACKS, masks.all_steps.calendar).filter(["track", MEMBER, ISSUED]), on="track"
     )
 
 

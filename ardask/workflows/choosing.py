@@ -16,13 +16,13 @@ from ardask.core.errors import ArdaskError, UnfitError, require_choice
 from ardask.core.region import WHOLE_INPUT, Region
 from ardask.detectors.relative import RelativeScheme
 from ardask.detectors.scheme import Scheme
-from ardask.detectors.schemes import KEPT_MEMBERS, SCHEME_CLASSES
+from ardask.detectors.schemes import PARAMETERS_COPY, SCHEME_CLASSES
 from ardask.engine.cluster import Cluster
 from ardask.fields.lineage import LEVELS
 from ardask.fields.naming import var_text, with_roles
 from ardask.fields.quantities import FLUX, IWV, NORTH_IVT, Quantity
 from ardask.formats.containers import AbsentError
-from ardask.formats.stores import CATALOGUE_STORE, KEPT_CLIMATOLOGY, holds_several, read_attributes
+from ardask.formats.stores import CATALOGUE_STORE, CLIMATOLOGY_COPY, holds_several, read_attributes
 from ardask.publishing.building import coast_cells
 from ardask.reading.indexing import NothingFoundError
 from ardask.reading.opening import Inputs, open_source
@@ -117,7 +117,7 @@ class Request:
                 one.climatology = made.only(one.variables)
                 chosen.notes.append(
                     f"The climatology of {one.key} was made from this input, {source.timeline.period}. It is kept as "
-                    f"{KEPT_CLIMATOLOGY}, and stays as it is when the record grows."
+                    f"{CLIMATOLOGY_COPY}, and stays as it is when the record grows."
                 )
         return chosen
 
@@ -153,8 +153,8 @@ class Request:
         scheme, made, parameters = SCHEME_CLASSES[key], made_with(folder), self.parameters
         if folder and made.get("scheme") == key:
             settings = {name: made[name] for name in scheme.known} | dict(settings)
-            if parameters is None and (folder / KEPT_MEMBERS).exists():
-                parameters = folder / KEPT_MEMBERS
+            if parameters is None and (folder / PARAMETERS_COPY).exists():
+                parameters = folder / PARAMETERS_COPY
         return scheme(settings, parameters)
 
     def _climatology(self, scheme: RelativeScheme, folder: Path | None, source: Source) -> Climatology | None:
@@ -167,7 +167,7 @@ class Request:
         if not isinstance(given, xr.Dataset):
             given = Path(given or folder or "").expanduser()
             given = given / scheme.key if holds_several(given) else given
-            given = given / KEPT_CLIMATOLOGY if given.is_dir() else given
+            given = given / CLIMATOLOGY_COPY if given.is_dir() else given
             if not given.exists():
                 raise (UnfitError if self.optional and Path(str(self.climatology)).is_dir() else ArdaskError)(
                     f"{given}: no such file; give a climatology, or a catalogue that has one, with --climatology"

@@ -29,7 +29,7 @@ from ardask.engine.stage import apply
 from ardask.fields.quantities import COVERAGE, TAGS
 from ardask.formats.stores import CATALOGUE_STORE, DETECTIONS, holds_several
 from ardask.models.model import Model
-from ardask.models.model_file import KEPT_MODEL, load_model
+from ardask.models.model_file import MODEL_COPY, load_model
 from ardask.publishing.building import NO_FOOTPRINT, Options, build_catalogues, record_of
 from ardask.reading.opening import Inputs, open_source, thinned
 from ardask.reading.source import Source, block_length
@@ -234,13 +234,13 @@ def _require_model_alone(names: list[str], settings: Mapping[str, Any], *others:
 
 def _model_for(folder: Path, given: Model | PathLike | None) -> Model:
     """By default the catalogue's own."""
-    kept = folder / KEPT_MODEL
+    kept = folder / MODEL_COPY
     if given is None and not kept.exists():
         raise ArdaskError(f"{folder}: was made with a model; give it with --model, or choose another output")
     model = given if isinstance(given, Model) else load_model(kept if given is None else given)
     if model.fingerprint != made_with(folder).get("model", model.fingerprint) and kept.exists():
         raise ArdaskError(
-            f"{folder}: was made with another model, and keeps it as {KEPT_MODEL}; "
+            f"{folder}: was made with another model, and keeps it as {MODEL_COPY}; "
             "leave out --model to extend it with that, or choose another output"
         )
     return model

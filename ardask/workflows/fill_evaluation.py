@@ -11,7 +11,7 @@ from ardask.core.choices import FILLERS
 from ardask.core.errors import ArdaskError
 from ardask.core.files import ResultFile
 from ardask.core.ranking import rank_methods
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.figures.page import Section, write_report
 from ardask.figures.ranking import ranking_section
 from ardask.gaps.methods import NEED_SITES
@@ -22,7 +22,7 @@ MOST_LISTED = 500
 _QUICK_METHODS = ("auto", "linear", "mf")
 
 
-def sensor_scores(truth: Floats, estimates: Floats, hidden: Mask) -> pd.DataFrame:
+def sensor_scores(truth: Floats, estimates: Floats, hidden: Bools) -> pd.DataFrame:
     """A row for each sensor, over its hidden cells. MAPE leaves out true zeros."""
     true = pd.DataFrame(np.where(hidden, truth, np.nan), dtype=np.float64)
     errors = true - estimates
@@ -47,7 +47,7 @@ def contenders(method: str | None, *, has_sites: bool = True) -> list[str]:
 @dataclass(frozen=True)
 class Hiding:
     truth: Floats  # (step, sensor)
-    hidden: Mask
+    hidden: Bools
     names: Sequence[str]
     fill: Callable[[str], Floats]  # by this method, without the hidden cells
     source: str

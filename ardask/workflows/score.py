@@ -15,7 +15,7 @@ from ardask.core.region import WHOLE_INPUT, RegionLike, load_region
 from ardask.core.rules import require_rule
 from ardask.core.series import NO_ISSUE, numbered
 from ardask.core.timeline import common_steps
-from ardask.core.types import Mask
+from ardask.core.types import Bools
 from ardask.core.words import counted
 from ardask.engine.cluster import Cluster
 from ardask.engine.covering import open_tags
@@ -94,9 +94,9 @@ def score_catalogue(
     common = CommonGrid.of(ours.grid, theirs.grid)
     shore = Shore.of(common.grid)
     if area.coast:
-        shore = replace(shore, cells=shore.cells[area.masks(common.grid)[1].ravel()[shore.cells]])
+        shore = replace(shore, cells=shore.cells[area.anchors(common.grid)[1].ravel()[shore.cells]])
     if not theirs.timeline.is_several and (steps := _as_forecasts(ours, theirs)):
-        coast = area.masks(common.grid)[1] if area.coast else np.zeros(common.grid.shape, bool)
+        coast = area.anchors(common.grid)[1] if area.coast else np.zeros(common.grid.shape, bool)
         return _verified(steps, theirs, Agreement(common, shore), coast, files, cluster)
     pair = join(ours, theirs, THEIRS)
     pair = pair[np.flatnonzero(pair.places >= 0)]
@@ -143,7 +143,7 @@ def _as_forecasts(ours: Source, theirs: Source) -> Source | None:
 
 
 def _verified(
-    ours: Source, theirs: Source, agreement: Agreement, coast: Mask, files: list[ResultFile], cluster: Cluster
+    ours: Source, theirs: Source, agreement: Agreement, coast: Bools, files: list[ResultFile], cluster: Cluster
 ) -> Scores:
     places = common_steps(ours.timeline, theirs.timeline)
     if not len(rows := np.flatnonzero(places >= 0)):

@@ -6,7 +6,7 @@ from pathlib import Path
 from ardask.core.errors import ArdaskError, require_choice
 from ardask.core.files import PathLike
 from ardask.models.model import Model
-from ardask.models.model_file import KEPT_MODEL, check_destination, save_model
+from ardask.models.model_file import MODEL_COPY, check_destination, save_model
 from ardask.train.examples import Examples, FeatureSource, load_examples
 from ardask.train.folds import blocked_folds
 from ardask.train.label_sources import LabelSource
@@ -62,7 +62,7 @@ def train_model(
         raise ArdaskError("--daily-means is for --method auto; for another, make features of files of daily means")
     if output is not None:
         check_destination(output)
-        if Path(output).name == KEPT_MODEL and Path(output).exists():
+        if Path(output).name == MODEL_COPY and Path(output).exists():
             raise ArdaskError(f"{output}: is the model that its catalogue is extended with; choose another name")
     examples = load_examples(features, labels, rule=rule, every=every, daily_means=daily_means)
     if classical:

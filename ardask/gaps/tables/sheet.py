@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.core.types import Floats, Mask
+from ardask.core.types import Bools, Floats
 from ardask.gaps.tables.doubts import NO_MARKER, refuse_long_form, refuse_markers
 from ardask.tabular.dates import TIME_HEADING, join_times, looks_like_time, parse_times
 from ardask.tabular.readings import Readings
@@ -48,7 +48,7 @@ class Sheet:
         gaps = np.isnan(self.values)
         return self._with(np.ones_like(gaps), np.array(["0", "1"], object)[gaps.ravel().astype(int)])
 
-    def _with(self, where: Mask, texts: Collection[str]) -> pd.DataFrame:
+    def _with(self, where: Bools, texts: Collection[str]) -> pd.DataFrame:
         cells = self.rows.to_numpy(copy=True)
         steps, sensors = where.nonzero()
         (cells.T if self.across else cells)[self.steps[steps], self.sensors[sensors]] = texts

@@ -12,13 +12,13 @@ from ardask.tabular.tables import Table, name_of, read_rows
 COLUMNS = ("percentile", "half_width_deg", "least_area_km2")
 # Ours: means of 128 equal clusters of the 1,024 members that O'Brien et al. (2020) published.
 SUMMARY = Path(__file__).with_name("bard-summary.csv")
-MOST_MEMBERS = 16_384
+MOST_SETS = 16_384
 
 # The low ends are excluded. A percentile under 1 is a fraction, and an area over the Earth's is in square metres.
 _RANGES = ((1, 100), (0, 90), (-1e-9, 5.1e8))
 
 
-def read_members(table: Table) -> Floats:
+def read_parameter_sets(table: Table) -> Floats:
     """A row for each member, with the COLUMNS."""
     rows, name = read_rows(table), name_of(table)
     names = rows.head(50).map(lambda cell: cell.lower().replace(" ", "_").replace("-", "_"))
@@ -26,8 +26,8 @@ def read_members(table: Table) -> Floats:
     if top is None:
         raise ArdaskError(f"{name}: needs a header with the columns {', '.join(COLUMNS)}")
     body = rows.loc[rows.index > top, [names.loc[top].tolist().index(one) for one in COLUMNS]]
-    if not 0 < len(body) <= MOST_MEMBERS:
-        raise ArdaskError(f"{name}: has {len(body):,} members, where 1 to {MOST_MEMBERS:,} are read")
+    if not 0 < len(body) <= MOST_SETS:
+        raise ArdaskError(f"{name}: has {len(body):,} members, where 1 to {MOST_SETS:,} are read")
     try:
         members = Readings.parse(body.to_numpy(), rows.attrs["dialect"].separator).values
     except ArdaskError as error:

@@ -30,30 +30,30 @@ from ardask.reading.source import PROBLEM, Incomplete, Source
 
 
 @dataclass(frozen=True)
-class Offer:
+class Backlog:
     source: Source  # without the steps that lose their bin to one in the store
     to_do: Rows
     problems: list[str]
 
 
-class Scales:
-    """However many stores a step is weighed against, it is read for that at most once."""
+class Comparer:
+    """However many stores a step is compared with, it is read for that at most once."""
 
     def __init__(self, source: Source, cluster: Cluster) -> None:
-        self.source, self.cluster, self.stamps = source, cluster, source.stamps()
+        self.source, self.cluster, self.file_states = source, cluster, source.file_states()
         self._sketches, self._failures = np.zeros(len(source), SKETCH), np.full(len(source), None, object)
 
     def rows_of(self, keys: NDArray[np.int64]) -> Rows:
         return np.searchsorted(self.source.timeline.keys, keys)
 
-    def weigh(self, source: Source, fields: Sequence[Quantity], held: Entries, store: Store) -> Offer:
-        """Steps that the store has had are read again only if their files changed. ``held`` takes on their stamps."""
+    def compare(self, source: Source, fields: Sequence[Quantity], held: Entries, store: Store) -> Backlog:
+        """Steps that the store has had are read again only if their files changed. ``held`` is brought up to date."""
         finished = np.flatnonzero(~in_states(held, State.WAITING))
         if source.every and len(finished):
             source = source.selected(_first_in_their_bins(source, Timeline.from_keys(held["key"][finished])))
         places = pd.Index(held["key"][finished]).get_indexer(source.timeline.keys)
         rows, again = finished[places[places >= 0]], self.rows_of(source.timeline.keys[places >= 0])
-        changed = ~is_unchanged(held[rows], self.stamps[again])
+        changed = ~is_unchanged(held[rows], self.file_states[again])
         again, rows = again[changed], rows[changed]
 
         failures = self._sketch(again)
@@ -63,14 +63,14 @@ class Scales:
         )
         again, rows = again[failures == ""], rows[failures == ""]
         sketches = sketches_of(self._sketches[again], self.source.quantities, fields)
-        verdict = judge(held[rows], self.stamps[again], sketches, fields)
-        untold = (held["stamp"]["origin"][rows] == UNKNOWN_ORIGIN) & (held["state"][rows] != State.LOST)
+        verdict = judge(held[rows], self.file_states[again], sketches, fields)
+        untold = (held["file_state"]["origin"][rows] == UNKNOWN_ORIGIN) & (held["state"][rows] != State.LOST)
         for step in (*again[verdict.foreign], *contradicted(self.source, again[untold], store, rows[untold])):
             raise ArdaskError(
                 f"{store.path}: holds another dataset: {self.source.holders(step)[0]}, or what goes with it, has other "
                 f"values at {self.source.timeline[step].iso()[0]} than the store was given; choose another output"
             )
-        held["stamp"][rows[verdict.same]] = self.stamps[again[verdict.same]]
+        held["file_state"][rows[verdict.same]] = self.file_states[again[verdict.same]]
         held["sketch"][rows[verdict.same]] = sketches[verdict.same]
         worse = [
             f"{self.source.holders(step)[0]}: has lost cells, or the fields beside it, since it was last read, so the "
@@ -78,7 +78,7 @@ class Scales:
             for step in again[verdict.worse]
         ]
         to_do = np.flatnonzero((places < 0) | np.isin(source.timeline.keys, held["key"][rows[verdict.redo]]))
-        return Offer(source, to_do, [*source.problems, *failures[(failures != "") & ~is_spared], *worse])
+        return Backlog(source, to_do, [*source.problems, *failures[(failures != "") & ~is_spared], *worse])
 
     def _sketch(self, steps: Rows) -> NDArray[np.object_]:
         """Returns why each could not be read, if it could not."""
