@@ -31,6 +31,7 @@ plugins:
 nav:
   - index.md
   - Learn:
+      - installing.md
       - tutorial.md
       - concepts.md
       - choosing.md

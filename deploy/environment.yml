@@ -1,11 +1,13 @@
 # From the top of the checkout:   conda env create -f deploy/environment.yml
-# conda supplies Python; pip installs ardask with the dependencies that pyproject.toml lists.
+# conda supplies Python, and two libraries that PyPI has no build of for Intel Macs. pip installs ardask and the rest.
 name: ardask
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.14
+  - cryptography
+  - numba
   - pip
   - pip:
       - ..

@@ -66,19 +66,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work, demo = Path(folder), Path(folder, "ardask-demo")
         catalogue = ardask.run_demo(demo)
-        # The README's picture is made by the very command that it shows.
-        (command,) = re.findall(r"^ardask (plot ardask-demo.*)", (ROOT / "README.md").read_text(), re.M)
-        subprocess.run([sys.executable, "-m", "ardask", *shlex.split(command)], cwd=work, check=True)
-        ardask.plot_rivers(demo / "sample/globe", work / "world.png", catalogue=demo / "globe", dpi=130)
+        # The README's picture is made by the very commands that it shows.
+        for command in re.findall(r"^ardask (\w+ ardask-demo.*)", (ROOT / "README.md").read_text(), re.M):
+            subprocess.run([sys.executable, "-m", "ardask", *shlex.split(command)], cwd=work, check=True)
+        globe = {"inputs": demo / "sample/globe", "catalogue": demo / "globe"}
+        ardask.plot_rivers(**globe, output=work / "track.png", track=3)
+        ardask.plot_rivers(**globe, output=work / "world.png", time="2012-11-22T12:00", dpi=130)
         peak = catalogue.events.nlargest(1, "peak_ivt")["peak_time"].item().isoformat()
         iwv_and_ivt(demo / "sample/unseen", peak, work / "iwv-ivt.png")
         ardask.plot_step(demo / "sample/unseen", work / "topology.png", time=peak, dpi=90)
         persistence(work / "persistence.png")
-        box = ardask.detect_rivers(demo / "sample/unseen", output=work / "box")
-        ardask.plot_step(demo / "sample/unseen", work / "bars.png", catalogue=box, time=peak, dpi=85)
-        limits = ardask.make_climatology(demo / "sample/globe", short=True)
-        several = ardask.detect_rivers(demo / "sample/globe", output=work / "all", scheme="all", climatology=limits)
-        ardask.plot_rivers(demo / "sample/globe", work / "schemes.png", catalogue=several, track=3, dpi=110)
+        ardask.plot_step(demo / "sample/unseen", work / "bars.png", catalogue=work / "box", time=peak, dpi=85)
         for path in work.glob("*.png"):
             keep(path)
 

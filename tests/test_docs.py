@@ -1,4 +1,6 @@
-"""Every `ardask` line and every Python example in the README and the docs runs, on small stand-in data.
+"""Every `ardask` line and every Python example in the README and the docs runs, and gives the answers that they show.
+
+Most are given small stand-in data, on which they must at least find something.
 
 They run in this process, in threads and with the briefest training: the other tests cover clusters and skill.
 """
@@ -13,6 +15,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import models
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +32,7 @@ from ardask.workflows.labels import write_labels
 ROOT = Path(__file__).parents[1]
 ARCO = "gs://gcp-public-data-arco-era5/ar/full_37-1h-0p25deg-chunk-1.zarr-v3"
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+ANSWERS = ("objects", "tracks", "events", "landfalls", "series", "spells", "scores", "change", "reliability")
 EXAMPLE = re.compile(r"^```(python|sh\n([^`\n]*\n)*?ardask )", re.M)
 
 
@@ -64,6 +68,10 @@ def stand_ins(demo, tmp_path_factory):
         run = run.assign_coords(lon=run.lon % 360)
         run = run.sortby("lon").reindex(lat=np.arange(-90, 91, 3.0), lon=np.arange(0, 360, 3.0), method="nearest")
         write(folder / f"ens/gep{member:02}.grib2", messages(run, issued=moved["time"][0], **as_member(member)))
+    mesh = models.mesh(4000)
+    save(mesh, folder / "e3sm/run.eam.h1.nc")
+    save(mesh.drop_vars(["lat", "lon"]), folder / "icon/run.nc")
+    save(mesh[["lat", "lon"]], folder / "icon_grid_0013_R02B04_G.nc")
     (folder / "gauges.csv").write_text("name,lat,lon\nValdivia,-39.8,-73.2\nConcepción,-36.8,-73.0\n")
     era5 = reanalysis.assign_coords(lon=reanalysis.lon % 360).sortby("lon").sortby("lat", ascending=False)
     era5 = era5.rename(lat="latitude", lon="longitude")
@@ -96,7 +104,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.xdist_group("docs")
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda one: one.name)
-def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch):
+def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     monkeypatch.setattr(options, "cluster", lambda *_: ardask.Cluster.ambient())
     monkeypatch.setattr(auto, "_MOST_UPDATES", 10)
@@ -105,19 +113,29 @@ def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch):
     client = SimpleNamespace(retrieve=lambda dataset, request, target: shutil.copy("from-cds.nc", target))
     monkeypatch.setitem(sys.modules, "cdsapi", SimpleNamespace(Client=lambda: client))
     text = page.read_text().replace(ARCO, "arco.zarr").replace(', storage_options={"token": "anon"}', "")
-    names, examples = {"__name__": "__main__"}, 0
+    names, printed, before = {"__name__": "__main__"}, "", set(Path().iterdir())
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
         if language == "toml":
             Path(re.match(r"# (\S+\.toml)", code)[1]).write_text(code)
+        elif language == "text" and printed:
+            assert_shows(printed, code)
         elif language == "python":
             exec(code, names)
-            examples += 1
-        for line in re.findall(r"^ardask (.*)", code, re.M) if language == "sh" else []:
+        # The stand-ins have the demo's folder already.
+        for line in re.findall(r"^ardask (?!demo)(.*)", code, re.M) if language == "sh" else []:
             with pytest.raises(SystemExit) as stop:
                 cli.main(argv=shlex.split(line, comments=True))
             assert stop.value.code == 0, line
-            examples += 1
-    assert examples
+        printed = capsys.readouterr().out
+        assert not re.search(r"Empty DataFrame|Series\(\[\]|\bnan\b|FAULT|\b0 (objects|tracks|events)", printed), code
+    for table in (one for new in set(Path().iterdir()) - before for one in new.rglob("*.csv") if one.stem in ANSWERS):
+        assert len(pd.read_csv(table)), f"{table} is empty"
+
+
+def assert_shows(printed, expected):
+    """Each line is there, in order, whatever its spacing. An ellipsis stands for anything."""
+    lines = (r"\s+".join(re.escape(word).replace("…", ".*") for word in line.split()) for line in expected.splitlines())
+    assert re.search(r"(?s:.*)".join(rf"^\s*{line}\s*$" for line in lines), printed, re.M), printed
 
 
 def test_the_api_page_has_every_public_name():

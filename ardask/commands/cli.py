@@ -84,7 +84,7 @@ def _interrupt_again(unraisable: Any) -> None:
 
 
 def _log_to_terminal() -> None:
-    """Ours alone: a handler on the root would also show every step of dask's."""
+    """Only our logger gets a handler: one on the root would also show all that dask logs."""
     handler, logger = logging.StreamHandler(), logging.getLogger("ardask")
     handler.setFormatter(logging.Formatter("%(relativeCreated)7.0f ms  %(message)s"))
     logger.addHandler(handler)

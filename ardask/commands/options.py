@@ -52,12 +52,12 @@ def add_period(parser: ArgumentParser) -> None:
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:
-    """Those that the user set. The others keep the defaults of the function that they are for."""
+    """The options that the user set. The others keep the defaults of the function that they are for."""
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
 def add_question(parser: ArgumentParser, data: str) -> None:
-    """For a command that sets other data beside a catalogue."""
+    """Add the arguments of a command that sets other data beside a catalogue."""
     parser.add_argument("catalogue", nargs="+", metavar="CATALOGUE", help="its folder, or any tags")
     parser.add_argument("--data", required=True, nargs="+", metavar="INPUT", help=data)
     add_grid(parser)
@@ -95,7 +95,9 @@ def add_step(parser: Any) -> None:
 
 
 def add_store(parser: ArgumentParser) -> None:
-    parser.add_argument("--block", type=int, metavar="STEPS", help="steps to a block in a new output (default: 512)")
+    parser.add_argument(
+        "--block", type=int, metavar="STEPS", help="steps to a block in a new output (default: 128 MB of them)"
+    )
     parser.add_argument("--forget-lost", action="store_true", help="go on without damaged steps whose files are gone")
 
 
@@ -134,7 +136,7 @@ def add_cluster(parser: ArgumentParser) -> None:
 
 
 def cluster(args: Namespace, *preload: str) -> Cluster:
-    """For a ``with`` block. On --dry-run it prints the job script and exits.
+    """The cluster that the options ask for, to use in a ``with`` block. On --dry-run it prints the job script and exits.
 
     Local workers start with the ``preload`` modules. Call it before any slow import, and the two run side by side.
     """

@@ -51,7 +51,7 @@ def unless_repeated(args: Namespace, work: Callable[[], Outcome]) -> None:
 
 
 def _request(args: Namespace, output: Path) -> str | None:
-    """None where only reading can show a change, as in a Zarr store; and where the work will fail, or not be done."""
+    """A digest of the command and its input. None if only reading can show a change, or the work will not be done."""
     given = {name: value for name, value in vars(args).items() if name not in (*WHERE_IT_RUNS, "run", "verbose")}
     own = output / CATALOGUE_STORE if args.command in ("detect", "track") else output
     try:

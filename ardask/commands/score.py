@@ -9,7 +9,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser, "CATALOGUE")
     parser.add_argument("--against", required=True, nargs="+", metavar="TAGS", help="the reference; --var is for these")
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where scores.csv and report.html go")
-    parser.add_argument("--region", metavar="NAME|FILE.toml", help="score its box, and the steps on its coast")
+    parser.add_argument("--region", metavar="NAME|FILE", help="score its box, and the steps on its coast")
     options.add_rule(parser, "landfall")
     options.add_cluster(parser)
 

@@ -63,7 +63,7 @@ def run_demo(
 
 
 def _copy_sample(folder: Path) -> Path:
-    """So that the user has input at hand to try other commands on."""
+    """Copy the sample out, so that the user has input to try other commands on."""
     for path in sorted(SAMPLE.rglob("*.nc4")):
         if not (copy := folder / path.relative_to(SAMPLE)).exists():
             with replacing(copy) as scratch:

@@ -86,7 +86,7 @@ class Cluster:
     def map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item], activity: str, *, here_first: bool = True
     ) -> Iterator[Result]:
-        """For work that is no function of steps, such as opening files. Results are in the order of the items."""
+        """Call a function on each item, for work such as opening files. Results are in the order of the items."""
 
         def graph(wave: Sequence[Item]) -> Graph:
             from dask.task_spec import DataNode, Task

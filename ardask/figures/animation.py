@@ -34,7 +34,7 @@ def write_gif(
 
 
 def _palette(first: Image.Image, cmap: str) -> Image.Image:
-    """One for all frames keeps them from flickering. Left to itself, Pillow would give the field too few colours."""
+    """One palette for all frames keeps them from flickering. Pillow's own would give the field too few colours."""
     ramp = colormaps[cmap](np.linspace(0, 1, _FIELD_COLOURS), bytes=True)[:, :3]
     others = first.quantize(255 - _FIELD_COLOURS, Image.Quantize.MAXCOVERAGE).getpalette() or []
     palette = Image.new("P", (1, 1))

@@ -63,7 +63,7 @@ def persistence_figure(
 
 
 def _most_telling(bars: Sequence[Bar], in_view: Sequence[int]) -> list[int]:
-    """The most AR-shaped, and enough of the longest others to compare them with. The highest peak comes first."""
+    """The most AR-shaped bars, and enough of the longest others to compare them with, highest peak first."""
     ranked = sorted(in_view, key=lambda one: (-bars[one].weights.sum(), -len(bars[one].weights)))
     shaped = sum(bars[one].weights.any() for one in ranked)
     return sorted(ranked[: min(max(shaped + 3, _FEWEST_BARS), _MOST_BARS)], key=lambda one: -bars[one].birth)

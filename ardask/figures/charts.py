@@ -73,14 +73,12 @@ def yearly_bars(years: Mapping[str, pd.DataFrame], what: str) -> Figure:
 
 
 def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArray[Any], what: str) -> Figure:
-    """Each has its southern and northern ``reach``. ``years`` is how many of each month the record has.
+    """A chart of landfalls, each with its southern and northern ``reach``.
 
-    They give rates only if there is most of each.
+    ``years`` is how many of each month the record has. It shows rates only if there is most of each month.
     """
-    band, are_rates = (
-        next(one for one in (1, 2.5, 5, 10) if np.ptp(reach) / one <= 40),
-        bool(years[years > 0].min() >= 0.65),
-    )
+    band = next(one for one in (1, 2.5, 5, 10) if np.ptp(reach) / one <= 40)
+    are_rates = bool(years[years > 0].min() >= 0.65)
     edges = band * np.arange(reach.min() // band - 1, reach.max() // band + 3)
     first, last = np.searchsorted(edges, reach.T, "right") - 1
     counts = np.zeros((len(edges), 12))
@@ -112,7 +110,7 @@ def by_latitude_and_month(reach: NDArray[Any], month: NDArray[Any], years: NDArr
 
 
 def ar_scale(hours: NDArray[Any], peaks: NDArray[Any], monthly: pd.DataFrame, what: str) -> Figure:
-    """Each spell over the scale's fields; and by month, a column for each rank from 1."""
+    """A chart of each spell on the AR scale, and one of the ranks by month."""
     spells, months = panels_of(f"{what} on the AR scale", 2, 3.7, right=0.9)
     longest, highest = max(96, np.percentile(hours, 99)), max(6 * IVT_A_RANK, 1.05 * peaks.max())
     levels = IVT_A_RANK * np.arange(1, 6)
@@ -161,7 +159,7 @@ def scheme_counts(months: pd.DataFrame, years: pd.DataFrame, part_years: Collect
 
 
 def histograms(samples: Mapping[str, tuple[str, pd.Series, pd.Series]]) -> Figure:
-    """By their axis's label: what is counted, the values, and which of those are cut short."""
+    """Each sample has its axis's label, and holds what is counted, the values, and which of those are cut short."""
     panels = panels_of("Distributions of " + ", ".join(samples), len(samples), 2.9)
     for axes, (label, (what, values, is_cut)) in zip(panels, samples.items(), strict=True):
         top, finest = values.quantile(0.995), np.diff(np.unique(values), prepend=0).min()
@@ -179,7 +177,7 @@ def histograms(samples: Mapping[str, tuple[str, pd.Series, pd.Series]]) -> Figur
 
 
 def record_calendar(shares: pd.DataFrame) -> Figure:
-    """Of (month, year): the share of the steps that are there, and NaN outside the record."""
+    """``shares`` is (month, year): the share of the steps that are there, and NaN outside the record."""
     (axes,) = panels_of("The share of each month's steps that the record has", 1, 3, right=1.1)
     years = np.append(shares.columns, shares.columns[-1] + 1) - 0.5
     mesh = axes.pcolormesh(years, np.arange(0.5, 13), 100 * shares, cmap="RdYlBu", vmin=0, vmax=100)
@@ -192,7 +190,7 @@ def record_calendar(shares: pd.DataFrame) -> Figure:
 
 
 def map_panels(fields: Mapping[str, NDArray[Any]], grid: Grid, view: View, label: str, by: str) -> Figure:
-    """Two to a row, on one scale."""
+    """A map of each field, two to a row, on one scale."""
     rows, tall = -(-len(fields) // 2), min(3.75 * view.aspect, 3)
     figure = Figure((_WIDTH, rows * (tall + 0.45)))
     figure.set_label(f"{label}, by {by}")

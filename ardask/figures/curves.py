@@ -30,7 +30,7 @@ def precision_curves(predictions: Mapping[str, Predictions], prevalence: float) 
 
 
 def reliability_curves(predictions: Mapping[str, Predictions]) -> Figure:
-    """A panel each, since together the curves of methods with little skill are one tangle."""
+    """Each method has a panel, since together the curves of those with little skill are one tangle."""
     columns = min(len(predictions), _COLUMNS)
     rows = -(-len(predictions) // columns)
     figure = Figure(figsize=(1 + 2 * columns, 0.7 + 2.1 * rows), layout="constrained")

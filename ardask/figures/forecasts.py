@@ -33,7 +33,7 @@ def landfall_chances(days: Floats, lat: Floats, chances: Floats, anywhere: Float
 
 
 def member_spread(monthly: pd.DataFrame, yearly: pd.DataFrame, what: str) -> Figure:
-    """Each has a column for each member."""
+    """Both tables have a column for each member."""
     panels = panels_of(f"{what} of each member, by month and by year", 2, 3.2)
     for axes, table, label in zip(panels, (monthly, yearly), ("month", "year"), strict=True):
         axes.plot(table.index, table, color="0.6", linewidth=0.7, marker="." if len(table) < 13 else "")

@@ -64,7 +64,7 @@ class Map:
         self._is_plain, self._has_own_figure = not hasattr(axes, "projection"), False
         crs = ccrs.PlateCarree(view.middle) if self._is_plain else axes.projection
         self._transformer = pyproj.Transformer.from_crs(crs.as_geodetic(), crs, always_xy=True)
-        self._shift, self._longest_stroke = view.middle * self._is_plain, np.ptp(crs.x_limits) / 4
+        self._shift, self._longest_stroke = view.middle if self._is_plain else 0, np.ptp(crs.x_limits) / 4
         edge = np.column_stack(self.project(*view.edge()))
         if axes.get_autoscale_on():
             if np.isfinite(edge).all() and (self._is_plain or not view.box.circles_globe or crs == view.crs):
@@ -81,7 +81,7 @@ class Map:
 
     @classmethod
     def added(cls, figure: Any, view: View, place: Any = 111, pixels: int = 950) -> Map:
-        """In the view's own projection and outline. ``place`` is a subplot, or a rectangle of the figure."""
+        """A map in the view's own projection and outline. ``place`` is a subplot, or a rectangle of the figure."""
         axes = (figure.add_axes if isinstance(place, tuple) else figure.add_subplot)(place, projection=view.crs)
         chart = cls(axes, view, pixels)
         axes.set_boundary(Outline(np.column_stack(chart.project(*view.edge()))), axes.transData)
@@ -89,7 +89,7 @@ class Map:
 
     @classmethod
     def alone(cls, view: View, pixels: int = 950) -> Map:
-        """On a figure that fits it, with room for a title, a colour bar and a legend."""
+        """A map on a figure that fits it, with room for a title, a colour bar and a legend."""
         left, right, top, bottom = _MARGINS.values()
         height = min((_WIDTH - left - right) * view.aspect, _TALLEST)
         width = height / view.aspect
@@ -130,7 +130,7 @@ class Map:
         return len(self.in_view(field, grid)) < 0.995 * int(self._pixels.is_in_box[::_SPARSE, ::_SPARSE].sum())
 
     def image(self, values: NDArray[Any], **style: Any) -> AxesImage:
-        """Of values from ``sampled``."""
+        """Draw values from ``sampled``."""
         image = AxesImage(self.axes, origin="lower", interpolation="none", extent=self._extent, **style)
         image.set_data(values)
         image.set_clip_path(self.axes.patch)
@@ -141,7 +141,7 @@ class Map:
         return self.image(self.sampled(field, grid), norm=norm, cmap=colormaps[cmap].with_extremes(bad=UNKNOWN_GREY))
 
     def colour_bar(self, image: ScalarMappable, label: str, extend: str, place: Axes | None = None) -> None:
-        """By default beside the map, clear of its labels. In a given ``place`` its text is small."""
+        """The bar lies beside the map, clear of its labels; or in a given ``place``, with small text."""
         width, height = self._inches
         gap, length = 0.55 if self.view.projection == "polar" else 0.25, min(max(0.8, 2.2 / height), 1.3)
         size = 8 if place else 10
@@ -160,7 +160,7 @@ class Map:
             )
 
     def title(self, text: str) -> Text:
-        """At a fixed height, clear of the labels around the map."""
+        """The title stands at a fixed height, clear of the labels around the map."""
         return self.axes.set_title(text, y=1, pad=20 if self.view.projection == "polar" else 8, parse_math=False)
 
     def line(self, lon: Any, lat: Any, **style: Any) -> Line2D:
@@ -177,7 +177,7 @@ class Map:
         return self.axes.add_line(Line2D(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), **style))
 
     def outline(self, cells: NDArray[np.bool_], grid: Grid, **style: Any) -> Line2D:
-        """A closed line around them."""
+        """Draw a closed line around the cells."""
         lat, lon = padded_axis(grid.lat), padded_axis(grid.lon)
         padded = np.pad(cells, 1)
         padded[[0, -1]] = padded[[1, -2]] & np.array(grid.reaches_poles)[:, None]
@@ -189,7 +189,7 @@ class Map:
         return self.line(*(np.empty((0, 2)) if points is None else points).T, **{"linewidth": 1.4, **style})
 
     def arrows(self, east: NDArray[Any], north: NDArray[Any], grid: Grid, longest: float) -> Quiver:
-        """Those under a fifth of the ``longest`` are left out."""
+        """Arrows under a fifth of the ``longest`` are left out."""
         lattice = self._lattice(round(_ARROWS_AN_INCH * np.sqrt(self._inches.prod())))
         u, v = (np.append(one, np.nan)[lattice.cells(grid)] for one in (east, north))
         shown = (np.hypot(u, v) > longest / 5) & lattice.is_in_box
@@ -221,7 +221,7 @@ class Map:
         self.line(*outlines("borders"), color="0.35", linewidth=0.45, linestyle=(0, (4, 1.5)))
 
     def geography(self, *, labelled: bool = True) -> None:
-        """The coastline, and meridians and parallels."""
+        """Draw the coastline, meridians and parallels."""
         self.line(
             *outlines("coastline"), color="0.2", linewidth=0.6 if labelled and not self.view.box.circles_globe else 0.4
         )
@@ -229,7 +229,7 @@ class Map:
             return
         box, style = self.view.box, {"size": 8, "color": "0.25"}
         lon, lat = (
-            next(step for step in (2, 5, 10, 20, 30, 60) if side / step <= 7)
+            next(spacing for spacing in (2, 5, 10, 20, 30, 60) if side / spacing <= 7)
             for side in (box.east - box.west, box.north - box.south)
         )
         is_round = self.view.projection == "polar"
@@ -247,18 +247,19 @@ class Map:
         grid.xlabel_style = grid.ylabel_style = style
 
     def anchors(self, region: Region) -> list[Line2D]:
-        """A region's source and coast, with labels for a legend."""
+        """Outline a region's source and coast, with labels for a legend."""
         grid = region.box.grid(max(region.box.north - region.box.south, region.box.east - region.box.west) / 400)
-        own = region.outline and {"color": "black", "label": region.name}
-        return [
-            self.outline(cells, grid, zorder=3, **(own or {"color": colour, "label": part}))
-            for (part, colour), cells in zip(_ANCHOR_COLOURS.items(), region.anchors(grid), strict=True)
-            if cells.any()
-        ]
+        lines = []
+        for (label, colour), cells in zip(_ANCHOR_COLOURS.items(), region.anchors(grid), strict=True):
+            if region.outline:
+                label, colour = region.name, "black"
+            if cells.any():
+                lines.append(self.outline(cells, grid, zorder=3, color=colour, label=label))
+        return lines
 
 
 def scale_for(values: NDArray[Any], *, stretched: bool = False, least: float = 1) -> Normalize:
-    """From 0 to a round number above nearly all the values. ``stretched`` gives the low ones more of the colours."""
+    """A scale from 0 to a round number above nearly all values. ``stretched`` gives low ones more colours."""
     top = max(float(np.percentile(values, 99.8)) if len(values) else 0, least) or 1
     top = MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(0, top)[-1]
     return PowerNorm(0.5, 0, top) if stretched else Normalize(0, top)
@@ -267,7 +268,7 @@ def scale_for(values: NDArray[Any], *, stretched: bool = False, least: float = 1
 def field_figure(
     field: NDArray[Any], grid: Grid, view: View, title: str, label: str, least: float = 1, **style: Any
 ) -> Map:
-    """One field, by default on a scale that suits it."""
+    """A map of one field, by default on a scale that suits it."""
     chart = Map.alone(view, 700)
     seen = chart.in_view(field, grid)
     style = {"norm": scale_for(seen, least=least)} | style
@@ -281,7 +282,7 @@ def field_figure(
 def change_figure(
     change: NDArray[Any], is_sure: NDArray[np.bool_], grid: Grid, view: View, title: str, label: str
 ) -> Figure:
-    """About 0, with dots where it is sure."""
+    """A map of a change, on a scale about 0, with dots where it is sure."""
     known = np.abs(change[np.isfinite(change)])
     widest = scale_for(known, least=0).vmax or 1
     chart = field_figure(change, grid, view, title, label, cmap="BrBG", norm=Normalize(-widest, widest))
@@ -292,7 +293,9 @@ def change_figure(
 def beyond(values: NDArray[Any], norm: Any) -> str:
     """Which ends of a colour bar these values run off."""
     low, high = norm.vmin != 0 and (values < norm.vmin).any(), (values > norm.vmax).any()
-    return ("neither", "min", "max", "both")[int(low) + 2 * int(high)]
+    if low:
+        return "both" if high else "min"
+    return "max" if high else "neither"
 
 
 def degrees(value: float, sides: str) -> str:

@@ -56,18 +56,17 @@ class Frame:
     fields: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # by their quantities' keys
     rivers: Rivers | None = None
     landfalls: Floats = field(default_factory=lambda: np.empty((2, 0)))  # longitudes and latitudes
-    schemes: Mapping[str, NDArray[np.bool_]] = field(
-        default_factory=dict
-    )  # their masks, where the rivers are a consensus
+    # Where the rivers are a consensus, the masks of its schemes.
+    schemes: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
 
     @property
     def grids(self) -> list[Grid]:
-        """The field's and then the masks', as far as it has them."""
+        """The field's grid and then the masks', as far as the frame has them."""
         return [one for one in (self.grid, self.rivers and self.rivers.grid) if one]
 
     @property
     def shown(self) -> str | None:
-        """IVT, unless it is missing throughout and IWV is not."""
+        """The field that is drawn: IVT, unless that is missing throughout and IWV is not."""
         held = [key for key in _UNITS if key in self.fields]
         return min(held, key=lambda key: bool(np.isnan(self.fields[key]).all()), default=None)
 
@@ -121,7 +120,7 @@ class RiverMap:
         chart.geography(labelled=not small)
 
     def shows_no_river(self, frame: Frame) -> bool:
-        """Although all that is in view was judged."""
+        """Whether there is no AR in view, and all of the view was judged."""
         rivers = frame.rivers
         if not rivers:
             return False
@@ -133,7 +132,7 @@ class RiverMap:
         self.above(frame)
 
     def below(self, frame: Frame) -> list[Artist]:
-        """What lies under the coastline."""
+        """Draw what lies under the coastline."""
         chart, artists = self.chart, []
         if self.key and frame.grid:
             artists.append(chart.field(frame.fields[self.key], frame.grid, self._scale, self.colours.cmap))
@@ -209,7 +208,7 @@ class RiverMap:
             self.chart.colour_bar(colours, label, beyond(self._values, self._scale), place)
 
     def explain(self, more_keys: Sequence[Artist] = ()) -> None:
-        """The colour bar and the legend."""
+        """Add the colour bar and the legend."""
         chart, samples, subject = self.chart, self._samples, self._subject
         keys: list[Any] = [*more_keys]
         self.colour_bar()
@@ -219,16 +218,20 @@ class RiverMap:
             keys.append(Patch(label=CONSENSUS, linewidth=0, **_AGREED))
         elif rivers:
             keys.append(Line2D([], [], color=_CHOSEN, label=subject.name if subject.tracks else "AR"))
-            keys += [Line2D([], [], color=_OTHERS, linewidth=1, label="other ARs")] * bool(subject.tracks)
+            if subject.tracks:
+                keys.append(Line2D([], [], color=_OTHERS, linewidth=1, label="other ARs"))
             if "axis" not in self._hidden:
                 is_bare = rivers[0].tracks is None or "numbers" in self._hidden
                 keys.append(Line2D([], [], label="axis" if is_bare else "axis, track number", **_AXIS))
         if subject.path.size and "path" not in self._hidden:
             keys.append(Line2D([], [], label="path", **_PATH))
-        if (len(samples) > 1 or samples[0].landfalls.size) and "landfalls" not in self._hidden:
-            is_known = any(one.landfalls.size or (one.rivers and one.rivers.tracks is not None) for one in samples)
-            keys += [Line2D([], [], label="landfall", markersize=11, markeredgewidth=0.6, **_LANDFALL)] * is_known
-        keys += [Patch(label="not judged", linewidth=0, **_VEIL)] * any(map(self._is_partly_judged, rivers))
+        has_landfalls = any(one.landfalls.size for one in samples)
+        # An animation of tracks may have a landfall in a frame that is not among its samples.
+        may_have_some = len(samples) > 1 and any(one.tracks is not None for one in rivers)
+        if (has_landfalls or may_have_some) and "landfalls" not in self._hidden:
+            keys.append(Line2D([], [], label="landfall", markersize=11, markeredgewidth=0.6, **_LANDFALL))
+        if any(map(self._is_partly_judged, rivers)):
+            keys.append(Patch(label="not judged", linewidth=0, **_VEIL))
         if self.key and any(chart.shows_missing(one.fields[self.key], one.grids[0]) for one in samples):
             keys.append(Patch(label="no data", color=UNKNOWN_GREY))
         if self._has_arrows(samples[0]):

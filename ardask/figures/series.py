@@ -71,7 +71,7 @@ class Overview:
         return f"M0 {_HEIGHT}{''.join(f'H{x}V{y}' for x, y in corners)}H{_WIDTH}V{_HEIGHT}z"
 
     def _ticks(self) -> list[tuple[str, int]]:
-        """At the starts of years, months or days."""
+        """Ticks stand at the starts of years, months or days."""
         shown = np.flatnonzero(self.is_shown)
         shown = shown[np.argsort(self.timeline.seconds[shown])]
         days = np.ptp(self.timeline.seconds[shown]) / DAY

@@ -27,7 +27,7 @@ class View:
 
     @classmethod
     def of(cls, box: Box, projection: str | None = None) -> View:
-        """By default, the projection that suits the box."""
+        """A view of the box, by default in the projection that suits it."""
         is_one_sided = box.south >= 0 or box.north <= 0
         if projection is None:
             is_wide = box.east - box.west > _WIDEST_AZIMUTHAL or box.north - box.south > 120
@@ -77,7 +77,7 @@ class View:
 
 
 def box_of(grid: Grid, cells: NDArray[np.bool_] | None = None) -> Box:
-    """Around all of a grid's cells, or some."""
+    """The box around all of a grid's cells, or some."""
     cells = np.ones(grid.shape, bool) if cells is None or not cells.any() else cells
     (half_lat, half_lon), lat = np.array(grid.spacing) / 2, grid.lat[cells.any(axis=1)]
     south, north = np.where(np.array(grid.reaches_poles) & cells[[0, -1]].any(axis=1), (-90, 90), lat[[0, -1]])
@@ -89,7 +89,7 @@ def box_of(grid: Grid, cells: NDArray[np.bool_] | None = None) -> Box:
 
 
 def box_holding(lat: NDArray[Any], lon: NDArray[Any]) -> Box:
-    """With room around these points, and wider than it is tall."""
+    """A box with room around these points, and wider than it is tall."""
     (west, east), middle = _arc(lon), (lat.min() + lat.max()) / 2
     height = max(np.ptp(lat) + 2 * _MARGIN, _LEAST_HEIGHT)
     shrinking = np.cos(np.radians(min(abs(middle), 70)))
@@ -101,7 +101,7 @@ def box_holding(lat: NDArray[Any], lon: NDArray[Any]) -> Box:
 
 
 def _arc(lon: NDArray[Any]) -> tuple[float, float]:
-    """The shortest that holds all these longitudes."""
+    """The shortest arc that holds all these longitudes."""
     around = np.unique((lon + 180.0) % 360 - 180)
     gaps = np.diff(around, append=around[0] + 360)
     west = around[(gaps.argmax() + 1) % len(around)]

@@ -80,7 +80,7 @@ def build_catalogues(
     cluster: Cluster,
     begin: Callable[[], None] = lambda: None,
 ) -> list[Catalogue]:
-    """One in each folder, from one read. If some cannot be finished, the others are, and then this raises.
+    """Build a catalogue in each folder, from one read. If some cannot be finished, the others are, and this raises.
 
     ``begin`` is called before any of them changes.
     """
@@ -141,7 +141,7 @@ class _Building:
         require_compatible(self._store, describe(DETECTIONS, detector.identity, source))
 
     def plans(self, loans: Mapping[str, Loan], also_begin: Callable[[], None]) -> list[Plan]:
-        """Its own store's; one for the shore's IVT where steps are thinned away; and one for an inland region's."""
+        """A plan for its own store; one for the shore's IVT where steps are thinned away; and one for a basin's."""
         folder, detector, detection, source = self.folder, self.detector, self._detection, self._source
         adopt_earlier_files(folder)
         require_replaceable(folder, self._region is not None, source.timeline.series is not None)
@@ -224,7 +224,7 @@ class _Building:
 
 
 def _loses_steps(source: Source, given: Source) -> bool:
-    """Now or later: one that is not the first of its bin may yet give way, when its own files are gone."""
+    """Whether thinning drops a step, now or later: one that is not the first of its bin may yet give way."""
     is_late = source.every and (source.timeline.bins(parse_duration(source.every)) != source.timeline.keys).any()
     return len(source) < len(given) or bool(is_late)
 
@@ -248,8 +248,9 @@ def coast_cells(region: Region | None, source: Source, coverage: Bools | None) -
 
 
 def _notes(thinned_away: int, record: dict[str, Any]) -> list[str]:
-    notes = {
-        "The steps are daily means, in which ARs are broader and weaker than at one instant.": "steps" in record,
-        f"Thinned away: {counted(thinned_away, 'step')} of this input.": thinned_away,
-    }
-    return [note for note, holds in notes.items() if holds]
+    notes = []
+    if "steps" in record:
+        notes.append("The steps are daily means, in which ARs are broader and weaker than at one instant.")
+    if thinned_away:
+        notes.append(f"Thinned away: {counted(thinned_away, 'step')} of this input.")
+    return notes

@@ -64,7 +64,7 @@ class Export:
         return self.summary.store.path.parent
 
     def run(self, cluster: Cluster) -> Catalogue:
-        """If nothing has changed since the files were written, they stay."""
+        """Write the catalogue's files, unless nothing has changed since they were written."""
         steps, basis = our_file(self.folder, OUTDATED), self._basis()
         last = steps.notes
         files = (our_file(self.folder, name) for name in (OUTDATED, *last.get("files", ())))
@@ -97,12 +97,11 @@ class Export:
         return Catalogue(self.folder, steps, events, masks, self.summary, counts, [*self.notes, *notes])
 
     def _basis(self) -> str:
-        masks = self.masks and (
-            self.masks.source_name,
-            self.masks.painter.probabilities,
-            self.masks.painter.window.signature,
-            zlib.crc32(self.masks.painter.covered().tobytes()),
-        )
+        masks = None
+        if self.masks:
+            painter = self.masks.painter
+            covered = zlib.crc32(painter.covered().tobytes())
+            masks = self.masks.source_name, painter.probabilities, painter.window.signature, covered
         digest = hashlib.sha256(repr((dict(self.record), self.region, masks, self.ids)).encode())
         for one in filter(None, (self.summary, self.unthinned, self.inland.summary if self.inland else None)):
             ledger = one.store.ledger(np.arange(len(one.timeline)))
@@ -244,7 +243,7 @@ class Export:
             self._write_table(pd.concat(parts), name)
 
     def _sums(self, catalogue: Catalogue, rows: Rows, areas: pd.DataFrame | None, flux: Floats) -> pd.DataFrame:
-        """For each month of one series."""
+        """The sums for each month of one series."""
         timeline, probability = self._clock.timeline[rows], self._probability[rows]
         sums = [] if areas is None else [areas.loc[0 if timeline.series is None else members_in(timeline.series)[0]]]
         if flux.any():

@@ -17,7 +17,7 @@ def latest_issue(timeline: Timeline) -> Rows:
 def rank_chances(
     storms: pd.DataFrame, sites: Sequence[str], issue: Timeline, is_known: Bools
 ) -> tuple[pd.DataFrame, int]:
-    """For each ``site`` of the storms, in per cent; and among how many members.
+    """The chance of each rank at each ``site`` of the storms, in per cent; and among how many members.
 
     ``issue`` has one issue's steps. A member that lacks some has had less time for a storm, so it is left out.
     """

@@ -16,7 +16,7 @@ _STRENGTHS = ("peak_ivt", "peak_iwv", "duration_hours")
 
 @dataclass(frozen=True)
 class Digest:
-    """Of events, landfalls or tracks."""
+    """The digest of a table of events, landfalls or tracks."""
 
     rows: pd.DataFrame  # the ``year`` and ``month`` in which each starts, and those of _NUMBERS that it has
     strongest: pd.DataFrame  # whole rows, at most one of a track

@@ -39,7 +39,7 @@ class ForecastReport(Report):
 
     @cached_property
     def _leads(self) -> tuple[Rows, Rows]:
-        """In seconds, and their places in ensemble.nc."""
+        """The latest issue's leads in seconds, and their places in ensemble.nc."""
         own = self._timeline[self._latest]
         times = np.unique(own.seconds)
         return times - own.issues.seconds[0], np.searchsorted(np.unique(self._timeline.seconds), times)

@@ -37,7 +37,7 @@ class JointReport:
 
     @cached_property
     def _frequencies(self) -> tuple[Grid, dict[str, NDArray[Any]]]:
-        """In per cent."""
+        """Each scheme's map of frequency, in per cent."""
         each = {name: read_frequency(one.folder, ["frequency"]) for name, one in self.catalogues.items()}
         return each[CONSENSUS][0], {name: 100 * maps["frequency"] for name, (_, maps) in each.items()}
 

@@ -114,7 +114,7 @@ class Report:
 
     @cached_property
     def _maps(self) -> tuple[Grid, dict[str, NDArray[Any]]]:
-        """Those of frequency.nc, in ascending order."""
+        """The maps of frequency.nc, with their axes in ascending order."""
         if not self.catalogue.masks:
             return self.source.grid, {}
         names = ("frequency", "annual_frequency", "seasonal_frequency", "known_steps", "mean_ivt", *_TREND)
@@ -160,27 +160,36 @@ class Report:
         never = 0 if known is None else np.average(known == 0, weights=areas)
         sometimes = 0 if known is None else np.average((known > 0) & (known < known.max()), weights=areas)
         periods = timeline.periods(invalid)
-        findings = {
-            f"The input lacks {counted(missing.sum(), 'step')}, in {counted(np.count_nonzero(missing), 'gap')}. "
-            "No track is followed across one.": missing.any(),
-            f"Invalid for missing cells, and left out of every share: {counted(len(invalid), 'step')} "
-            f"({', '.join(periods[:_MOST_GAPS])}{' and more' * bool(periods[_MOST_GAPS:])}).": len(invalid),
-            f"Missing cells leave it open whether there is an AR at {counted(undecided, 'further step')}.": undecided
-            > 0,
-            f"{never:.1%} of the area is never judged, and is grey in the maps.": never,
-            f"{sometimes:.1%} of the area is missing at some steps. A cell's share is of its known ones.": sometimes,
-            f"{steps['filled_share'].mean():.1%} of the values are estimates from gap filling.": steps[
-                "filled_share"
-            ].any(),
-        }
-        if len(lengths := {len(rows) for rows in timeline.each_series()}) > 1:
-            findings[f"Its series differ in length, from {min(lengths):,} steps to {max(lengths):,}."] = True
-        text = "\n\n".join(one for one, holds in findings.items() if holds)
+        findings = []
+        if missing.any():
+            gaps = counted(np.count_nonzero(missing), "gap")
+            findings.append(
+                f"The input lacks {counted(missing.sum(), 'step')}, in {gaps}. No track is followed across one."
+            )
+        if len(invalid):
+            listed = ", ".join(periods[:_MOST_GAPS]) + (" and more" if len(periods) > _MOST_GAPS else "")
+            findings.append(
+                f"Invalid for missing cells, and left out of every share: {counted(len(invalid), 'step')} ({listed})."
+            )
+        if undecided > 0:
+            findings.append(
+                f"Missing cells leave it open whether there is an AR at {counted(undecided, 'further step')}."
+            )
+        if never:
+            findings.append(f"{never:.1%} of the area is never judged, and is grey in the maps.")
+        if sometimes:
+            findings.append(
+                f"{sometimes:.1%} of the area is missing at some steps. A cell's share is of its known ones."
+            )
+        if steps["filled_share"].any():
+            findings.append(f"{steps['filled_share'].mean():.1%} of the values are estimates from gap filling.")
+        lengths = {len(rows) for rows in timeline.each_series()}
+        if len(lengths) > 1:
+            findings.append(f"Its series differ in length, from {min(lengths):,} steps to {max(lengths):,}.")
+        text = "\n\n".join(findings)
         exhibits: list[Exhibit] = []
-        if len(longest := np.sort(np.argsort(-missing, kind="stable")[: min(np.count_nonzero(missing), _MOST_GAPS)])):
-            gaps = {"after": timeline[longest].iso(), "before": timeline[longest + 1].iso(), "steps": missing[longest]}
-            exhibits.append(table := pd.DataFrame(gaps | timeline[longest].columns()))
-            table.attrs["caption"] = "The gaps" if len(longest) == np.count_nonzero(missing) else "The longest gaps"
+        if missing.any():
+            exhibits.append(_longest_gaps(timeline, missing))
         if (missing.any() or len(invalid)) and np.ptp(timeline.seconds) > 90 * DAY and not timeline.is_several:
             exhibits.append(charts.record_calendar(self._monthly_shares()))
         return Section(
@@ -226,9 +235,9 @@ class Report:
             figures.append(field_figure(maps["mean_ivt"], grid, self._view, title, charts.IVT_LABEL).figure)
         absent = [name for name in SEASONS if name not in seasons]
         text = f"{FREQUENCY} holds these maps, and one for each month, year and water year. {self.part_years}".strip()
-        return Section(
-            "Where ARs are", text + f" The record has no step in {', '.join(absent)}." * bool(absent), figures
-        )
+        if absent:
+            text += f" The record has no step in {', '.join(absent)}."
+        return Section("Where ARs are", text, figures)
 
     def _landfalls(self) -> Section:
         rows, heading = self._arrivals.rows, "Where and when they land"
@@ -296,7 +305,8 @@ class Report:
         exhibits: list[Exhibit] = [charts.yearly_bars(years, self._what)]
         if not len(trends := trends.dropna(subset="per_decade")):
             return Section(heading, f"{text} A trend needs {FEWEST_YEARS} whole years.", exhibits)
-        exhibits.append(shown := trends[~trends["measure"].isin(RANKS)].reset_index(drop=True))
+        shown = trends[~trends["measure"].isin(RANKS)].reset_index(drop=True)
+        exhibits.append(shown)
         shown.attrs["caption"] = "Trends in a decade, with the low and high ends of their 95 % intervals"
         grid, maps = self._maps
         if "trend" in maps:
@@ -321,7 +331,8 @@ class Report:
             for (name, unit), (what, values, _) in (sizes | lives).items()
         )
         text = f"The medians are: {'; '.join(medians)}."
-        text += " Objects and tracks are counted wherever the masks have them." * bool(self.region and sizes)
+        if self.region and sizes:
+            text += " Objects and tracks are counted wherever the masks have them."
         plenty = [
             {f"{name} ({unit})": one for (name, unit), one in part.items() if len(one[1]) >= _FEWEST_CHARTED}
             for part in (sizes, lives)
@@ -347,8 +358,18 @@ class Report:
             self.cluster,
         )
         text = f"The strongest {what}, by {_RANKED_BY[digest.strength]}. The command under each animates its life."
-        text = "There is no landfall to show. " * (what == "tracks") + text
+        if what == "tracks":
+            text = f"There is no landfall to show. {text}"
         return Section("The strongest", text, [gallery.cards(digest.strongest)])
+
+
+def _longest_gaps(timeline: Timeline, missing: NDArray[Any]) -> pd.DataFrame:
+    count = np.count_nonzero(missing)
+    rows = np.sort(np.argsort(-missing, kind="stable")[: min(count, _MOST_GAPS)])
+    gaps = {"after": timeline[rows].iso(), "before": timeline[rows + 1].iso(), "steps": missing[rows]}
+    table = pd.DataFrame(gaps | timeline[rows].columns())
+    table.attrs["caption"] = "The gaps" if len(rows) == count else "The longest gaps"
+    return table
 
 
 def _months(timeline: Timeline) -> pd.DataFrame:

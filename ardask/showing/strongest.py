@@ -53,7 +53,7 @@ class Gallery:
         return Shore.of(self.source.grid).cells
 
     def cards(self, rows: pd.DataFrame) -> list[Card]:
-        """Of events, landfalls or tracks."""
+        """A card for each row of events, landfalls or tracks."""
         viewer, kind, lives = Viewer(self.catalogue.folder), "event" if "event" in rows else "track", []
         for _, row in rows.iterrows():
             life = viewer.event(int(row[kind])) if kind == "event" else viewer.track(int(row[kind]))
@@ -67,14 +67,14 @@ class Gallery:
         ]
 
     def _step_of(self, life: Life) -> int:
-        """Its peak's row."""
+        """The row of a life's peak."""
         timeline = self.catalogue.summary.timeline
         rows = timeline.select(life.peak, life.peak)
         columns = pd.DataFrame(timeline[rows].columns(), rows).astype(str)
         return int(rows[(columns == pd.Series(life.series, dtype=str)[columns.columns]).all(axis="columns").argmax()])
 
     def _fields_at(self, times: Timeline) -> dict[int, Arrays]:
-        """By their keys. Steps that share a chunk of the input are read together."""
+        """The fields at these times, by their keys. Steps that share a chunk of the input are read together."""
         rows = np.flatnonzero(np.isin(self.source.timeline.keys, times.keys))
         source = self.source[rows]
         parts = [source[own] for own in source.blocks(1)] if len(rows) else []
@@ -101,15 +101,17 @@ class Gallery:
         paths = [one for one in self.inputs if has_field and (os.path.isabs(one) or is_url(one))] or [folder]
         first = source.quantities[0]
         var = source.var if first in (IVT, IWV) else getattr(getattr(source, "other", None), "var", None)
-        named = ["--var", var, *(["--field", first.key.lower()] if first in (IVT, IWV) else [])] if var else []
-        words = [*paths, *named * (paths != [folder]), "--catalogue", folder, f"--{kind}", str(number)]
+        words = list(paths)
+        if var and paths != [folder]:
+            words += ["--var", var]
+            if first in (IVT, IWV):
+                words += ["--field", first.key.lower()]
+        words += ["--catalogue", folder, f"--{kind}", str(number)]
         return shlex.join(["ardask", "plot", *words, "-o", f"{kind}-{number}.gif"])
 
     def _map(self, life: Life, step: int, title: str, fields: Arrays) -> Figure:
-        frame, summary = (
-            Frame(life.peak, self.source.grid, dict(fields), landfalls=life.landfall),
-            self.catalogue.summary,
-        )
+        frame = Frame(life.peak, self.source.grid, dict(fields), landfalls=life.landfall)
+        summary = self.catalogue.summary
         if MASK in summary.store.arrays:
             row, grid = np.array([step]), self.source.grid
             spans = summary.store.arrays[MASK][row][0]

@@ -46,7 +46,7 @@ _STEPS_AT_ONCE = 8
 
 @dataclass(frozen=True, eq=False)
 class Life:
-    """Of a track or an event."""
+    """The life of a track or an event."""
 
     subject: Subject
     start: str
@@ -79,12 +79,12 @@ class Viewer:
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
-        """What it was made with."""
+        """What the catalogue was made with."""
         return read_attributes(self.folder / CATALOGUE_STORE).get("parameters", {}) if self.folder else {}
 
     @property
     def region(self) -> Region | None:
-        """That of the model which made it."""
+        """The region of the model that made the catalogue."""
         return Region.from_dict(self.parameters["region"]) if "model" in self.parameters else None
 
     def _table(self, name: str, option: str) -> Path:
@@ -94,7 +94,7 @@ class Viewer:
         return self.folder / name
 
     def track(self, number: int) -> Life:
-        """Its peak is the step of its strongest object, or with no strengths of its largest."""
+        """A track's peak is the step of its strongest object, or with no strengths of its largest."""
         path = self._table(TRACKS, "--track")
         if not len(rows := rows_between(path, "track", number, number)):
             raise ArdaskError(f"{path}: has no track {number}")
@@ -120,7 +120,7 @@ class Viewer:
         return Life(subject, event["start"], event["end"], event["peak_time"], landfall, series_of(event))
 
     def masks(self, start: Any, end: Any) -> Source | None:
-        """At least those of this period; None if there are none at all."""
+        """The masks of at least this period; None if there are none at all."""
         tags = self.tags
         if self.folder:
             if not (files := mask_files(self.folder, TAG_FILES)):
@@ -202,7 +202,7 @@ def _tagged_at(timeline: Timeline, name: str, masks: Source) -> NDArray[np.bool_
 
 
 def with_rivers(frame: Frame, rivers: Rivers, folder: Path, shore: NDArray[np.intp]) -> Frame:
-    """And with the landfalls of their tracks that are under way."""
+    """The frame with these rivers, and with the landfalls of their tracks that are under way."""
     tracks = [] if rivers.tracks is None else rivers.tracks.tolist()
     rows = rows_between(folder / LANDFALLS, "track", min(tracks, default=0), max(tracks, default=0))
     rows = rows[(rows["start"] <= frame.time) & (rows["end"] >= frame.time) & rows["track"].isin(tracks)]
@@ -223,7 +223,7 @@ def _ashore(rivers: Rivers, shore: NDArray[np.intp], landfalls: pd.DataFrame) ->
 
 
 def _rivers(maps: Maps, grid: Grid) -> Iterator[tuple[Rivers, Floats]]:
-    """Each step's, with their centroids' latitudes and longitudes."""
+    """Each step's rivers, with their centroids' latitudes and longitudes."""
     for tags in maps:
         runs, count = components(tags == 1, True, bool(grid.periodic))
         measures, lines = axes.lines(runs, count, grid)
@@ -241,7 +241,7 @@ def _track_numbers(path: Path, objects: pd.DataFrame, time: str, centroids: Floa
 
 
 def box_for(frames: Sequence[Frame], subject: Subject) -> Box:
-    """A regional catalogue's own area; else that of the subject; else all that there is."""
+    """The box to draw: a regional catalogue's own area; else that of the subject; else all that there is."""
     grid = frames[0].grids[-1]
     judged = [~one.rivers.unjudged for one in frames if one.rivers]
     whole = box_of(grid, np.logical_or.reduce(judged) if judged and grid.periodic else None)
