@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,24 @@ def demo(cli, tmp_path_factory):
         if not (folder / "output.txt").exists():
             (folder / "output.txt").write_text(cli("demo", "-o", folder).stdout)
     return folder
+
+
+@pytest.fixture(params=["file", "xarray"])
+def given_as(request, tmp_path):
+    """Hands data over as a netCDF file, and again as it is."""
+
+    def hand_over(data):
+        if request.param == "xarray":
+            return data
+        data.to_netcdf(path := tmp_path / "a.nc")
+        return path
+
+    return hand_over
+
+
+@pytest.fixture(scope="session")
+def homology():
+    """The oracles that need more than ``tests/kernels`` may import."""
+    for library in ("gudhi", "persim", "pandas"):
+        pytest.importorskip(library)
+    return import_module("homology")

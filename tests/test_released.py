@@ -1,23 +1,20 @@
 """What a release wrote, from six simulated steps, must open in every later one. Never remake these files."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from archives import save
-from jobs import Job, simulated
+from jobs import RELEASED, Job, simulated
 
 import ardask
 from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
 from ardask.engine.chunks import ChunkedArray
 
-RELEASES = pytest.mark.parametrize(
-    "release", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda one: one.name
-)
+RELEASES = pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda one: one.name)
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +98,7 @@ def test_catalogues_of_format_2_extend_without_their_files(name, tmp_path):
         masks = save(tags.isel(time=steps), tmp_path / "tags/a.nc")
         return ardask.track_rivers(masks, output, data=data, region="ne-pacific")
 
-    shutil.unpack_archive(Path(__file__).with_name("released") / f"format-2/{name}.zip", out := tmp_path / "out")
+    shutil.unpack_archive(RELEASED / f"format-2/{name}.zip", out := tmp_path / "out")
     assert run(slice(12, None), out).summary.kept == 12
     run(slice(None), tmp_path / "clean", scheme="tempest", probabilities=True)
     # Format 2 kept no IVT cell by cell.
