@@ -21,7 +21,7 @@ _ABOUT = {
 
 @dataclass(frozen=True, eq=False)
 class Dimensions:
-    """A lone member or issue is a scalar coordinate."""
+    """The axes of some steps, and each step's place on them. A lone member or issue is a scalar coordinate."""
 
     axes: dict[str, NDArray[Any]]  # times are in seconds
     places: dict[str, Rows]  # of each step, along each dimension
@@ -29,15 +29,18 @@ class Dimensions:
 
     @classmethod
     def of(cls, steps: Timeline, whole: Timeline, *, by_member: bool = True) -> Self:
-        """For some ``steps`` of a ``whole``, all of whose parts have the same dimensions and members."""
-        axes, places = dict[str, NDArray[Any]](), dict[str, Rows]()
+        """Lay out some ``steps`` of a ``whole``, all of whose parts have the same dimensions and members."""
+        axes: dict[str, NDArray[Any]] = {}
+        places: dict[str, Rows] = {}
         if steps.is_forecast:
-            axes[ISSUED], own = np.unique(steps.issues.seconds, return_inverse=True)
-            places |= {ISSUED: own} if np.ptp(whole.issues.seconds) else {}
+            axes[ISSUED], issues = np.unique(steps.issues.seconds, return_inverse=True)
+            if np.ptp(whole.issues.seconds):
+                places[ISSUED] = issues
         if by_member and steps.series is not None and whole.series is not None and whole.labels:
             codes, first = np.unique(series.members_in(whole.series), return_index=True)
             axes[MEMBER] = np.array(series.labels_in(whole.series[first], whole.labels).tolist())
-            places |= {MEMBER: np.searchsorted(codes, series.members_in(steps.series))} if len(codes) > 1 else {}
+            if len(codes) > 1:
+                places[MEMBER] = np.searchsorted(codes, series.members_in(steps.series))
         axes["time"], places["time"] = np.unique(steps.seconds, return_inverse=True)
         return cls(axes, places, steps.calendar)
 
@@ -47,12 +50,12 @@ class Dimensions:
 
     @property
     def scalars(self) -> dict[str, str]:
-        """The attribute that names them, for a variable."""
+        """The attribute by which a variable names the scalar coordinates."""
         names = " ".join(name for name in self.axes if name not in self.places)
         return {"coordinates": names} if names else {}
 
     def write(self, file: Any) -> None:
-        """Into a netCDF file. Time is unlimited, as ARTMIP has it."""
+        """Write the axes into a netCDF file. Time is unlimited, as ARTMIP has it."""
         for name, values in self.axes.items():
             if name in self.places:
                 file.createDimension(name, None if name == "time" else len(values))
@@ -65,17 +68,17 @@ class Dimensions:
                 variable[:] = values if dims else values[0]
 
     def unstacked(self, data: xr.Dataset) -> xr.Dataset:
-        """From one with a row along time for each step. Those that are absent are NaN. Lazy data stays lazy."""
+        """Spread data with a row for each step over these dimensions. Absent steps are NaN. Lazy data stays lazy."""
         rows = np.full(self.shape, -1)
         rows[tuple(self.places.values())] = np.arange(len(self.places["time"]))
-        coords: dict[Any, Any] = {name: one for name, one in data.coords.items() if name != "time"}
+        coords: dict[Any, Any] = {name: array for name, array in data.coords.items() if name != "time"}
         for name, values in self.axes.items():
-            own = values if name == MEMBER else Timeline(values, self.calendar).dates()
-            coords[name] = (name, own, _ABOUT[name]) if name in self.places else ((), own[0], _ABOUT[name])
+            labels = values if name == MEMBER else Timeline(values, self.calendar).dates()
+            coords[name] = (name, labels, _ABOUT[name]) if name in self.places else ((), labels[0], _ABOUT[name])
         variables = {}
-        for key, one in data.data_vars.items():
-            maps = one.data[rows.ravel().clip(0)].reshape(*self.shape, *one.shape[1:], merge_chunks=False)
-            variable = xr.Variable((*self.places, *one.dims[1:]), maps, one.attrs)
+        for key, array in data.data_vars.items():
+            maps = array.data[rows.ravel().clip(0)].reshape(*self.shape, *array.shape[1:], merge_chunks=False)
+            variable = xr.Variable((*self.places, *array.dims[1:]), maps, array.attrs)
             variables[key] = variable.where(xr.Variable(tuple(self.places), rows >= 0)) if rows.min() < 0 else variable
         return xr.Dataset(variables, coords, data.attrs)
 
@@ -89,7 +92,6 @@ def write_members(file: Any, labels: NDArray[Any], dims: tuple[str, ...]) -> Non
         variable[:] = letters.view("S1").reshape(variable.shape)
         variable.setncatts({"_Encoding": "utf-8"})
     else:
-        (variable := file.createVariable(MEMBER, "i8" if labels.max() >= 2**31 else "i4", dims))[:] = (
-            labels if dims else labels[0]
-        )
+        variable = file.createVariable(MEMBER, "i8" if labels.max() >= 2**31 else "i4", dims)
+        variable[:] = labels if dims else labels[0]
     variable.setncatts(_ABOUT[MEMBER])

@@ -24,12 +24,8 @@ from ardask.kernels.spans import Spans, count_spans, values_at
 from ardask.reading.streams import in_blocks
 
 ENSEMBLE = "ensemble.nc"
-PROBABILITY, KNOWN, BY_LATITUDE, ON_THE_COAST = (
-    "ar_probability",
-    "known_members",
-    "coast_probability",
-    "any_coast_probability",
-)
+PROBABILITY, KNOWN = "ar_probability", "known_members"
+BY_LATITUDE, ON_THE_COAST = "coast_probability", "any_coast_probability"
 _SHARE = "share of the known members with an AR"
 _STEPS_AT_ONCE = 4096
 
@@ -61,30 +57,29 @@ class EnsembleWriter:
     def _describe(self, out: Any, dimensions: Dimensions) -> None:
         describe_file(out, "The chance of an atmospheric river", self.record)
         dimensions.write(out)
-        write_coords(out, (whole := self.painter.regular).coords())
+        whole = self.painter.regular
+        write_coords(out, whole.coords())
         variables = {PROBABILITY: ("f4", 2, f"{_SHARE} in the cell"), KNOWN: ("i2", 2, "members that are known")}
         if len(self.coast):
             variables[BY_LATITUDE] = "f4", 1, f"{_SHARE} on the coast at this latitude"
             variables[ON_THE_COAST] = "f4", 0, f"{_SHARE} anywhere on the coast"
         for name, (kind, rank, long_name) in variables.items():
-            dims, chunk = (
-                (*dimensions.places, *("lat", "lon")[:rank]),
-                (*[1] * len(dimensions.places), *whole.shape[:rank]),
-            )
+            dims = (*dimensions.places, *("lat", "lon")[:rank])
+            chunk = (*[1] * len(dimensions.places), *whole.shape[:rank])
             storage = {"zlib": rank == 2, "shuffle": False, "fill_value": np.nan if kind == "f4" else -1}
             variable = out.createVariable(name, kind, dims, chunksizes=chunk, **storage)
             variable.setncatts({"long_name": long_name, "units": "1", **dimensions.scalars})
 
     def _each_time(self, dimensions: Dimensions) -> Iterator[tuple[tuple[int, ...], list[Spans]]]:
-        """Its place, and its members' masks. Several are read together, since the store runs member by member."""
+        """Each time's place and its members' masks. Several are read together, as the store runs member by member."""
         flat = np.ravel_multi_index([*dimensions.places.values()], dimensions.shape)
         order = np.argsort(flat, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(flat[order])) + 1)
         for some in in_blocks(len(groups), 1 + _STEPS_AT_ONCE // max(map(len, groups))):
             rows = np.sort(np.concatenate([groups[one] for one in some]))
             masks = dict(zip(rows.tolist(), self.store.arrays[MASK][rows], strict=True))
-            for own in (groups[one].tolist() for one in some):
-                yield tuple(map(int, np.unravel_index(flat[own[0]], dimensions.shape))), [masks[row] for row in own]
+            for group in (groups[one].tolist() for one in some):
+                yield tuple(map(int, np.unravel_index(flat[group[0]], dimensions.shape))), [masks[row] for row in group]
 
     def _shares(self, masks: list[Spans]) -> tuple[Array, Array]:
         covered = self.painter.covered()
@@ -101,11 +96,12 @@ class EnsembleWriter:
 
     def _on_the_coast(self, masks: list[Spans]) -> tuple[Floats, float]:
         """A member counts only where all of that coast is known, or its "yes" would count and its "no" would not."""
-        owners, (rows, starts) = np.array([values_at(spans, self.coast) for spans in masks]), self._latitudes
+        owners = np.array([values_at(spans, self.coast) for spans in masks])
+        rows, starts = self._latitudes
         shares = []
-        for own in (starts, [0]):
-            is_known = np.minimum.reduceat(owners, own, axis=1) >= 0
-            tagged = (is_known & (np.maximum.reduceat(owners, own, axis=1) > 0)).sum(axis=0)
+        for firsts in (starts, [0]):
+            is_known = np.minimum.reduceat(owners, firsts, axis=1) >= 0
+            tagged = (is_known & (np.maximum.reduceat(owners, firsts, axis=1) > 0)).sum(axis=0)
             shares.append(tagged / np.where(is_known.any(axis=0), is_known.sum(axis=0), np.nan))
         whole = np.full(self.painter.regular.shape[0], np.nan)
         whole[self.painter.regular.rows[rows]] = shares[0]

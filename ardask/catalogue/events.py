@@ -43,11 +43,12 @@ class Events:
 
     @cached_property
     def _objects(self) -> pd.DataFrame:
-        """Those on the coast at AR steps, each with its best landing and its ``run``."""
+        """The objects on the coast at AR steps, each with its best landing and its ``run``."""
         parts = []
         for rows, objects in self.tracks.stretches():
             landings = [self.tracks.landings(rows, ON_THE_COAST).assign(where=_ASHORE)]
-            landings += [self.inland.landings(self.tracks, rows).assign(where=_INLAND)] if self.inland else []
+            if self.inland:
+                landings.append(self.inland.landings(self.tracks, rows).assign(where=_INLAND))
             ranked = pd.concat(landings).sort_values(["where", "landfall_score"], ascending=False, kind="stable")
             reach = landings[0].groupby("number").agg({"south_lat": "min", "north_lat": "max"})
             best = ranked.drop_duplicates("number").set_index("number").drop(columns=["row", "track", *reach])
@@ -68,7 +69,7 @@ class Events:
         return of_steps.drop_duplicates("row").sort_values(order, ascending=[False, False, False, True])
 
     def table(self) -> pd.DataFrame:
-        """Each is described at its peak: its strongest landfall, or with none its largest object on the coast."""
+        """A row for each event, at its peak: its strongest landfall, or with none its largest object on the coast."""
         tracks = self._objects.drop_duplicates(["track", "run"]).sort_values("track", kind="stable")
         is_same = np.diff(tracks["track"]) == 0
         events = groups_of(self._runs.shape[1], tracks["run"][:-1][is_same], tracks["run"][1:][is_same])
@@ -81,7 +82,7 @@ class Events:
             events = joined[events]
 
     def _described(self, events: Numbers) -> tuple[pd.DataFrame, Rows, Rows]:
-        """From each run's event: each event's peak, and its first and last row."""
+        """Each event's peak, and its first and last row. ``events`` has each run's event."""
         first, last = (
             pd.Series(rows).groupby(events).agg(end) for rows, end in zip(self._runs, ("min", "max"), strict=True)
         )
@@ -94,21 +95,20 @@ class Events:
             return transport.spells(places, *self.clock.periods(first, last))
 
         ashore = at(self.transport, _ASHORE)
-        return (
-            ashore.fillna(at(Transport([self.inland.summary], self.clock.timeline), _INLAND)) if self.inland else ashore
-        )
+        if not self.inland:
+            return ashore
+        return ashore.fillna(at(Transport([self.inland.summary], self.clock.timeline), _INLAND))
 
     def _sharing_a_spell(self, peak: pd.DataFrame, ranked: pd.DataFrame, first: Rows, last: Rows) -> Rows:
         """Pairs of events, where the second lands near the first during its ranked spell."""
-        (starts, ends), pairs = self.clock.periods(first, last), []
-        places, latest = (
-            unit_vectors(*peak[["landfall_lat", "landfall_lon"]].to_numpy(float).T),
-            np.maximum.accumulate(ends),
-        )
-        for one, start, end in ranked.loc[ranked["rank"] > 0, ["start", "end"]].itertuples():
+        starts, ends = self.clock.periods(first, last)
+        places = unit_vectors(*peak[["landfall_lat", "landfall_lon"]].to_numpy(float).T)
+        latest = np.maximum.accumulate(ends)
+        pairs = []
+        for event, start, end in ranked.loc[ranked["rank"] > 0, ["start", "end"]].itertuples():
             others = np.arange(np.searchsorted(latest, start, "right"), np.searchsorted(starts, end))
-            is_near = places[others] @ places[one] >= np.cos(_SAME_STORM_KM / EARTH_RADIUS)
-            pairs += [(one, other) for other in others[is_near & (ends[others] > start)]]
+            is_near = places[others] @ places[event] >= np.cos(_SAME_STORM_KM / EARTH_RADIUS)
+            pairs += [(event, other) for other in others[is_near & (ends[others] > start)]]
         return np.array(pairs, np.intp).reshape(-1, 2).T
 
     def _table(
@@ -135,7 +135,8 @@ class Events:
             peak_probability=steps.max().round(4), cut_short=pd.Series(is_cut).groupby(events).max().astype(int)
         )
         spell = rank_columns(ranked) if "landfall_ivt" in known else {}
-        table = table.assign(**{name: spell.pop(name) for name in [*spell][:1]})
+        if spell:
+            table = table.assign(ar_scale=spell.pop("ar_scale"))
         if self.has_masks:
             numbers = objects.drop_duplicates(["event", "track"]).sort_values("track")
             table["tracks"] = numbers["track"].astype(str).groupby(numbers["event"].to_numpy()).agg(" ".join)

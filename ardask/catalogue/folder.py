@@ -40,7 +40,7 @@ _TYPES = {
 
 
 def read_table(path: Path | StringIO, calendar: str) -> pd.DataFrame:
-    """One of ours, with times as times."""
+    """Read a table that ardask wrote, with times as times."""
     if isinstance(path, Path) and not path.exists():
         raise ArdaskError(f"{path}: this catalogue has no such table, which needs masks, and for a region's a --region")
     # A site may be called NA.
@@ -177,18 +177,22 @@ def require_ours(folder: Path) -> None:
             CLIMATOLOGY_COPY,
             TRANSPORT_STORE,
         )
-        for path in filter(Path.exists, [*(folder / name for name in names), *mask_files(folder)]):
+        paths = [*(folder / name for name in names), *mask_files(folder)]
+        if stray := next(filter(Path.exists, paths), None):
             raise ArdaskError(
-                f"{path}: exists without a {CATALOGUE_STORE} that it was made from; choose another output"
+                f"{stray}: exists without a {CATALOGUE_STORE} that it was made from; choose another output"
             )
 
 
 def require_replaceable(folder: Path, has_region: bool, has_series: bool) -> None:
-    """Of the files that a run may write. Any other file is left alone."""
+    """Refuse a run that would write over a file of the user's. Any other file is left alone."""
     masks = [path.name for path in mask_files(folder)]
-    always, regional = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES, *SUMMARIES], [EVENTS, REGION_LANDFALLS]
-    always += [ENSEMBLE] if has_series else []
-    require_unedited(folder, [*always, *(regional if has_region else ())])
+    names = [STEPS_TABLE, OUTDATED, REPORT, FREQUENCY, *TABLES, *SUMMARIES]
+    if has_series:
+        names.append(ENSEMBLE)
+    if has_region:
+        names += [EVENTS, REGION_LANDFALLS]
+    require_unedited(folder, names)
     require_unedited(folder, [name for name in masks if our_file(folder, name).has_receipt])
 
 

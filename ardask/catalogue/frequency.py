@@ -37,25 +37,26 @@ Counts = NDArray[np.uint32]
 def save_counts(
     path: Path, timeline: Timeline, steps: Iterable[tuple[Spans, NDArray[np.uint16]]], shape: tuple[int, int]
 ) -> None:
-    """The Counts of each run of steps of one member and month. A step has its mask and the IVT inside that."""
+    """Save the Counts of each run of steps of one member and month. A step has its mask and the IVT inside that."""
     packed: dict[str, Any] = {}
     members = np.zeros(len(timeline), int) if timeline.series is None else members_in(timeline.series)
     labelled = zip(zip(members, timeline.field("year"), timeline.field("month"), strict=True), steps, strict=True)
-    for label, own in groupby(labelled, lambda step: step[0]):
+    for label, run in groupby(labelled, lambda step: step[0]):
         cells, count = np.zeros((4, shape[0] * shape[1]), np.uint32), 0
-        for _, (spans, inside) in own:
+        for _, (spans, inside) in run:
             count_spans(spans, *cells[:2])
             add_values(spans, inside, *cells[2:])
             count += 1
         cells[1] = count - cells[1]
         packed["_".join(map(str, label))] = np.frombuffer(blosc.compress(cells, b"lz4", 1), np.uint8)
-    np.savez(content := io.BytesIO(), **packed)
+    content = io.BytesIO()
+    np.savez(content, **packed)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getbuffer())
 
 
 def _saved(paths: Iterable[Path]) -> pd.DataFrame:
-    """A row for each of their Counts."""
+    """A row for each of the Counts in these files."""
     rows = []
     for path in paths:
         with np.load(path) as file:
@@ -64,14 +65,14 @@ def _saved(paths: Iterable[Path]) -> pd.DataFrame:
 
 
 def _loaded(saved: pd.DataFrame, shape: tuple[int, int]) -> Iterator[tuple[Any, Counts]]:
-    for path, own in saved.groupby("path", sort=False):
+    for path, in_file in saved.groupby("path", sort=False):
         with np.load(str(path)) as file:
-            for one in own.itertuples():
-                yield one, np.frombuffer(blosc.decompress(file[one.name]), np.uint32).reshape(4, *shape)
+            for row in in_file.itertuples():
+                yield row, np.frombuffer(blosc.decompress(file[row.name]), np.uint32).reshape(4, *shape)
 
 
 def write_coords(file: Any, coords: Mapping[str, Coordinate]) -> None:
-    """Into a netCDF file, with any dimensions that it lacks."""
+    """Write coordinates into a netCDF file, with any dimensions that it lacks."""
     for name, (dims, values, attributes) in coords.items():
         for dim, size in zip(dims, values.shape, strict=True):
             if dim not in file.dimensions:
@@ -98,7 +99,7 @@ def write_frequency(
     coast: Bools,
     record: Mapping[str, Any],
 ) -> pd.DataFrame:
-    """From each year's saved counts, and the record's ``months_of``.
+    """Write frequency.nc from each year's saved counts, and the record's ``months_of``.
 
     Returns for each member's ``code``, ``year`` and ``month`` the ``tagged_area`` and the ``known_area`` of the coast,
     summed over its steps.
@@ -114,14 +115,14 @@ def write_frequency(
         weights = (painter.box.areas() * coast * painter.covered()).ravel()
         saved, shape = _saved(paths), painter.box.shape
         areas = np.zeros((len(saved), 2))
-        for year, own in saved.groupby("year"):
-            for one, counts in _loaded(own, shape):
-                writer.add(year, one.month, counts)
-                areas[one.Index] = counts[:2].reshape(2, -1) @ weights
+        for year, group in saved.groupby("year"):
+            for row, counts in _loaded(group, shape):
+                writer.add(year, row.month, counts)
+                areas[row.Index] = counts[:2].reshape(2, -1) @ weights
             writer.end_year(year)
         writer.finish()
         if saved["code"].nunique() > 1:
-            each = (sum(counts[:2] for _, counts in _loaded(own, shape)) for _, own in saved.groupby("code"))
+            each = (sum(counts[:2] for _, counts in _loaded(group, shape)) for _, group in saved.groupby("code"))
             writer.add_members(Dimensions.of(timeline, timeline).axes[MEMBER], each)
     table = pd.DataFrame(areas, columns=["tagged_area", "known_area"])
     return table.groupby([saved["code"], saved["year"], saved["month"]]).sum()
@@ -167,7 +168,11 @@ class _Writer:
             "water_year": (self._water_years, spans),
         }
         write_coords(
-            out, {name: ((name,), np.array(own, np.int32), {"long_name": said}) for name, (own, said) in axes.items()}
+            out,
+            {
+                name: ((name,), np.array(axis, np.int32), {"long_name": meaning})
+                for name, (axis, meaning) in axes.items()
+            },
         )
         write_coords(out, self._painter.regular.coords())
         for name, values, long_name in (
@@ -208,17 +213,18 @@ class _Writer:
         self._monthly[month - 1] += counts[:2]
         self._yearly += counts[:2]
         self._transport[season_of(month)] += counts[2:]
-        for one in self._hemispheres:
-            if one.years["is_whole"].get(own := year + (month >= one.first_month)):
-                self._water.setdefault(own, np.zeros_like(self._yearly))[:, one.rows] += counts[:2, one.rows]
+        for side in self._hemispheres:
+            water_year = year + (month >= side.first_month)
+            if side.years["is_whole"].get(water_year):
+                self._water.setdefault(water_year, np.zeros_like(self._yearly))[:, side.rows] += counts[:2, side.rows]
 
     def end_year(self, year: int) -> None:
         self._put_shares("yearly_", self._years.index.get_loc(year), self._yearly)
         if self._years["is_whole"][year]:
             is_known = self._yearly[1] * self._years["share"][year] >= WHOLE_YEAR * self._years["steps"][year] - 1e-6
             self._moments.add(year - self._years.index[0], np.where(is_known, self._ratio(self._yearly), np.nan))
-        for own in [one for one in self._water if one <= year]:
-            self._put("water_year_frequency", self._water_years.index(own), self._ratio(self._water.pop(own)))
+        for ended in [one for one in self._water if one <= year]:
+            self._put("water_year_frequency", self._water_years.index(ended), self._ratio(self._water.pop(ended)))
         self._yearly[:] = 0
 
     def add_members(self, labels: NDArray[Any], each: Iterable[Any]) -> None:
@@ -227,12 +233,11 @@ class _Writer:
         self._create("member_frequency", "f4", (MEMBER,), _SHARE)
         count, total, squares = np.zeros((3, *self._painter.box.shape))
         for place, counts in enumerate(each):
-            self._put("member_frequency", place, own := self._ratio(counts))
-            count, total, squares = (
-                count + np.isfinite(own),
-                total + np.nan_to_num(own),
-                squares + np.nan_to_num(own) ** 2,
-            )
+            share = self._ratio(counts)
+            self._put("member_frequency", place, share)
+            count += np.isfinite(share)
+            total += np.nan_to_num(share)
+            squares += np.nan_to_num(share) ** 2
         count[count < 2] = np.nan
         self._create(SPREAD, "f4", (), "standard deviation of member_frequency")
         self._put(SPREAD, ..., np.sqrt((squares - total**2 / count).clip(0) / (count - 1)))
@@ -247,11 +252,8 @@ class _Writer:
         if monthly[:, 1].any(axis=(1, 2)).all():
             days = self._months["days"].groupby("month").mean().to_numpy()
             self._create("annual_frequency", "f4", (), f"{_SHARE}, with each month weighted by its length")
-            self._put(
-                "annual_frequency",
-                ...,
-                np.sum([one * self._ratio(own) for one, own in zip(days, monthly, strict=True)], axis=0) / days.sum(),
-            )
+            weighted = [length * self._ratio(counts) for length, counts in zip(days, monthly, strict=True)]
+            self._put("annual_frequency", ..., np.sum(weighted, axis=0) / days.sum())
         if self._transport[:, 1].any():
             for name, by in (("mean_ivt", ()), ("seasonal_mean_ivt", ("season",))):
                 self._create(name, "f4", by, "mean IVT at the steps that lie inside an AR", IVT.units)
@@ -270,7 +272,7 @@ class _Writer:
 
 
 def read_frequency(folder: Path, names: Iterable[str], box: Box = WHOLE_INPUT.box) -> tuple[Grid, dict[str, Array]]:
-    """Those of these maps that a catalogue has, in ascending order."""
+    """The box's grid, with ascending axes, and those of the named maps that a catalogue has."""
     with library_lock(), netCDF4.Dataset(folder / FREQUENCY) as file:
         file.set_auto_mask(False)
         rows, columns, grid = box.cut(file["lat"][:], file["lon"][:])

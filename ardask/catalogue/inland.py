@@ -18,7 +18,7 @@ from ardask.kernels.spans import values_at
 
 
 def area_store(store: Path, area: Shore) -> Path:
-    """Inside a catalogue's own. That of an earlier region stays, since its files may be gone."""
+    """The path of an area's store, inside the catalogue's. An earlier region's stays, since its files may be gone."""
     return store / f".area-{zlib.crc32(area.cells.astype('<i8').tobytes()):08x}"
 
 
@@ -26,15 +26,16 @@ def area_store(store: Path, area: Shore) -> Path:
 class Inland:
     area: Shore
     summary: Summary  # of its store
-    own: Summary  # of the catalogue's
+    own: Summary  # of the catalogue's store
 
     def rows_in_store(self, rows: Rows) -> Rows:
-        """Of the catalogue's steps; -1 for one that it lacks."""
+        """The rows of these steps of the catalogue in the area's store; -1 for one that it lacks."""
         return common_steps(self.own.timeline[rows], self.summary.timeline)
 
     def landings(self, tracks: Tracks, rows: Rows) -> pd.DataFrame:
-        """As ``Tracks.landings``, at the strongest cell of the area that each object covers."""
-        store, cells, records = self.summary.store, self.area.cells, []
+        """A table like ``Tracks.landings``, at the strongest cell of the area that each object covers."""
+        store, cells = self.summary.store, self.area.cells
+        records = []
         stored = self.rows_in_store(rows)
         for part in np.split(np.arange(len(rows)), range(store.chunk, len(rows), store.chunk)):
             owners = np.array([values_at(spans, cells) for spans in self.own.store.arrays[MASK][rows[part]]])

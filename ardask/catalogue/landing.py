@@ -42,7 +42,7 @@ class Covered(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Landings:
-    """The arrays are for each place along the shore."""
+    """Finds where objects land. Its arrays have a value for each place along the shore."""
 
     shore: Shore
     landmass: NDArray[np.int16]  # the largest that it has shore of
@@ -54,7 +54,8 @@ class Landings:
         known, cells = landmasses(), shore.grid.cells_at(*shore_points())
         points = np.flatnonzero(cells >= 0)
         places, rank = np.searchsorted(shore.cells, cells[points]), 2 * known.numbers[points] + known.is_small[points]
-        np.minimum.at(best := np.full(len(shore.cells), rank.max(initial=0)), places, rank)
+        best = np.full(len(shore.cells), rank.max(initial=0))
+        np.minimum.at(best, places, rank)
         bits, places = known.onshore[points][rank == best[places]], places[rank == best[places]]
         least, onshore = _LEAST_FACING * np.bincount(places), np.zeros(len(best), np.uint32)
         for sector in range(SECTORS if len(best) else 0):
@@ -63,7 +64,7 @@ class Landings:
 
     @classmethod
     def anywhere(cls, area: Shore) -> Self:
-        """For the cells of an area, which take any flow as one landmass."""
+        """Landings on the cells of an area, which take any flow as one landmass."""
         size = len(area.cells)
         return cls(area, np.zeros(size, np.int16), np.zeros(size, bool), np.full(size, _EVERY_HEADING, np.uint32))
 
@@ -78,8 +79,9 @@ class Landings:
         ivt, iwv, excess = (_along(fields, name, covered) for name in (SHORE_IVT, SHORE_IWV, SHORE_EXCESS))
         best, scores = strongest_places(pairs, ivt, excess, len(keys))
         lat, lon = self.shore.grid.centres(covered.cells)
-        np.minimum.at(south := np.full(len(keys), np.inf), pairs, lat)
-        np.maximum.at(north := np.full(len(keys), -np.inf), pairs, lat)
+        south, north = np.full(len(keys), np.inf), np.full(len(keys), -np.inf)
+        np.minimum.at(south, pairs, lat)
+        np.maximum.at(north, pairs, lat)
         at_best = (covered.objects, landmass, covered.places, lat, (lon + 180) % 360 - 180, ivt, iwv, heading)
         columns = [*(one[best] for one in at_best), scores, south, north, covered.at_edge[best]]
         records = np.rec.fromarrays(columns, LANDING).view(np.ndarray).astype(LANDING)

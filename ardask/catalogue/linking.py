@@ -37,7 +37,7 @@ class _Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Linking(Stage):
-    """Where the detector gives no probability for a step, that is the highest of the coast's cells."""
+    """A catalogue's last stage. Where the detector gives a step no probability, it takes the coast's highest."""
 
     activity = "linking"
 
@@ -59,14 +59,20 @@ class Linking(Stage):
     @property
     def reads(self) -> Collection[str]:
         footprint = self.detection.footprint
-        probabilities = [FOOTPRINT if self.has_region else HIGHEST] if footprint and footprint.has_probabilities else []
-        return [MASK, *SHORE_ARRAYS, *([PROBABILITY] if self.detection.judges_steps else probabilities)]
+        names = [MASK, *SHORE_ARRAYS]
+        if self.detection.judges_steps:
+            names.append(PROBABILITY)
+        elif footprint and footprint.has_probabilities:
+            names.append(FOOTPRINT if self.has_region else HIGHEST)
+        return names
 
     @property
     def outputs(self) -> Mapping[str, Output]:
         tables = {CONTACTS: CONTACT, ON_ANY_SHORE: LANDING, ON_THE_COAST: LANDING, LINKS: LINK}
         outputs = {name: Output((), kind, ragged=True) for name, kind in tables.items()}
-        return outputs | ({} if self.detection.judges_steps else {PROBABILITY: STEP_OUTPUT})
+        if not self.detection.judges_steps:
+            outputs[PROBABILITY] = STEP_OUTPUT
+        return outputs
 
     def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
         rows = np.arange(len(timeline))
@@ -92,27 +98,32 @@ class Linking(Stage):
         cells = self.landings.shore.cells
         for step in block.wanted:
             probability = block.fields[PROBABILITY][step]
-            contacts = np.array([(False, True)] * int(probability >= self.threshold), CONTACT)
+            contacts = np.array([(False, True)] if probability >= self.threshold else [], CONTACT)
             is_seen = np.isfinite(block.fields[SHORE_IWV][step]) if len(cells) else np.zeros(0, bool)
             owners = len(contacts) * (is_seen & self.coast.ravel()[cells])
             yield _Step(contacts, np.zeros((0, 2), np.int32), probability, self._covered(step, owners, cells, None))
 
     def _with_masks(self, block: Block, footprint: Footprint) -> Iterator[_Step]:
         shore, masks = self.landings.shore, block.fields[MASK]
-        grid, is_whole = shore.grid, shore.grid.is_global and not self._uncovered.any()
+        grid = shore.grid
+        is_whole = grid.is_global and not self._uncovered.any()
         geometry, stand_ins = geometry_of(grid), Remembering(shore)
-        runs, missing = [tagged_runs(one, *grid.shape) for one in masks], [one[one[:, 2] == MISSING] for one in masks]
+        runs = [tagged_runs(spans, *grid.shape) for spans in masks]
+        missing = [spans[spans[:, 2] == MISSING] for spans in masks]
         on_coast, judged = running_count(self.coast), running_count(self.coast & ~self._uncovered)
         for step in block.wanted:
             spans, contacts = masks[step], np.zeros(masks[step][:, 2].max(initial=0), CONTACT)
             # What a neighbouring step cannot see may be where the object came from, or went.
             unseen, holes = self._uncovered, np.concatenate(missing[max(step - 1, 0) : step + 2])
             if len(holes):
-                paint_spans(holes, holes[:, 2] != 0, unseen := unseen.copy())
-            if has_edges := len(holes) or not is_whole:
+                unseen = unseen.copy()
+                paint_spans(holes, holes[:, 2] != 0, unseen)
+            has_edges = len(holes) > 0 or not is_whole
+            if has_edges:
                 contacts["at_edge"] = beside(runs[step], len(contacts), unseen, grid.periodic, grid.edges)
             if self.has_region:
-                contacts["on_coast"][(numbers := values_on(spans, on_coast))[numbers > 0] - 1] = True
+                numbers = values_on(spans, on_coast)
+                contacts["on_coast"][numbers[numbers > 0] - 1] = True
             cells = shore.cells
             if self.detection.has_blind_shore:
                 cells = stand_ins(~painted(missing[step], missing[step][:, 2] != 0, grid.shape))
@@ -132,7 +143,8 @@ class Linking(Stage):
     def _probability(self, block: Block, step: int, footprint: Footprint, judged: Numbers) -> float:
         """A "no" stands only if every judged cell is known."""
         numbers = values_on(block.fields[MASK][step], judged)
-        if not (is_ar := numbers.max(initial=0) > 0) and len(numbers):
+        is_ar = numbers.max(initial=0) > 0
+        if not is_ar and len(numbers):
             return np.nan
         if FOOTPRINT in block.fields:
             return footprint.highest(block.fields[FOOTPRINT][step][self.coast]) / footprint.unit

@@ -50,8 +50,8 @@ def mask_files(folder: Path, kind: str = "ar_*") -> list[Path]:
 def mask_form(source: Source, name: str | None, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """The masks' name and axes, as JSON: those of the earliest step that the catalogue has ever been given."""
     window, first = source.reference.window, int(source.timeline.seconds.min())
-    own = window.coords() if isinstance(window, Cutout) else {}
-    axes = {name: [values.dtype.name, values.tolist()] for name, (_, values, _) in own.items()}
+    coords = window.coords() if isinstance(window, Cutout) else {}
+    axes = {name: [values.dtype.name, values.tolist()] for name, (_, values, _) in coords.items()}
     form = (
         earlier if earlier and earlier["time"] <= first else {"time": first, "name": _source_name(source), "axes": axes}
     )
@@ -70,7 +70,9 @@ def _source_name(source: Source) -> str:
     stem = os.path.basename(source.reference.path) if os.sep in source.reference.path else ""
     # Digits belong to the word unless they are a year or a date.
     match = re.match(r"[A-Za-z]+(\d{1,3}(?!\d)[A-Za-z]*)*", stem)
-    return "MERRA2" if "MERRA" in stem else match[0][:32] if match else source.quantities[0].key
+    if "MERRA" in stem:
+        return "MERRA2"
+    return match[0][:32] if match else source.quantities[0].key
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,13 @@ class Year:
 
 
 def years_of(timeline: Timeline, numbers: TrackNumbers | None) -> list[Year]:
-    groups, years = timeline.issues.seconds if timeline.is_forecast else timeline.field("year"), []
-    for value, rows in pd.RangeIndex(len(timeline)).groupby(groups).items():
-        own = timeline[rows := rows.to_numpy()]
-        name = re.sub(r"\D", "", own[:1].issues.iso()[0])[:10] if timeline.is_forecast else f"{value:04}"
-        years.append(Year(name, rows, own, Dimensions.of(own, timeline), numbers))
+    groups = timeline.issues.seconds if timeline.is_forecast else timeline.field("year")
+    years = []
+    for value, index in pd.RangeIndex(len(timeline)).groupby(groups).items():
+        rows = index.to_numpy()
+        steps = timeline[rows]
+        name = re.sub(r"\D", "", steps[:1].issues.iso()[0])[:10] if timeline.is_forecast else f"{value:04}"
+        years.append(Year(name, rows, steps, Dimensions.of(steps, timeline), numbers))
     return years
 
 
@@ -123,7 +127,8 @@ class MaskWriter:
             bases[TRACK_FILES] = f"{basis} {zlib_ng.crc32(year.numbers.at(year.rows).data)}"
         name = f"{self.source_name}.{{}}.{self.scheme}_v{VERSION}.{self.period}.{year.name}.nc4"
         files = {kind: our_file(self._folder, name.format(kind)) for kind in bases}
-        counted = ResultFile(path := counts_path(self.store, year), "counts")
+        path = counts_path(self.store, year)
+        counted = ResultFile(path, "counts")
         with naming_write_errors(files[TAG_FILES].path):
             for kind, file in files.items():
                 if not _is_current(file, bases[kind]):
@@ -148,19 +153,20 @@ class MaskWriter:
         return file.path
 
     def _add_coverage(self, file: Any) -> None:
-        _add_dimensions(file, window := self.painter.window)
-        mask = file.createVariable(COVERAGE.key, np.int8, window.dims, zlib=True, complevel=_DEFLATE)
-        mask.setncatts(ATTRIBUTES[COVERAGE.key] | window.attributes)
-        mask[:] = self.painter.coverage()
+        window = self.painter.window
+        _add_dimensions(file, window)
+        coverage = file.createVariable(COVERAGE.key, np.int8, window.dims, zlib=True, complevel=_DEFLATE)
+        coverage.setncatts(ATTRIBUTES[COVERAGE.key] | window.attributes)
+        coverage[:] = self.painter.coverage()
 
     def _steps(self, name: str, year: Year) -> Iterator[NDArray[Any]]:
         return (one for part in self.store.arrays[name].parts(year.rows) for one in part)
 
     def _write(self, kind: str, path: Path, year: Year) -> None:
         with library_lock(), self._layer(kind, path, year) as (variable, maps):
-            for *place, one in zip(*year.dimensions.places.values(), maps, strict=True):
+            for *place, cells in zip(*year.dimensions.places.values(), maps, strict=True):
                 # zlib-ng writes the same format as HDF5's own zlib, and a mostly empty map fifteen times as fast.
-                variable.write_direct_chunk((*place, *[0] * one.ndim), zlib_ng.compress(one.data, _QUICKER))
+                variable.write_direct_chunk((*place, *[0] * cells.ndim), zlib_ng.compress(cells.data, _QUICKER))
 
     def _tags(self, year: Year) -> Iterator[NDArray[np.int8]]:
         for spans, seconds in zip(self._steps(MASK, year), year.timeline.seconds.tolist(), strict=True):
@@ -180,10 +186,10 @@ class MaskWriter:
     def _values(self, year: Year, window: Window) -> Iterator[NDArray[np.float32]]:
         footprint = self.painter.footprint
         steps = self._steps(FOOTPRINT if footprint.unit > 1 else MASK, year)
-        for one, seconds in zip(steps, year.timeline.seconds.tolist(), strict=True):
+        for packed, seconds in zip(steps, year.timeline.seconds.tolist(), strict=True):
             if footprint.unit == 1:
-                one = painted(one, np.sign(one[:, 2]).astype(footprint.dtype), footprint.grid.shape)
-            yield window.placed(self.painter.values(one), np.nan, seconds)
+                packed = painted(packed, np.sign(packed[:, 2]).astype(footprint.dtype), footprint.grid.shape)
+            yield window.placed(self.painter.values(packed), np.nan, seconds)
 
     @contextmanager
     def _layer(self, kind: str, path: Path, year: Year) -> Iterator[tuple[Any, Iterator[NDArray[Any]]]]:
@@ -203,7 +209,8 @@ class MaskWriter:
         name, dtype, fill, maps = layers[kind]
         with netCDF4.Dataset(path, "w") as file:
             describe_file(file, "Atmospheric rivers at each step", self.record)
-            (dimensions := year.dimensions).write(file)
+            dimensions = year.dimensions
+            dimensions.write(file)
             _add_dimensions(file, window)
             write_coords(file, window.coords(dimensions.axes["time"]))
             chunk = (*[1] * len(dimensions.places), *window.shape)
@@ -216,7 +223,8 @@ class MaskWriter:
             if kind == TAG_FILES and not window.grid.moves:
                 self._add_coverage(file)
         with h5py.File(path, "r+", locking=False) as file:
-            (variable := file[name]).resize(dimensions.shape[-1], axis=len(dimensions.shape) - 1)
+            variable = file[name]
+            variable.resize(dimensions.shape[-1], axis=len(dimensions.shape) - 1)
             yield variable.id, maps
 
 

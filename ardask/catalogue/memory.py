@@ -17,7 +17,7 @@ NO_REGION = "none"
 
 
 def remembered(folder: Path, name: str, given: Any) -> Any:
-    """One of the store's parameters, such as ``var`` or ``every``."""
+    """What was given, or else the store's parameter of that name, such as ``var`` or ``every``."""
     return given or read_attributes(folder / CATALOGUE_STORE).get("parameters", {}).get(name)
 
 
@@ -31,7 +31,7 @@ def remembered_region(folder: Path, given: RegionLike | None) -> Region | None:
 
 
 def _from_report(folder: Path, made: Mapping[str, Any]) -> Region | None:
-    """Format 2 named its region nowhere else."""
+    """The region in the report's title, since format 2 named it nowhere else."""
     if "model" in made["parameters"]:
         return None
     page = (folder / REPORT).read_text("utf-8", "replace") if (folder / REPORT).exists() else ""

@@ -48,7 +48,7 @@ class Measurer:
         return geometry_of(self.grid), axes.sphere_of(self.grid), spacing_of(self.grid)
 
     def __call__(self, packed: NDArray[Any], fields: Arrays) -> dict[str, NDArray[Any]]:
-        """The strengths are those of any IVT, components and IWV among the ``fields``."""
+        """Measure each step's objects. Their strengths are from any IVT, components and IWV among the ``fields``."""
         steps = (self._of_step(one, picked(fields, step)) for step, one in enumerate(packed))
         found = dict(zip((MASK, SHAPES, INSIDE), map(ragged, zip(*steps, strict=True)), strict=True))
         return found | {HIGHEST: np.array([*map(self.footprint.highest, packed)], np.uint16)}
@@ -75,7 +75,7 @@ def measurer_of(detection: Detection, grid: Grid) -> Measurer | None:
 
 
 def stages_of(detection: Detection, shoreline: Shoreline) -> tuple[Stage, Stage | None]:
-    """A detector's own, with what a catalogue takes from them."""
+    """A detector's stages, wrapped to give also what a catalogue takes from them."""
     measurer = measurer_of(detection, shoreline.shore.grid)
     if not detection.decide:
         return _Observing(detection.observe, shoreline, measurer), None
@@ -97,10 +97,10 @@ class _Observing(Stage):
 
     @cached_property
     def outputs(self) -> Mapping[str, Output]:
-        own = dict(self.observe.outputs)
+        observed = dict(self.observe.outputs)
         if self.measurer and self.measurer.footprint.unit == 1:
-            del own[FOOTPRINT]  # The mask says it all.
-        return own | dict(self.shoreline.outputs) | (self.measurer.outputs if self.measurer else {})
+            del observed[FOOTPRINT]  # The mask says it all.
+        return observed | dict(self.shoreline.outputs) | (self.measurer.outputs if self.measurer else {})
 
     def coords(self) -> dict[str, Any]:
         return self.observe.coords() | self.shoreline.coords()

@@ -35,20 +35,20 @@ class Transport:
         return own_cadence(self._timeline)
 
     def spells(self, places: Rows, starts: Seconds, ends: Seconds) -> pd.DataFrame:
-        """The highest-ranked that overlaps each period, whose end is excluded. NaN for a place below 0."""
+        """The highest-ranked spell that overlaps each period, whose end is excluded. NaN for a place below 0."""
         found, landed = np.full((len(places), len(SPELL)), np.nan), np.flatnonzero(places >= 0)
         groups = pd.Series(landed).groupby([starts[landed] // _GROUP, ends[landed] // _GROUP])
-        for own in (group.to_numpy() for _, group in groups if self.stores):
-            period = starts[own].min() - LONGEST_SPELL - DAY, ends[own].max() + LONGEST_SPELL + DAY
+        for together in (group.to_numpy() for _, group in groups if self.stores):
+            period = starts[together].min() - LONGEST_SPELL - DAY, ends[together].max() + LONGEST_SPELL + DAY
             seconds = self._timeline.seconds[slice(*np.searchsorted(self._timeline.seconds, period))]
-            columns, points = np.unique(places[own], return_inverse=True)
+            columns, points = np.unique(places[together], return_inverse=True)
             ivt = np.empty((len(columns), len(seconds)), np.float32)
-            for one, times in zip(self.stores, self._seconds, strict=True):
+            for summary, times in zip(self.stores, self._seconds, strict=True):
                 if len(rows := np.arange(*np.searchsorted(times, period))):
-                    values = np.concatenate([part[:, columns] for part in one.store.arrays[SHORE_IVT].parts(rows)])
+                    values = np.concatenate([part[:, columns] for part in summary.store.arrays[SHORE_IVT].parts(rows)])
                     ivt[:, np.searchsorted(seconds, times[rows])] = values.T
             gaps = Timeline(seconds).missing_between(self._cadence)
-            found[own] = ranked_spells(ivt, seconds, gaps, self._cadence, points, starts[own], ends[own])
+            found[together] = ranked_spells(ivt, seconds, gaps, self._cadence, points, starts[together], ends[together])
         return pd.DataFrame(found, columns=SPELL)
 
 

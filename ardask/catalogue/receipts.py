@@ -15,13 +15,13 @@ _RECEIPTS, _DOUBTFUL = ".receipts", ".replaced"
 
 
 def our_file(folder: Path, name: str) -> ResultFile:
-    """steps.csv has one receipt under either of its names."""
+    """A catalogue's file with its receipt. steps.csv has one receipt under either of its names."""
     receipt = folder / CATALOGUE_STORE / _RECEIPTS / f".{STEPS_TABLE if name == OUTDATED else name}"
     return ResultFile(folder / name, "part of this catalogue", receipt)
 
 
 def require_unedited(folder: Path, names: Iterable[str]) -> None:
-    """A damaged file is no work of the user's, and will be written anew."""
+    """Refuse files that the user changed or made. A damaged one is set aside, to be written anew."""
     for file in (our_file(folder, name) for name in names):
         if file.is_anothers and file.has_receipt and (is_cut_short(file.path) or _has_rotted(file)):
             file.path.replace(spare_path(file.path))
@@ -54,6 +54,7 @@ def is_cut_short(path: Path) -> bool:
 
 
 def spare_path(path: Path) -> Path:
-    """For a file that will be replaced, though it may not be quite as ardask wrote it."""
-    (spares := path.parent / CATALOGUE_STORE / _DOUBTFUL).mkdir(exist_ok=True)
+    """Where to set aside a file that will be replaced, and may not be quite as ardask wrote it."""
+    spares = path.parent / CATALOGUE_STORE / _DOUBTFUL
+    spares.mkdir(exist_ok=True)
     return spares / path.name

@@ -71,18 +71,15 @@ class Shoreline(Stage):
 
     @property
     def outputs(self) -> Mapping[str, Output]:
-        kept = (
-            {SHORE_IVT: IVT, SHORE_IWV: IWV, SHORE_EXCESS: IWV, SHORE_HEADING: EAST_IVT}
-            if len(self.shore.cells)
-            else {}
-        )
-        return {
-            name: Output(
-                ("shoreline",), np.float32, {"units": "degree" if name == SHORE_HEADING else one.units}, is_sparse=True
-            )
-            for name, one in kept.items()
-            if one in self.quantities
-        }
+        if not len(self.shore.cells):
+            return {}
+        made_from = {SHORE_IVT: IVT, SHORE_IWV: IWV, SHORE_EXCESS: IWV, SHORE_HEADING: EAST_IVT}
+        outputs = {}
+        for name, quantity in made_from.items():
+            if quantity in self.quantities:
+                units = "degree" if name == SHORE_HEADING else quantity.units
+                outputs[name] = Output(("shoreline",), np.float32, {"units": units}, is_sparse=True)
+        return outputs
 
     def coords(self) -> dict[str, Any]:
         return {"shoreline": ("shoreline", self.shore.cells)} if self.outputs else {}
@@ -105,8 +102,9 @@ class Shoreline(Stage):
         if SHORE_HEADING in found and {EAST_IVT.key, NORTH_IVT.key} <= block.fields.keys():
             wanted = np.ones((steps, len(cells)), bool) if covered is None else covered
             east, north = (block.fields[one.key].reshape(steps, -1)[:, cells] for one in (EAST_IVT, NORTH_IVT))
-            # In whole degrees, which pack well.
+            # NaN where a component is missing, and elsewhere 0, never -0.
             found[SHORE_HEADING] = 0 * (east + north) + 0
+            # In whole degrees, which pack well.
             found[SHORE_HEADING][wanted] = headings(east[wanted], north[wanted]).round() % 360
         if covered is not None:
             for name, values in found.items():

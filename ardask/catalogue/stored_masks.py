@@ -18,16 +18,17 @@ from ardask.reading.source import Source
 
 
 def rows_among(tags: Source, held: Timeline) -> Rows:
-    """Of some of a catalogue's mask files' steps, among all that its store holds; or -1."""
-    own = tags.timeline
-    if own.series is None and held.series is not None:
-        own = replace(own, series=numbered(tags.origins(), labels_of(tags.lineage), held.is_forecast))
-    return pd.Index(held.keys).get_indexer(own.keys)
+    """The row in a catalogue's store of each of these steps of its mask files, or -1."""
+    timeline = tags.timeline
+    if timeline.series is None and held.series is not None:
+        timeline = replace(timeline, series=numbered(tags.origins(), labels_of(tags.lineage), held.is_forecast))
+    return pd.Index(held.keys).get_indexer(timeline.keys)
 
 
 def stored_spans(folder: Path, tags: Source, held: Timeline) -> RaggedArray | None:
-    """If they are whole, and on the grid that these mask files are read on. They cost a tenth of what the maps do."""
-    made = read_attributes(store := folder / CATALOGUE_STORE)
+    """The store's masks, if they are whole and on these files' grid. They cost a tenth of what the maps do."""
+    store = folder / CATALOGUE_STORE
+    made = read_attributes(store)
     if rows_among(tags, held).min() < 0 or (tags.grid.own_cells and made["grid"] != str(tags.grid)):
         return None
     array = RaggedArray(store / RAGGED / MASK, ("time",), (made["block"],), SPAN)

@@ -20,12 +20,12 @@ MEASURES = [*_RATIOS, *_COUNTS[:-1]]
 
 
 def in_months(timeline: Timeline, values: pd.DataFrame) -> pd.DataFrame:
-    """The sums of a value for each of these times."""
+    """Sum the values, which have a row for each of these times, by year and month."""
     return values.groupby([timeline.field("year"), timeline.field("month")]).sum().rename_axis(["year", "month"])
 
 
 def counts_of(arrivals: pd.DataFrame, what: str, calendar: str) -> pd.DataFrame:
-    """Events or landfalls, in the months that they begin in."""
+    """Count events or landfalls in the months that they begin in."""
     counts = pd.DataFrame({what: 1}, arrivals.index)
     if "spell_hours" in arrivals:
         ranks = arrivals["ar_scale"].fillna(len(RANKS)).to_numpy(int)
@@ -35,7 +35,7 @@ def counts_of(arrivals: pd.DataFrame, what: str, calendar: str) -> pd.DataFrame:
 
 
 def summaries(months: pd.DataFrame, water: Year) -> dict[str, pd.DataFrame]:
-    """From sums for each month, with the columns of ``months_of``."""
+    """The tables by file name, from each month's sums with the columns of ``months_of``."""
     yearly = {name: _yearly(by_year(months, kind)) for name, kind in ((YEARLY, CALENDAR), (WATER_YEARLY, water))}
     trends = [_trends(table, kind.span) for table, kind in zip(yearly.values(), (CALENDAR, water), strict=True)]
     return {MONTHLY: _monthly(months), **yearly, TRENDS: pd.concat(trends)}
@@ -63,13 +63,13 @@ def _yearly(sums: pd.DataFrame) -> pd.DataFrame:
 
 
 def moments_of(yearly: pd.DataFrame) -> tuple[list[str], Moments]:
-    """Of each measure, over the whole years. Counts are raised for the few steps that such a year may lack."""
+    """The measures and their moments over the whole years. Counts are raised for the few steps such a year lacks."""
     whole, names = yearly[yearly["whole"] == 1], [name for name in MEASURES if name in yearly]
     values, moments = whole[names].astype(float), Moments((len(names),))
     counts = values.columns.intersection(_COUNTS)
     values[counts] = values[counts].div(whole["known_share"], axis="index")
-    for year, own in zip(whole["year"], values.to_numpy(), strict=True):
-        moments.add(year - whole["year"].min(), own)
+    for year, measures in zip(whole["year"], values.to_numpy(), strict=True):
+        moments.add(year - whole["year"].min(), measures)
     return names, moments
 
 

@@ -33,7 +33,7 @@ _FASTEST_PATH = 0.03  # km a second
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """A cell keeps its own coordinates."""
+    """Round each column to suit its measure. A cell keeps its own coordinates."""
     floats = table.select_dtypes("floating")
     places = {
         name: 4 if name.startswith(_OF_A_CELL) else _DECIMALS.get(name, _DECIMALS.get(name.rpartition("_")[2], 1))
@@ -90,27 +90,32 @@ class TableWriter:
     has_region: bool
 
     def write(self, folder: Path) -> Written:
-        sums, going, undirected = np.zeros((2, len(self.clock.timeline))), None, 0
+        sums = np.zeros((2, len(self.clock.timeline)))
+        going = None  # the objects of tracks that go on into the next stretch
+        undirected = 0
         paths = np.zeros((len(self.tracks.family), 3))
         landfalls = {LANDFALLS: _Landfalls(self, ON_ANY_SHORE)}
-        landfalls |= {REGION_LANDFALLS: _Landfalls(self, ON_THE_COAST)} if self.has_region else {}
+        if self.has_region:
+            landfalls[REGION_LANDFALLS] = _Landfalls(self, ON_THE_COAST)
         with ExitStack() as stack:
 
             def opened(name: str) -> TextIO:
                 return stack.enter_context(stack.enter_context(our_file(folder, name).writing()).open("w"))
 
             objects_file, tracks_file = opened(OBJECTS_TABLE), _ByTrack(opened(TRACKS))
-            for rows, own in self.tracks.stretches():
-                _append(objects_file, self._objects(own, paths))
-                objects = pd.concat([going, own]).sort_values("track", kind="stable", ignore_index=True)
+            for rows, stretch in self.tracks.stretches():
+                _append(objects_file, self._objects(stretch, paths))
+                objects = pd.concat([going, stretch]).sort_values("track", kind="stable", ignore_index=True)
                 last_step = objects["track"][(objects["row"] == rows[-1]) & self.tracks.follows[rows[-1] + 1]]
-                going = objects[goes_on := objects["track"].isin(last_step)]
+                goes_on = objects["track"].isin(last_step)
+                going = objects[goes_on]
                 tracks_file.add(self._tracks(objects[~goes_on]), last_step.min())
                 anywhere, *_ = (one.add(rows, last_step) for one in landfalls.values())
                 undirected += anywhere["row"][anywhere["landfall_direction"].isna()].nunique()
-                own = own[own["mean_ivt"].notna() & (own["on_coast"] | (not self.has_region))]
-                for total, weights in zip(sums, (own["area_km2"], own["area_km2"] * own["mean_ivt"]), strict=True):
-                    total += np.bincount(own["row"], weights, len(total))
+                counted = stretch[stretch["mean_ivt"].notna() & (stretch["on_coast"] | (not self.has_region))]
+                areas = counted["area_km2"]
+                for total, weights in zip(sums, (areas, areas * counted["mean_ivt"]), strict=True):
+                    total += np.bincount(counted["row"], weights, len(total))
             tables = {name: one.table() for name, one in landfalls.items()}
             for name, table in tables.items():
                 _append(opened(name), table)
@@ -138,11 +143,10 @@ class TableWriter:
 
     def _tracks(self, objects: pd.DataFrame) -> pd.DataFrame:
         first, last = (objects.drop_duplicates("track", keep=end).reset_index(drop=True) for end in ("first", "last"))
-        numbers, peaks = first["track"].to_numpy(), [name for name in self.tracks.strengths if name.startswith("peak")]
-        flux, turn = (
-            objects["area_km2"] * objects["mean_ivt"] * objects["coherence"],
-            np.radians(objects["direction_deg"]),
-        )
+        numbers = first["track"].to_numpy()
+        peaks = [name for name in self.tracks.strengths if name.startswith("peak")]
+        flux = objects["area_km2"] * objects["mean_ivt"] * objects["coherence"]
+        turn = np.radians(objects["direction_deg"])
         by_track = objects.assign(
             cut_short=objects["at_edge"] | objects["at_break"], east=flux * np.sin(turn), north=flux * np.cos(turn)
         ).groupby("track")
@@ -165,7 +169,7 @@ class TableWriter:
 
 
 class _Landfalls:
-    """Far fewer than objects, so they are held until the end, when each spell's rank is given out once."""
+    """Gathers landfalls. They are few, so they are held until the end, when each spell's rank is given out once."""
 
     def __init__(self, writer: TableWriter, array: str) -> None:
         self._writer, self._array = writer, array
@@ -174,9 +178,10 @@ class _Landfalls:
 
     def add(self, rows: Rows, going_on: pd.Series) -> pd.DataFrame:
         """Take in a stretch, after which these tracks go on. Returns its landings."""
-        own = self._writer.tracks.landings(rows, self._array)
-        landings = pd.concat([self._going, own]).sort_values(["track", "landmass", "row"], ignore_index=True)
-        self._going, ended = landings[goes_on := landings["track"].isin(going_on)], landings[~goes_on]
+        stretch = self._writer.tracks.landings(rows, self._array)
+        landings = pd.concat([self._going, stretch]).sort_values(["track", "landmass", "row"], ignore_index=True)
+        goes_on = landings["track"].isin(going_on)
+        self._going, ended = landings[goes_on], landings[~goes_on]
         spells = ended.assign(
             strength=landfall_strength(ended, "landfall_ivt", "landfall_iwv"),
             cut_short=self._writer.tracks.at_break(ended["row"].to_numpy()) | ended["landfall_at_edge"],
@@ -192,13 +197,11 @@ class _Landfalls:
         self._peaks.append(
             ended.loc[spells["strength"].idxmax()].assign(**{name: whole[name].to_numpy() for name in whole})
         )
-        return own
+        return stretch
 
     def table(self) -> pd.DataFrame:
-        writer, peak = (
-            self._writer,
-            pd.concat(self._peaks).sort_values(["track", "first", "landmass"], ignore_index=True),
-        )
+        writer = self._writer
+        peak = pd.concat(self._peaks).sort_values(["track", "first", "landmass"], ignore_index=True)
         first, last, places = (peak[name].to_numpy(np.intp) for name in ("first", "last", "shore"))
         known = writer.tracks.landfall_strengths
         spell = rank_columns(

@@ -48,9 +48,9 @@ class Painter(Stage):
     def __call__(self, block: Block) -> Arrays:
         tags, values, covered = [], [], self.covered()
         for packed, seconds in zip(block.fields[FOOTPRINT], block.timeline.seconds.tolist(), strict=True):
-            own = self.footprint.tags(packed, self.box)
+            found = self.footprint.tags(packed, self.box)
             tags.append(
-                self.window.placed(np.where((own == MISSING) | ~covered, np.float32(np.nan), own), np.nan, seconds)
+                self.window.placed(np.where((found == MISSING) | ~covered, np.float32(np.nan), found), np.nan, seconds)
             )
             if self.probabilities:
                 values.append(self.window.placed(self.values(packed), np.nan, seconds))
@@ -65,7 +65,7 @@ class Painter(Stage):
         return self.window.grid
 
     def covered(self) -> NDArray[np.bool_]:
-        """In the box."""
+        """The cells of the box that the detector looks at."""
         return np.ones(self.box.shape, bool) if self.footprint.coverage is None else self.footprint.coverage
 
     def coverage(self) -> NDArray[np.int8]:
@@ -77,7 +77,7 @@ class Painter(Stage):
         return values if self.footprint.coverage is None else np.where(self.footprint.coverage, values, np.nan)
 
     def placed(self, tags: NDArray[np.int8], seconds: int) -> NDArray[np.int8]:
-        """One step's tags. They are 0 outside the coverage, as ARTMIP has it, unless the step is missing throughout."""
+        """Place one step's tags. They are 0 outside the coverage, as in ARTMIP, unless the whole step is missing."""
         tags = self.within_coverage(tags)
         return self.window.placed(tags, MISSING if tags.max() == MISSING else 0, seconds)
 

@@ -45,7 +45,7 @@ class TrackNumbers:
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
-    """Numbered from 1 in the order in which they begin, as families are."""
+    """A record's tracks, numbered from 1 in the order in which they begin, as families are."""
 
     store: Store
     follows: NDArray[np.bool_]
@@ -59,19 +59,23 @@ class Tracks:
 
     @classmethod
     def stitched(cls, store: Store, follows: NDArray[np.bool_], scratch: Path) -> Self:
-        before, taken, counts, unused = np.zeros(0, np.int32), 0, [[0]], []
+        before = np.zeros(0, np.int32)  # the tracks of the last step so far
+        taken = 0  # the highest track so far
+        counts, unused = [[0]], []
         known = dict.fromkeys([*STRENGTHS, *FLOWS, "landfall_ivt", "landfall_iwv", "landfall_direction"], False)
         with scratch.open("wb") as file:
             for rows in in_blocks(len(follows) - 1, _STRETCH):
                 objects = store.arrays[CONTACTS][rows]
                 links = [
-                    one[: len(one) * follows[row]] for row, one in zip(rows, store.arrays[LINKS][rows], strict=True)
+                    found if follows[row] else found[:0]
+                    for row, found in zip(rows, store.arrays[LINKS][rows], strict=True)
                 ]
                 sizes, link_sizes = (np.array([*map(len, steps)], np.int32) for steps in (objects, links))
                 pairs = np.frombuffer(b"".join(links), np.int32).reshape(-1, 2)
                 tracks, spare = stitch(sizes, link_sizes, pairs, before, taken)
                 tracks.tofile(file)
-                before, taken = tracks[len(tracks) - sizes[-1] :], max(taken, int(tracks.max(initial=0)))
+                before = tracks[len(tracks) - sizes[-1] :]
+                taken = max(taken, int(tracks.max(initial=0)))
                 counts.append(sizes.tolist())
                 unused.append(spare)
                 for table in (_objects(store, rows)[1], pd.DataFrame(_joined(store.arrays[ON_ANY_SHORE][rows]))):
@@ -107,7 +111,7 @@ class Tracks:
         return ~(self.follows[rows] & self.follows[rows + 1])
 
     def landings(self, rows: Rows, array: str) -> pd.DataFrame:
-        """Of a stretch, with their ``row``, their ``track``, and their object's ``number`` among the stretch's."""
+        """A stretch's landings, with their ``row``, their ``track``, and their object's ``number`` in the stretch."""
         return self.numbered(rows, self.store.arrays[array][rows])
 
     def numbered(self, rows: Rows, steps: Sequence[NDArray[np.void]] | NDArray[np.object_]) -> pd.DataFrame:
@@ -117,7 +121,7 @@ class Tracks:
 
 
 def groups_of(count: int, some: ArrayLike, others: ArrayLike) -> Numbers:
-    """Of so many things, where these pairs belong together. The groups are numbered in the order of their first."""
+    """The group of each of so many things, where these pairs belong together, numbered as they first appear."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -130,7 +134,7 @@ def _joined(landings: Sequence[NDArray[np.void]] | NDArray[np.object_]) -> NDArr
 
 
 def _objects(store: Store, rows: Rows) -> tuple[Rows, pd.DataFrame]:
-    """The row of each; and its shape, which is unknown without masks, and its contacts."""
+    """Each object's row; and a table of its shape, which is unknown without masks, and its contacts."""
     steps = store.arrays[CONTACTS][rows]
     contacts = np.frombuffer(b"".join(steps), CONTACT)
     shapes = np.full((len(contacts), len(COLUMNS)), np.nan, np.float32)

@@ -59,7 +59,7 @@ def adopt_earlier_files(folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Conversion:
-    """A ``Convert``."""
+    """The ``Convert`` of a catalogue's store, which measures its objects anew."""
 
     measurer: Measurer | None
     cluster: Cluster
@@ -89,16 +89,17 @@ def _measure_anew(store: Store, measurer: Measurer, number: int) -> None:
         replace(store.arrays[SHAPES], folder=store.path / ".ragged" / name, dtype=kind)
         for name, kind in _OLD_STRENGTHS.items()
     )
-    for array in [one for one in earlier if one.is_intact(number)][:1]:
-        for shapes, strengths in zip(found[SHAPES], array.read(number), strict=True):
+    if intact := [array for array in earlier if array.is_intact(number)]:
+        for shapes, strengths in zip(found[SHAPES], intact[0].read(number), strict=True):
             if len(shapes) == len(strengths):
                 shapes[list(STRENGTHS)] = strengths[list(STRENGTHS)]
-    for name in sorted(found, key=SHAPES.__eq__):
+    # The shapes go last, since they mark the chunk as done.
+    for name in sorted(found, key=lambda name: name == SHAPES):
         store.arrays[name].write(number, found[name])
 
 
 def _set_landfalls_aside(store: Path, found: Mapping[str, Any]) -> None:
-    """They cannot be worked out again without its files."""
+    """Save format 1's landfalls, which cannot be worked out again without the input's files."""
     if (timeline := stored_timeline(store)) is None or (store / LANDFALLS_OF_FORMAT_1).exists():
         return
     landfall = ChunkedArray(store / "landfall", (), (found["block"], _MEASURES), np.dtype(np.float32))
@@ -120,8 +121,7 @@ def with_earlier_strengths(events: pd.DataFrame, store: Path) -> pd.DataFrame:
     earlier = pd.read_csv(store / _EVENTS, dtype={"ar_scale": "Int8"}).set_index(["start", "end"])
     earlier = earlier.reindex(pd.MultiIndex.from_frame(events[["start", "end"]])).reset_index(drop=True)
     is_bare = earlier["peak_iwv"].notna() & ("peak_iwv" not in events or events["peak_iwv"].isna())
-    for name in (
-        earlier.columns.intersection(["landfall_lat", "landfall_lon", "peak_iwv", "ar_scale"]) if is_bare.any() else ()
-    ):
-        events[name] = earlier[name].where(is_bare, events.get(name))
+    if is_bare.any():
+        for name in earlier.columns.intersection(["landfall_lat", "landfall_lon", "peak_iwv", "ar_scale"]):
+            events[name] = earlier[name].where(is_bare, events.get(name))
     return events

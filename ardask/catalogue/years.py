@@ -23,15 +23,13 @@ class Year(NamedTuple):
         return year + (month >= self.first_month)
 
 
-CALENDAR, NORTHERN, SOUTHERN = (
-    Year(13, "January to December"),
-    Year(10, "October to September"),
-    Year(4, "April to March"),
-)
+CALENDAR = Year(13, "January to December")
+NORTHERN = Year(10, "October to September")
+SOUTHERN = Year(4, "April to March")
 
 
 def water_year(lat: Any) -> Year:
-    """Of an area with these latitudes. It keeps a wet season whole."""
+    """The water year of an area with these latitudes. It keeps a wet season whole."""
     return SOUTHERN if np.max(lat) <= 0 else NORTHERN
 
 

@@ -9,12 +9,12 @@ _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 
 
 def year_length(calendar: str) -> int:
-    """Without any leap day."""
+    """The days in a year, without any leap day."""
     return 360 if calendar == "360_day" else 365
 
 
 def days_of_year(timeline: Timeline) -> tuple[Rows, Bools]:
-    """Each step's, from 0; and whether it is 29 February, which has the number of 1 March."""
+    """Each step's day of the year, from 0; and whether it is 29 February, which has the number of 1 March."""
     month, day = timeline.field("month"), timeline.field("day")
     if year_length(timeline.calendar) == 360:
         return 30 * (month - 1) + day - 1, np.zeros(len(day), bool)

@@ -58,7 +58,7 @@ _COORDINATES = {
 
 @dataclass(frozen=True, eq=False)
 class Climatology:
-    """Cut and turned to one input's grid."""
+    """A climatology, cut and turned to one input's grid."""
 
     data: xr.Dataset
     window: Cutout
@@ -66,7 +66,7 @@ class Climatology:
 
     @classmethod
     def read(cls, given: Given, names: Collection[str], window: Window) -> Self:
-        """It may cover more than the input, but must have the same cells."""
+        """Read and check a climatology. It may cover more than the input, but must have the same cells."""
         name = "the climatology" if isinstance(given, xr.Dataset) else public_name(str(given))
         try:
             if isinstance(given, xr.Dataset):
@@ -79,7 +79,7 @@ class Climatology:
             raise ArdaskError(f"{name}: is no readable netCDF file ({error}); `ardask climatology` makes one") from None
 
     def only(self, names: Collection[str]) -> Self:
-        """Without the other variables, and the months that only those have."""
+        """A copy without the other variables, and the months that only those have."""
         data = self.data[list(names)]
         return replace(self, data=data.dropna("month", how="all") if "month" in data.dims else data)
 
@@ -92,7 +92,7 @@ class Climatology:
 
     @property
     def months(self) -> list[int]:
-        """That it serves."""
+        """The months that it serves."""
         if "month" in self.data.dims:
             return self.data["month"].to_numpy().tolist()
         return np.ravel(self.data[CYCLE].attrs.get(ONLY_MONTHS, range(1, 13))).tolist()
@@ -109,7 +109,7 @@ class Climatology:
         return f"{self.digest} ({about})" if about else self.digest
 
     def dataset(self) -> xr.Dataset:
-        """On the input's own axes."""
+        """The climatology as its file has it, on the input's own axes."""
         variables = {}
         for name, values in self.data.items():
             maps, known = values.to_numpy(), VARIABLES[str(name)]
@@ -140,10 +140,10 @@ class Climatology:
         with naming_write_errors(path):
             dataset.to_netcdf(path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords})
 
-    def maps(self, name: str, kept: Path | None) -> Limits:
-        """``kept`` is where it will have been written, so that workers need not be sent it."""
-        if kept:
-            return Limits(self.months, (kept.absolute(), self.digest, name), self.window)
+    def maps(self, name: str, copy: Path | None) -> Limits:
+        """One variable for a stage. ``copy`` is where it will have been written, so workers need not be sent it."""
+        if copy:
+            return Limits(self.months, (copy.absolute(), self.digest, name), self.window)
         return Limits(self.months, self.data[name].to_numpy(), self.window)
 
 
@@ -156,14 +156,15 @@ class Limits:
     window: Cutout
 
     def of(self, month: int | None) -> Maps:
-        """None is for a variable without months."""
+        """The limits in this month. None is for a variable without months."""
         place = None if month is None else self.months.index(month)
         if isinstance(self.values, tuple):
             maps = _read_part(*self.values, place, self.window.rows.tobytes(), self.window.columns.tobytes())
         else:
             maps = np.ascontiguousarray(self.values if place is None else self.values[place])
         # Beyond a domain, no value passes a limit.
-        return maps if (covered := self.window.grid.covered) is None else np.where(covered, maps, np.float32(1e6))
+        covered = self.window.grid.covered
+        return maps if covered is None else np.where(covered, maps, np.float32(1e6))
 
 
 @lru_cache(maxsize=6)
@@ -181,7 +182,8 @@ def month_names(months: Collection[int]) -> str:
 def _checked(file: xr.Dataset, names: Collection[str], grid: Grid) -> xr.Dataset:
     if file.attrs.get(FORMAT, 0) > FORMAT_VERSION:
         raise ArdaskError("was made by a later release; upgrade ardask")
-    plain = {name: _AXES.get(lower := str(name).lower(), lower) for name in {*file.variables, *file.dims}}
+    lowered = {name: str(name).lower() for name in {*file.variables, *file.dims}}
+    plain = {name: _AXES.get(lower, lower) for name, lower in lowered.items()}
     file = file.rename({name: new for name, new in plain.items() if new != name and new not in plain})
     if lacking := [name for name in names if name not in file]:
         raise UnfitError(f"has no variable {lacking[0]}; `ardask climatology` makes one that has")
@@ -193,11 +195,11 @@ def _checked(file: xr.Dataset, names: Collection[str], grid: Grid) -> xr.Dataset
 
 
 def _cells_of(grid: Grid, lat: NDArray[Any], lon: NDArray[Any]) -> tuple[Rows, Rows]:
-    own = WHOLE_INPUT.box.cut(lat, lon)[2]
+    other = WHOLE_INPUT.box.cut(lat, lon)[2]
     apart = np.abs(lat[:, None] - grid.lat), np.abs((lon[:, None] - grid.lon + 180) % 360 - 180)
-    if max(one.min(axis=0).max() for one in apart) > 2e-3 or not np.allclose(own.spacing, grid.spacing, 0.1):
+    if max(one.min(axis=0).max() for one in apart) > 2e-3 or not np.allclose(other.spacing, grid.spacing, 0.1):
         raise ArdaskError(
-            f"is of another grid ({own}) than the input ({grid}); make it from data on the input's grid, or regrid it"
+            f"is of another grid ({other}) than the input ({grid}); make it from data on the input's grid, or regrid it"
         )
     return apart[0].argmin(axis=0), apart[1].argmin(axis=0)
 
@@ -225,7 +227,7 @@ def _variable(values: xr.DataArray, name: str, rows: Rows, columns: Rows) -> xr.
 
 
 def _in_order(values: xr.DataArray, name: str) -> xr.DataArray:
-    """With rising months and percentiles, and without months that are empty."""
+    """The values with rising months and percentiles, and without months that are empty."""
     axes: Mapping[Any, Any] = values.indexes
     if "month" in values.dims:
         if "month" not in axes or not (axes["month"].is_unique and axes["month"].isin(range(1, 13)).all()):

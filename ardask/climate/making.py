@@ -27,7 +27,7 @@ from ardask.climate.file import (
     month_names,
 )
 from ardask.climate.reduction import Reduction, key_of
-from ardask.climate.tallies import Anomalies, Cycle, Percentiles, Rowed, raised_to_floor
+from ardask.climate.tallies import Anomalies, Cycle, Percentiles, RowMaker, raised_to_floor
 from ardask.core.errors import ArdaskError, UnfitError
 from ardask.core.files import naming_a_full_disk, replacing
 from ardask.core.locks import LOCK, exclusively
@@ -67,20 +67,20 @@ class Record:
 
     @cached_property
     def _has_enough(self) -> Bools:
-        """Of each month."""
+        """Whether the record is long enough, and has enough days, for each month."""
         timeline, cadence = self.source.timeline, self.source.timeline.cadence or 0
         is_long = np.ptp(timeline.seconds) + cadence >= (_YEARS * year_length(timeline.calendar) - 1) * DAY
         return is_long & (self._steps * cadence >= _LEAST_DAYS * DAY)
 
     def months(self, name: str) -> Rows:
-        """That a variable can be made for, from 1."""
+        """The months, from 1, that a variable can be made for."""
         if self.is_short:
             return np.flatnonzero(self._steps) + 1
         reach = _PERCENTILES[name][1] if name in _PERCENTILES else MONTHS // 2
         return np.flatnonzero(np.all([np.roll(self._has_enough, one) for one in range(-reach, reach + 1)], axis=0)) + 1
 
     def require(self, names: Collection[str], months: Collection[int] = ()) -> None:
-        """That it can give these variables, for some months or for all of these."""
+        """Refuse a record that cannot give these variables for any month, or for all of the given ``months``."""
         if ANOMALIES in names:
             self._pacific()
         if not self._has_enough.any() and not self.is_short:
@@ -89,7 +89,8 @@ class Record:
                 f"{self.source.timeline.period}. {_REMEDY}"
             )
         for name in names:
-            if not len(served := self.months(name)) or not np.isin(list(months), served).all():
+            served = self.months(name)
+            if not len(served) or not np.isin(list(months), served).all():
                 raise UnfitError(
                     f"{name} draws on months of which this input has under {_YEARS} years "
                     f"({month_names(np.flatnonzero(~self._has_enough) + 1)}). {_REMEDY}"
@@ -107,7 +108,7 @@ class Record:
         return (rows[:, None] * len(grid.lon) + columns).ravel()
 
     def make(self, names: Collection[str], folder: Path, cluster: Cluster) -> Climatology:
-        """``folder`` is for the work, which goes on from there. The result stays in it too, until it is removed."""
+        """Make the climatology, going on from any work in the ``folder``. The result stays there until removed."""
         source, file_states = self.source.whole(), self.source.file_states()
         # Nothing shows whether an array in memory is still the one that it was.
         is_told = file_states["signature"].all()
@@ -127,17 +128,18 @@ class Record:
             made = Climatology.read(result, names, source.reference.window)
         return Climatology(made.data, made.window, "the input's climatology")
 
-    def _maker(self, name: str) -> Rowed:
+    def _maker(self, name: str) -> RowMaker:
         if name == CYCLE:
             return Cycle.of(name, READS[name], self.source.timeline)
         if name == ANOMALIES:
             return Anomalies(name, READS[name], self._pacific(), year_length(self.source.timeline.calendar))
         return Percentiles(name, READS[name], *_PERCENTILES[name], self._steps, self.source.grid.lat)
 
-    def _assembled(self, makers: list[Rowed], reduction: Reduction, cluster: Cluster) -> Climatology:
+    def _assembled(self, makers: list[RowMaker], reduction: Reduction, cluster: Cluster) -> Climatology:
         grid, variables = self.source.grid, dict[str, xr.DataArray]()
         for tally, cells in reduction.run():
-            name, maps, dims = tally.name, cells.reshape(*cells.shape[:-1], *grid.shape), VARIABLES[tally.name].dims
+            name, dims = tally.name, VARIABLES[tally.name].dims
+            maps = cells.reshape(*cells.shape[:-1], *grid.shape)
             if np.isnan(maps).all():
                 raise ArdaskError(
                     f"{self.source.reference.path}: has no cell whose {tally.quantity.title} is known at half of the "
@@ -161,7 +163,9 @@ class Record:
     def _attributes(self) -> dict[str, str]:
         source = self.source
         attributes = {"period": source.timeline.period, "input": ", ".join(source.inputs), STEPS: kind_of_steps(source)}
-        return attributes | ({"comment": _SHORT} if self.is_short and not self._has_enough.all() else {})
+        if self.is_short and not self._has_enough.all():
+            attributes["comment"] = _SHORT
+        return attributes
 
 
 def kind_of_steps(source: Source) -> str:

@@ -19,7 +19,7 @@ import numpy as np
 from numcodecs import blosc
 from numpy.typing import NDArray
 
-from ardask.climate.tallies import ENTRY, Anomalies, Entries, Rowed, State, Tally
+from ardask.climate.tallies import ENTRY, Anomalies, Entries, RowMaker, State, Tally
 from ardask.core.errors import ArdaskError
 from ardask.core.files import replacing
 from ardask.core.types import Maps
@@ -74,7 +74,7 @@ class _Part:
 class _Writer:
     """Holds a few rows at a time, however long the block is."""
 
-    def __init__(self, maker: Rowed, part: _Part, file: BinaryIO) -> None:
+    def __init__(self, maker: RowMaker, part: _Part, file: BinaryIO) -> None:
         self._maker, self._part, self._file, self._first = maker, part, file, 0
         self._rows = np.searchsorted(part.rows["key"], part.entries["key"])
         length = min(len(part.rows), _BUFFER // (part.tiles * TILE * part.dtype.itemsize) + 1)
@@ -98,7 +98,7 @@ class _Writer:
         rows[:] = 0
 
 
-def _write_block(stream: Stream, parts: Sequence[tuple[Rowed, _Part]]) -> None:
+def _write_block(stream: Stream, parts: Sequence[tuple[RowMaker, _Part]]) -> None:
     with ExitStack() as stack:
         files = (stack.enter_context(stack.enter_context(replacing(part.path)).open("wb")) for _, part in parts)
         writers = [_Writer(*pair, file) for pair, file in zip(parts, files, strict=True)]
@@ -113,7 +113,7 @@ def _write_block(stream: Stream, parts: Sequence[tuple[Rowed, _Part]]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _Round:
-    """Of one tally."""
+    """One tally's fold of a round of blocks into each tile's state."""
 
     tally: Tally
     parts: list[_Part]
@@ -148,17 +148,16 @@ def _load(path: Path) -> State:
 
 
 class Reduction:
-    def __init__(self, source: Source, makers: Sequence[Rowed], basis: str, folder: Path, cluster: Cluster) -> None:
+    def __init__(self, source: Source, makers: Sequence[RowMaker], basis: str, folder: Path, cluster: Cluster) -> None:
         """``basis`` is a hash of all that the results depend on, but for the files' contents."""
         self._source, self._makers, self._folder, self._cluster = source, makers, folder.absolute(), cluster
-        self._cells, file_states = source.grid.lat.size * source.grid.lon.size, source.file_states()
+        self._cells = source.grid.lat.size * source.grid.lon.size
+        file_states = source.file_states()
         self._blocks = source.blocks_in_series()
-        self._parts: dict[Rowed, list[_Part]] = {}
+        self._parts: dict[RowMaker, list[_Part]] = {}
         for maker in makers:
-            entries, cells = (
-                maker.entries(source.timeline),
-                len(maker.cells) if isinstance(maker, Anomalies) else self._cells,
-            )
+            entries = maker.entries(source.timeline)
+            cells = len(maker.cells) if isinstance(maker, Anomalies) else self._cells
             self._parts[maker] = [
                 _Part(
                     self._folder / key_of(basis, maker.name, file_states[rows], entries[rows], TILE),
@@ -177,12 +176,12 @@ class Reduction:
         before = None
         for numbers in self._numbers:
             parts = [self._parts[tally][number] for number in numbers]
-            after = self._folder / key_of(before and before.name, [part.path.name for part in parts])
+            after = self._folder / key_of(before.name if before else None, [part.path.name for part in parts])
             yield _Round(tally, parts, before, after)
             before = after
 
     def files(self) -> set[Path]:
-        """All that it may write."""
+        """The paths of all that it may write."""
         states = {one.after for rounds in self._rounds.values() for one in rounds}
         return states | {part.path for parts in self._parts.values() for part in parts}
 
@@ -194,20 +193,21 @@ class Reduction:
             for tally, rounds in self._rounds.items()
         }
         for place, numbers in enumerate(self._numbers):
-            rounds = [own[place] for tally, own in self._rounds.items() if done[tally] < place]
+            rounds = [each[place] for tally, each in self._rounds.items() if done[tally] < place]
             self._read(numbers, [one for one in self._makers if not isinstance(one, Tally) or done[one] < place])
-            for one in rounds:
+            for due in rounds:
                 if place == len(self._numbers) - 1:
-                    yield one.tally, np.concatenate(self._each(one.finish, tiles), axis=-1)[..., : self._cells]
+                    yield due.tally, np.concatenate(self._each(due.finish, tiles), axis=-1)[..., : self._cells]
                     continue
-                self._each(one.fold, [tile for tile in tiles if not one.is_folded(tile)])
-                for spent in [*(part.path for part in one.parts), *(one.before.iterdir() if one.before else ())]:
+                self._each(due.fold, [tile for tile in tiles if not due.is_folded(tile)])
+                for spent in [*(part.path for part in due.parts), *(due.before.iterdir() if due.before else ())]:
                     spent.unlink()
 
     def anomalies(self, maker: Anomalies, cycle: Maps) -> Maps:
-        """Their percentiles, after ``run``. ``cycle`` is (term, cell) of the whole grid."""
-        parts, own = [part for part in self._parts[maker] if len(part.rows)], cycle[:, maker.cells]
-        tiles = [(tile, own[:, tile * TILE :][:, :TILE]) for tile in range(self._parts[maker][0].tiles)]
+        """The anomalies' percentiles, after ``run``. ``cycle`` is (term, cell) of the whole grid."""
+        parts = [part for part in self._parts[maker] if len(part.rows)]
+        terms = cycle[:, maker.cells]
+        tiles = [(tile, terms[:, tile * TILE :][:, :TILE]) for tile in range(self._parts[maker][0].tiles)]
         counts = self._cluster.map(partial(_count_anomalies, maker, parts), tiles, "anomalies")
         return maker.limits(sum(counts, np.zeros(1, np.int64)))
 
@@ -215,7 +215,7 @@ class Reduction:
         tasks = [tiles[start : start + _TILES_A_TASK] for start in range(0, len(tiles), _TILES_A_TASK)]
         return [*self._cluster.map(function, tasks, "climate by cell")]
 
-    def _read(self, numbers: Sequence[int], makers: Sequence[Rowed]) -> None:
+    def _read(self, numbers: Sequence[int], makers: Sequence[RowMaker]) -> None:
         due = {number: [(one, self._parts[one][number]) for one in makers] for number in numbers}
         due = {number: [pair for pair in pairs if not pair[1].is_written] for number, pairs in due.items()}
 

@@ -29,7 +29,7 @@ _FINE_BITS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Rowed(ABC):
+class RowMaker(ABC):
     """Turns steps into rows of cells, which wait on disk."""
 
     dtype: ClassVar[type]
@@ -42,22 +42,22 @@ class Rowed(ABC):
 
     @abstractmethod
     def add(self, values: Maps, weight: float, row: NDArray[Any]) -> None:
-        """One step's map, to a row that began as zeros."""
+        """Add one step's map to a row that began as zeros."""
 
 
-class Tally(Rowed):
+class Tally(RowMaker):
     @abstractmethod
     def folded(self, state: State | None, rows: NDArray[Any], entries: Entries) -> State:
-        """With these (row, cell) too. Each row has one entry, with the weight of all its steps."""
+        """The state with these (row, cell) added. Each row has one entry, with the weight of all its steps."""
 
     @abstractmethod
     def finished(self, state: State) -> Maps:
-        """Its last axis is the cells."""
+        """The variable's values, whose last axis is the cells."""
 
 
 @dataclass(frozen=True, eq=False)
 class Percentiles(Tally):
-    """By calendar month. A cell that is known at under half of the steps has none."""
+    """Each cell's percentiles by calendar month. A cell that is known at under half of the steps has none."""
 
     dtype = np.uint16
 
@@ -68,7 +68,7 @@ class Percentiles(Tally):
     lat: Floats
 
     def pooled(self, monthly: NDArray[Any]) -> NDArray[Any]:
-        """(other month, month)."""
+        """The values of the months that each month pools, as (other month, month)."""
         return np.array([np.roll(monthly, shift) for shift in range(-self.reach, self.reach + 1)])
 
     def entries(self, timeline: Timeline) -> Entries:
@@ -97,16 +97,18 @@ def raised_to_floor(limits: Maps, grid: Grid) -> Maps:
     """One map, with each hemisphere at least at its 5th percentile by area. A row on the equator belongs to both."""
     areas, floors, sides = grid.areas(), np.zeros(len(grid.lat)), np.zeros(len(grid.lat))
     for rows in (grid.lat <= 0, grid.lat >= 0):
-        if (known := ~np.isnan(own := limits[rows])).any():
-            order = np.argsort(own[known])
+        hemisphere = limits[rows]
+        known = ~np.isnan(hemisphere)
+        if known.any():
+            order = np.argsort(hemisphere[known])
             sizes = areas[rows][known][order]
-            floors += rows * np.interp(0.05, (sizes.cumsum() - sizes / 2) / sizes.sum(), own[known][order])
+            floors += rows * np.interp(0.05, (sizes.cumsum() - sizes / 2) / sizes.sum(), hemisphere[known][order])
             sides += rows
     return np.maximum(limits, (floors / sides.clip(1)).astype(np.float32)[:, None])
 
 
 def daily_entries(timeline: Timeline) -> Entries:
-    """For means of the first step in each six hours. A day with fewer of those than is usual is left out."""
+    """Entries for daily means of the first step in each six hours. A day with fewer than is usual is left out."""
     entries, used = np.zeros(len(timeline), ENTRY), timeline.select(every="6h")
     entries["key"], entries["group"] = timeline.in_turn() // DAY, days_of_year(timeline)[0]
     _, places, counts = np.unique(entries["key"][used], return_inverse=True, return_counts=True)
@@ -155,8 +157,10 @@ class Cycle(Tally):
         return sums, weights
 
     def finished(self, state: State) -> Maps:
-        (sums, weights), length = state, len(self.years)
-        is_known, terms = weights.sum(axis=0) >= max(self.years.sum() / 2, 1e-6), np.zeros((7, sums.shape[1]))
+        sums, weights = state
+        length = len(self.years)
+        is_known = weights.sum(axis=0) >= max(self.years.sum() / 2, 1e-6)
+        terms = np.zeros((7, sums.shape[1]))
         if self.has_harmonics:
             days, means = np.arange(length), sums / np.where(weights > 0, weights, np.nan)
             for cell in np.flatnonzero(is_known & (weights == 0).any(axis=0)):
@@ -169,7 +173,7 @@ class Cycle(Tally):
 
 
 @dataclass(frozen=True, eq=False)
-class Anomalies(Rowed):
+class Anomalies(RowMaker):
     """The daily means of some cells, which must all wait until their cycle is known."""
 
     dtype = np.float32
@@ -185,7 +189,8 @@ class Anomalies(Rowed):
 
     def counted(self, parts: Iterable[tuple[Maps, Entries]], cycle: Maps) -> NDArray[np.int64]:
         """The histogram of a tile's anomalies. A day may go on from one part into the next."""
-        counts, begun = np.zeros(len(histograms.bin_bounds(_FINE_BITS)), np.int64), np.zeros(cycle.shape[1], np.float32)
+        counts = np.zeros(len(histograms.bin_bounds(_FINE_BITS)), np.int64)
+        begun = np.zeros(cycle.shape[1], np.float32)
         weight = 0.0
         for rows, entries in parts:
             rows = rows[:, : cycle.shape[1]]
@@ -197,7 +202,8 @@ class Anomalies(Rowed):
             else:
                 weight, begun = 0, np.zeros_like(begun)
             anomalies = (rows - waves(entries["group"], self.year_length, len(cycle)) @ cycle).astype(np.float32)
-            histograms.find_bins(anomalies, np.ones(len(rows)), _FINE_BITS, bins := np.empty(anomalies.size, np.intp))
+            bins = np.empty(anomalies.size, np.intp)
+            histograms.find_bins(anomalies, np.ones(len(rows)), _FINE_BITS, bins)
             counts += np.bincount(bins, minlength=len(counts))
         return counts
 

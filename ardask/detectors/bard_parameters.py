@@ -1,4 +1,4 @@
-"""The members of a TECA-BARD ensemble, from a table."""
+"""The parameter sets of a TECA-BARD ensemble, from a table."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ _RANGES = ((1, 100), (0, 90), (-1e-9, 5.1e8))
 
 
 def read_parameter_sets(table: Table) -> Floats:
-    """A row for each member, with the COLUMNS."""
+    """A row for each parameter set, with the COLUMNS."""
     rows, name = read_rows(table), name_of(table)
     names = rows.head(50).map(lambda cell: cell.lower().replace(" ", "_").replace("-", "_"))
     top = next((line for line, row in names.iterrows() if set(COLUMNS) <= set(row)), None)
@@ -29,13 +29,15 @@ def read_parameter_sets(table: Table) -> Floats:
     if not 0 < len(body) <= MOST_SETS:
         raise ArdaskError(f"{name}: has {len(body):,} members, where 1 to {MOST_SETS:,} are read")
     try:
-        members = Readings.parse(body.to_numpy(), rows.attrs["dialect"].separator).values
+        sets = Readings.parse(body.to_numpy(), rows.attrs["dialect"].separator).values
     except ArdaskError as error:
         raise ArdaskError(f"{name}: {error}") from None
     low, high = np.transpose(_RANGES)
-    for row, column in np.argwhere(~((members > low) & (members <= high)))[:1]:
+    outside = np.argwhere(~((sets > low) & (sets <= high)))
+    if len(outside):
+        row, column = outside[0]
         raise ArdaskError(
             f"{name}, line {body.index[row]}: {body.iloc[row, column]!r} is no {COLUMNS[column]}; "
             f"write a number between {low[column]:.0f} and {high[column]:,.0f}".replace("-0", "0")
         )
-    return members
+    return sets

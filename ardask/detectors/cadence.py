@@ -12,7 +12,8 @@ _STRETCH = 7  # equal intervals in a row, which missing files seldom make
 
 def own_cadence(timeline: Timeline) -> int:
     """A lone step, or one of scenes that lie days apart, stands for three hours."""
-    return cadence if (cadence := timeline.cadence or DAY + 1) <= DAY else 3 * HOUR
+    cadence = timeline.cadence
+    return cadence if cadence and cadence <= DAY else 3 * HOUR
 
 
 def every_option(seconds: int) -> str:
@@ -20,7 +21,7 @@ def every_option(seconds: int) -> str:
 
 
 def refuse_changes(timeline: Timeline) -> None:
-    """Or steps that are months."""
+    """Refuse a record whose cadence changes, or whose steps are months."""
     refuse_monthly(timeline)
     if stretch := coarser_stretch(timeline, 1.4 * own_cadence(timeline), DAY):
         raise ArdaskError(
@@ -41,7 +42,7 @@ def refuse_monthly(timeline: Timeline) -> None:
 
 
 def refuse_finer_stretch(timeline: Timeline) -> None:
-    """Each of its steps would weigh as much as one of the others."""
+    """Refuse a stretch of closer steps, each of which would count as much as one of the others."""
     intervals, cadence = np.diff(timeline.in_turn()), own_cadence(timeline)
     if len(rows := np.flatnonzero((intervals[1:] == intervals[:-1]) & (1.4 * intervals[1:] < cadence))):
         raise ArdaskError(
@@ -55,6 +56,6 @@ def coarser_stretch(timeline: Timeline, above: float, at_most: float) -> Timelin
     """The first run of evenly spaced steps whose interval lies between these."""
     intervals = np.diff(timeline.in_turn())
     bounds = np.flatnonzero(np.diff(intervals, prepend=-1, append=-1))
-    own = intervals[bounds[:-1]]
-    runs = np.flatnonzero((np.diff(bounds) >= _STRETCH) & (own > above) & (own <= at_most))
+    of_runs = intervals[bounds[:-1]]
+    runs = np.flatnonzero((np.diff(bounds) >= _STRETCH) & (of_runs > above) & (of_runs <= at_most))
     return timeline[bounds[runs[0]] : bounds[runs[0] + 1] + 1] if len(runs) else None

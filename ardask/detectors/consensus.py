@@ -46,7 +46,7 @@ class Consensus(Detector):
 
     def fields_of(self, source: Source) -> tuple[Quantity, ...]:
         """All that its schemes read, so that it is redone whenever one of them is."""
-        return tuple(one for one in source.quantities if any(one in own.fields for own in self.schemes.values()))
+        return tuple(one for one in source.quantities if any(one in scheme.fields for scheme in self.schemes.values()))
 
     def strengths_of(self, source: Source) -> tuple[Quantity, ...]:
         return self.quantities
@@ -81,16 +81,17 @@ class Consensus(Detector):
     def on(self, grid: Grid, folder: Path | None = None) -> Detection:
         looking = np.zeros(grid.shape, np.uint8)
         for key, scheme in self.schemes.items():
-            looking[... if (own := scheme.coverage(grid)) is None else own] |= _bit(key)
+            coverage = scheme.coverage(grid)
+            looking[... if coverage is None else coverage] |= _bit(key)
         footprint = Footprint(grid, self.threshold, voting.WHOLE, None if looking.all() else looking > 0)
         return Detection(_Voting(footprint, tuple(self.schemes), looking), None, footprint)
 
     def iou(self, arrays: Mapping[str, Any], rows: Rows) -> pd.DataFrame:
-        """Of each pair, by area, over the cells and steps that both know. ``arrays`` are those of its store."""
+        """The IoU of each pair, by area, over the cells and steps that both know, from its store's arrays."""
         places = [*map(SCHEMES.index, self.schemes)]
         areas = np.sum([part.sum(axis=0, dtype=float) for part in arrays[_AREAS].parts(rows)], axis=0)
-        both, own = areas[:, places][:, :, places]
-        either = own + own.T - both
+        both, tagged = areas[:, places][:, :, places]
+        either = tagged + tagged.T - both
         return pd.DataFrame(both / np.where(either > 0, either, np.nan), [*self.schemes], [*self.schemes])
 
 
@@ -122,12 +123,12 @@ class _Voting(Tagger):
     def __call__(self, block: Block) -> Arrays:
         shares, areas = np.empty((len(block.timeline), *self.looking.shape), np.uint16), []
         geometry = geometry_of(self.footprint.grid)
-        for step, own in enumerate(shares):
-            tagged, unknown = np.zeros((2, *own.shape), np.uint8)
+        for step, of_step in enumerate(shares):
+            tagged, unknown = np.zeros((2, *of_step.shape), np.uint8)
             for key in self.schemes:
                 if (spans := block.fields[key][step]) is None:
                     unknown |= _bit(key)
                 else:
                     voting.mark(spans, _bit(key), tagged, unknown)
-            areas.append(voting.vote(tagged, unknown, self.looking, geometry, own))
+            areas.append(voting.vote(tagged, unknown, self.looking, geometry, of_step))
         return self.packed(shares) | {_AREAS: np.array(areas)}

@@ -37,7 +37,8 @@ class GivenTags(Detector):
     @classmethod
     def of(cls, source: Source, coverage: Bools, made: Mapping[str, Any]) -> Self:
         """``made`` has the attributes of the catalogue's store, if there is one."""
-        is_fixed, earlier = bool(made.get("parameters", {}).get("coverage")), earlier_coverage(made, source.grid)
+        is_fixed = bool(made.get("parameters", {}).get("coverage"))
+        earlier = earlier_coverage(made, source.grid)
         if earlier is None and made and not (is_fixed or source.is_coverage_inferred):
             earlier = np.ones_like(coverage)
         return cls(coverage if earlier is None else coverage | earlier, is_fixed)

@@ -64,22 +64,22 @@ class Footprint:
         return self.grid.coords("work_")
 
     def values(self, packed: NDArray[Any], grid: Grid) -> NDArray[np.float32]:
-        """One step's, on the input's grid."""
+        """One step's values, on the input's grid."""
         values = np.where(packed == self.unknown, np.float32(np.nan), packed / np.float32(self.unit))
         return self.grid.convert(values[None], grid)[0]
 
     @property
     def has_probabilities(self) -> bool:
-        """Between 0 and 1."""
+        """Whether its values are probabilities that may lie between 0 and 1."""
         return self.quantity == CELL_PROBABILITY and self.unit > 1
 
     def highest(self, packed: NDArray[Any]) -> int:
-        """Of the known cells."""
+        """The highest packed value among the known cells."""
         highest = packed.max()
         return int(highest if highest != self.unknown else packed.max(where=packed != self.unknown, initial=0))
 
     def tags(self, packed: NDArray[Any], grid: Grid) -> NDArray[np.int8]:
-        """One step's, on the input's grid: 1, 0 or MISSING."""
+        """One step's tags, on the input's grid: 1, 0 or MISSING."""
         if self.grid.matches(grid):
             return at_least(packed, self.least, self.unknown)
         values = self.values(packed, grid)
@@ -119,7 +119,7 @@ class Tagger(Stage):
         return self.footprint.coords()
 
     def packed(self, found: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """From the footprint's whole numbers, or MISSING, which as unsigned is its ``unknown``."""
+        """The stage's results from the footprint's whole numbers, or MISSING, which as unsigned is its ``unknown``."""
         cells, inside = found.astype(self.footprint.dtype, copy=False), self.footprint.coverage
         lowest = cells.min(axis=(1, 2)) if inside is None else cells[:, inside].min(axis=1)
         return {FOOTPRINT: cells, "valid": lowest != self.footprint.unknown}
@@ -136,14 +136,14 @@ class Detector(ABC):
     @property
     @abstractmethod
     def quantities(self) -> tuple[Quantity, ...]:
-        """What it reads."""
+        """The quantities that it reads."""
 
     def fields_of(self, source: Source) -> tuple[Quantity, ...]:
         """Those of a source's quantities that bear on its catalogue."""
         return source.quantities
 
     def strengths_of(self, source: Source) -> tuple[Quantity, ...]:
-        """Those that its objects and landfalls take their strengths from."""
+        """The quantities that its objects and landfalls take their strengths from."""
         return self.fields_of(source)
 
     def needs_companions(self, source: Source) -> bool:
@@ -152,7 +152,7 @@ class Detector(ABC):
 
     @property
     def voters(self) -> Mapping[str, Detector]:
-        """Those whose masks it reads, as spans, under these names."""
+        """The detectors whose masks it reads, as spans, under these names."""
         return {}
 
     @property
@@ -173,7 +173,7 @@ class Detector(ABC):
     @property
     @abstractmethod
     def identity(self) -> Mapping[str, Any]:
-        """The same for two detectors only if they give the same answers."""
+        """What a store records of it. It is the same for two detectors only if they give the same answers."""
 
     @property
     def memory(self) -> Mapping[str, Any]:
@@ -192,7 +192,7 @@ class Detector(ABC):
 
     @abstractmethod
     def on(self, grid: Grid, folder: Path | None = None) -> Detection:
-        """Workers may rely on whatever ``keep`` leaves in the ``folder``."""
+        """Fit it to a grid. Workers may rely on whatever ``keep`` leaves in the ``folder``."""
 
     def admit(self, source: Source) -> Source:
         """The steps that it will judge. An input that it cannot judge is refused."""

@@ -85,7 +85,8 @@ class LearnedDetector(Detector):
 
     def admit(self, source: Source) -> Source:
         """A finer cadence is thinned. A finer grid is averaged as each block is read."""
-        model, spacing = self.model, max(super().admit(source).grid.spacing)
+        super().admit(source)
+        model, spacing = self.model, max(source.grid.spacing)
         self._require_sampling(source)
         trained = max(*model.grid.spacing, *(model.working_grid.spacing if "iwv" in model.inputs else ()))
         if spacing > _MUCH_COARSER * trained:
@@ -116,7 +117,8 @@ class LearnedDetector(Detector):
         cadence, slowest = timeline.cadence or 0, _MUCH_SLOWER * self.model.cadence
         # Scenes at odd times have no cadence, and are each judged alone.
         is_slow = cadence > slowest and (np.diff(timeline.in_turn()) == cadence).sum() > 1
-        if slow := timeline if is_slow else coarser_stretch(timeline, slowest, np.inf):
+        slow = timeline if is_slow else coarser_stretch(timeline, slowest, np.inf)
+        if slow:
             assert slow.cadence
             raise ArdaskError(
                 f"from {slow.period} the input's steps are {format_duration(slow.cadence)} apart, much coarser "

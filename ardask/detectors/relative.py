@@ -49,24 +49,27 @@ class RelativeScheme(Scheme):
     def admit(self, source: Source) -> Source:
         source, climatology = super().admit(source), self.climatology
         climatology.require_months(np.unique(source.timeline.field("month")).tolist())
-        if (made := climatology.data.attrs.get(STEPS, own := kind_of_steps(source))) != own:
+        given = kind_of_steps(source)
+        made = climatology.data.attrs.get(STEPS, given)
+        if made != given:
             raise ArdaskError(
-                f"{climatology.name}: was made from steps that are {made}, and this input's are {own}, which have "
+                f"{climatology.name}: was made from steps that are {made}, and this input's are {given}, which have "
                 "other percentiles; make one from steps like the input's"
             )
         return source
 
     def keep(self, folder: Path) -> None:
-        if self.climatology.name != public_name(str(kept := folder / CLIMATOLOGY_COPY)):
-            with replacing(kept) as scratch:
+        copy = folder / CLIMATOLOGY_COPY
+        if self.climatology.name != public_name(str(copy)):
+            with replacing(copy) as scratch:
                 self.climatology.write(scratch)
 
     def _limits(self, folder: Path | None) -> Limits:
-        return self.climatology.maps(self.variables[0], folder and folder / CLIMATOLOGY_COPY)
+        return self.climatology.maps(self.variables[0], folder / CLIMATOLOGY_COPY if folder else None)
 
     @abstractmethod
     def _reach(self, grid: Grid) -> Bools | None:
-        """It needs no climatology, so that a refusal comes before one is made."""
+        """Its coverage of a whole box. That needs no climatology, so a refusal comes before one is made."""
 
 
 class _FromFlux(Tagger):
@@ -75,7 +78,7 @@ class _FromFlux(Tagger):
         return [one.key for one in FLUX]
 
     def steps(self, block: Block) -> Any:
-        """Each one's IVT and components."""
+        """Each step's IVT and components."""
         return zip(*(np.ascontiguousarray(block.fields[one.key]) for one in FLUX), strict=True)
 
 
@@ -137,7 +140,8 @@ class Mundhenk(RelativeScheme):
     def _reach(self, grid: Grid) -> None:
         require_room(grid, self.settings["least_length_km"])
         if any(
-            np.ptp(np.diff(axis)) > 0.05 * step for axis, step in zip((grid.lat, grid.lon), grid.spacing, strict=True)
+            np.ptp(np.diff(axis)) > 0.05 * spacing
+            for axis, spacing in zip((grid.lat, grid.lon), grid.spacing, strict=True)
         ):
             raise UnfitError("mundhenk measures in cells, which must be evenly spaced; regrid, or use another --scheme")
 
@@ -187,11 +191,12 @@ class Wille(RelativeScheme):
     )
 
     def _bands(self, grid: Grid) -> list[wille.Band]:
-        """Of each hemisphere in which the grid has room for an AR."""
+        """The band of each hemisphere in which the grid has room for an AR."""
         bands, settings = [], self.settings
         for sign, start in ((-1, settings["south_from_lat"]), (1, settings["north_from_lat"])):
             rows = np.flatnonzero((sign * grid.lat >= start) & (sign * grid.lat <= settings["to_lat"]))[::sign].copy()
-            if len(rows) and np.ptp(lat := np.abs(grid.lat[rows])) > settings["least_span_deg"]:
+            lat = np.abs(grid.lat[rows])
+            if len(rows) and np.ptp(lat) > settings["least_span_deg"]:
                 factor = float(sign if self.needs == (NORTH_IVT,) else 1)
                 limits = settings["least_span_deg"], settings["widest_gap_deg"]
                 bands.append(wille.Band(rows, lat, grid.lon, bool(grid.periodic), factor, *limits))
@@ -247,7 +252,7 @@ class _Polar(Tagger):
     def __call__(self, block: Block) -> Arrays:
         maps: NDArray[Any] = np.ascontiguousarray(block.fields[self.field])
         tags = np.zeros(maps.shape, np.int8)
-        for own, field, month in zip(tags, maps, block.timeline.field("month"), strict=True):
+        for mask, field, month in zip(tags, maps, block.timeline.field("month"), strict=True):
             for band in self.bands:
-                wille.tag_band(field, self.limits.of(month), band, own)
+                wille.tag_band(field, self.limits.of(month), band, mask)
         return self.packed(tags)

@@ -39,7 +39,8 @@ class Scheme(Detector):
         """The ``settings`` are among the ``known`` ones."""
         self.settings = {name: float(one.default) for name, one in self.known.items()}
         for name, text in settings.items():
-            setting, self.settings[name] = self.known[name], float(pd.to_numeric(text, errors="coerce"))
+            setting = self.known[name]
+            self.settings[name] = float(pd.to_numeric(text, errors="coerce"))
             if not setting.low <= self.settings[name] <= setting.high:
                 raise ArdaskError(f"{name} must be a number from {setting.low:g} to {setting.high:g}, not {text!r}")
 
@@ -79,8 +80,10 @@ class Scheme(Detector):
 
     def coverage(self, grid: Grid) -> Bools | None:
         """Where it looks, if not everywhere. A grid that it cannot judge is refused."""
-        own = self._reach(grid)
-        return own if grid.covered is None else grid.covered if own is None else own & grid.covered
+        reach = self._reach(grid)
+        if grid.covered is None:
+            return reach
+        return grid.covered if reach is None else reach & grid.covered
 
     def on(self, grid: Grid, folder: Path | None = None) -> Detection:
         tagger = self._fit(grid, folder)

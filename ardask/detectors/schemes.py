@@ -45,8 +45,8 @@ class _Tagging(_FromTransport):
 
     def __call__(self, block: Block) -> Arrays:
         cells = np.empty(block.fields[IVT.key].shape, self.footprint.dtype)
-        for own, ivt in zip(cells, block.fields[IVT.key], strict=True):
-            own[:] = self.tag(np.ascontiguousarray(ivt))
+        for of_step, ivt in zip(cells, block.fields[IVT.key], strict=True):
+            of_step[:] = self.tag(np.ascontiguousarray(ivt))
         return self.packed(cells)
 
 
@@ -141,7 +141,7 @@ class Bard(Scheme):
 
     @property
     def name(self) -> str:
-        return super().name + "-summary" * self.is_summary
+        return f"{super().name}-summary" if self.is_summary else super().name
 
     @property
     def threshold(self) -> float:

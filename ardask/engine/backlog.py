@@ -31,13 +31,15 @@ from ardask.reading.source import PROBLEM, Incomplete, Source
 
 @dataclass(frozen=True)
 class Backlog:
+    """The steps of a source that one store needs computed."""
+
     source: Source  # without the steps that lose their bin to one in the store
     to_do: Rows
     problems: list[str]
 
 
 class Comparer:
-    """However many stores a step is compared with, it is read for that at most once."""
+    """Compares a source with stores. However many there are, a step is read for that at most once."""
 
     def __init__(self, source: Source, cluster: Cluster) -> None:
         self.source, self.cluster, self.file_states = source, cluster, source.file_states()
@@ -59,13 +61,14 @@ class Comparer:
         failures = self._sketch(again)
         # A finished step does not need all of its files any more.
         is_spared = in_states(held[rows], State.DONE) & np.array(
-            [isinstance(one, Incomplete) for one in failures], bool
+            [isinstance(failure, Incomplete) for failure in failures], bool
         )
         again, rows = again[failures == ""], rows[failures == ""]
         sketches = sketches_of(self._sketches[again], self.source.quantities, fields)
         verdict = judge(held[rows], self.file_states[again], sketches, fields)
         untold = (held["file_state"]["origin"][rows] == UNKNOWN_ORIGIN) & (held["state"][rows] != State.LOST)
-        for step in (*again[verdict.foreign], *contradicted(self.source, again[untold], store, rows[untold])):
+        if foreign := [*again[verdict.foreign], *contradicted(self.source, again[untold], store, rows[untold])]:
+            step = foreign[0]
             raise ArdaskError(
                 f"{store.path}: holds another dataset: {self.source.holders(step)[0]}, or what goes with it, has other "
                 f"values at {self.source.timeline[step].iso()[0]} than the store was given; choose another output"
@@ -81,7 +84,7 @@ class Comparer:
         return Backlog(source, to_do, [*source.problems, *failures[(failures != "") & ~is_spared], *worse])
 
     def _sketch(self, steps: Rows) -> NDArray[np.object_]:
-        """Returns why each could not be read, if it could not."""
+        """Sketch those not yet read. Returns for each step why it could not be read, or an empty string."""
         if len(unread := steps[pd.isna(self._failures[steps])]):
             source = self.source[unread]
             found = collect(Sketcher(source.quantities), source, source.blocks(), self.cluster, [PROBLEM])

@@ -23,7 +23,7 @@ blosc.use_threads = False
 
 @dataclass(frozen=True)
 class ChunkedArray:
-    """Cut along its first axis alone."""
+    """An array that is cut into chunks along its first axis alone."""
 
     folder: Path
     dims: tuple[str, ...]
@@ -52,7 +52,7 @@ class ChunkedArray:
         return None if packed is None else blosc.decompress(packed)
 
     def read(self, number: int, into: NDArray[Any] | None = None) -> NDArray[Any]:
-        """Blank where the chunk is missing or damaged, as are rows below 0."""
+        """One chunk's values. They are blank if it is missing or damaged, or if its number is below 0."""
         values = np.empty(self.chunk, self.step_dtype) if into is None else into
         self._unpack(read_intact(self.path(number)), values)
         return values
@@ -67,11 +67,11 @@ class ChunkedArray:
         numbers, places = np.divmod(rows, self.chunk[0])
         values = np.empty((len(rows), *self.chunk[1:]), self.step_dtype)
         for number in np.unique(numbers):
-            own = np.flatnonzero(numbers == number)
-            if np.array_equal(places[own], np.arange(self.chunk[0])) and isinstance(as_index(own), slice):
-                self.read(number, values[as_index(own)])
+            in_chunk = np.flatnonzero(numbers == number)
+            if np.array_equal(places[in_chunk], np.arange(self.chunk[0])) and isinstance(as_index(in_chunk), slice):
+                self.read(number, values[as_index(in_chunk)])
             else:
-                values[as_index(own)] = self.read(number)[as_index(places[own])]
+                values[as_index(in_chunk)] = self.read(number)[as_index(places[in_chunk])]
         return values
 
     def parts(self, rows: Rows) -> Iterator[NDArray[Any]]:

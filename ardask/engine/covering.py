@@ -64,16 +64,16 @@ def open_tags(
         unselected = {name: selection.get(name) for name in ("var", "exclude", "grid", "working_grid")}
         record = open_source(inputs, WHOLE_INPUT, cluster.map, CATALOGUE, several=True, **unselected)
     grid, box = record.grid, asked.box.cut(record.grid.lat, record.grid.lon)[2]
-    source, shore = asked.anchors(box)
-    anchors = shore | source if "source" in RULES[rule].anchors else shore
+    source_cells, shore = asked.anchors(box)
+    anchors = shore | source_cells if "source" in RULES[rule].anchors else shore
     expected = np.isin(grid.lat, box.lat[anchors.any(axis=1)])
     expected |= (np.abs(grid.lat) >= _STORM_TRACKS[0]) & (np.abs(grid.lat) <= _STORM_TRACKS[1])
     sample = record[np.unique(np.linspace(0, len(record) - 1, _SAMPLE).astype(np.intp))]
     for steps in (sample, record):
         if (coverage := _coverage(ever(TAGS, steps, cluster), grid, expected)).all():
             return tags
-    own = coverage.ravel()[grid.cells_at(*np.meshgrid(tags.grid.lat, tags.grid.lon, indexing="ij"))]
-    return replace(tags, coverage=own, is_coverage_inferred=True)
+    in_region = coverage.ravel()[grid.cells_at(*np.meshgrid(tags.grid.lat, tags.grid.lon, indexing="ij"))]
+    return replace(tags, coverage=in_region, is_coverage_inferred=True)
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,8 @@ class _Ever(Stage):
 
 def ever(quantity: Quantity, tags: Source, cluster: Cluster) -> Bools:
     # One block is not worth starting workers for.
-    return collect(_Ever(quantity.key), tags, blocks := tags.blocks(), cluster if blocks[1:] else Cluster.ambient())[
-        quantity.key
-    ]
+    blocks = tags.blocks()
+    return collect(_Ever(quantity.key), tags, blocks, cluster if len(blocks) > 1 else Cluster.ambient())[quantity.key]
 
 
 def reach(tags: Source, cluster: Cluster) -> Bools:
@@ -111,7 +110,7 @@ def reach(tags: Source, cluster: Cluster) -> Bools:
 
 
 def _coverage(tagged: Bools, grid: Grid, expected: Bools) -> Bools:
-    """All but the untagged bands that reach an ``expected`` row, and the wide untagged sectors."""
+    """Every cell but the untagged bands that reach an ``expected`` row, and the wide untagged sectors."""
     bands = _lulls(np.logical_or.reduce(tagged, axis=1))
     # Turned so that a sector across the seam is one.
     first = int(tagged.any(axis=0).argmax())

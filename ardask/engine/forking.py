@@ -20,13 +20,15 @@ def restoring_environment() -> Iterator[None]:
     finally:
         for name, value in before.items():
             os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
+            if value is not None:
+                os.environ[name] = value
 
 
 @contextmanager
 def fork_server(modules: Sequence[str]) -> Iterator[str]:
     """Yield how to start workers. A process has one fork server, so only commands use it."""
-    others, method = psutil.Process().children(), "spawn"
+    others = psutil.Process().children()
+    method = "spawn"
     # Windows has none, and elsewhere the temporary folder's path may be too long for a socket's.
     if "forkserver" in multiprocessing.get_all_start_methods():
         with suppress(OSError, ImportError), restoring_environment():

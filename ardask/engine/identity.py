@@ -99,7 +99,9 @@ def require_compatible(path: Path, incoming: Mapping[str, Any]) -> dict[str, Any
             )
     # A newer revision may choose other levels from the same files.
     is_revised = found.get("revisions", {}).get(FROM_LEVELS) != REVISIONS[FROM_LEVELS]
-    free = [*([LEVELS] if is_revised else ()), *(OF_MEMBERS if MEMBER in incoming else ())]
+    free = [LEVELS] if is_revised else []
+    if MEMBER in incoming:
+        free += OF_MEMBERS
     if differs := contradiction(without(found.get(LINEAGE, {}), *free), incoming[LINEAGE]):
         advice = ". If they are one dataset, give a file of the earlier kind along with the new ones"
         raise ArdaskError(

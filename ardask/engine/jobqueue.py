@@ -67,7 +67,8 @@ class JobPool:
         shared = os.path.expandvars(os.path.expanduser(site("shared-temp-directory") or "~"))
         account = "project" if jobs.system in ("lsf", "sge") else "account"
         walltime = jobs.walltime or site("walltime")
-        walltime = _lsf_walltime(str(walltime)) if walltime and jobs.system == "lsf" else walltime
+        if walltime and jobs.system == "lsf":
+            walltime = _lsf_walltime(str(walltime))
         given: dict[str, Any] = {"queue": jobs.queue, "walltime": walltime, account: jobs.account}
         environment = WORKER_ENVIRONMENT | {
             "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
@@ -87,7 +88,8 @@ class JobPool:
                 # SGE's names for these differ by site, so dask-jobqueue asks for none. These are the usual ones.
                 given["resource_spec"] = f"h_vmem={-(-dask.utils.parse_bytes(memory) // cores // 2**20)}M"
                 extra = site("job-extra-directives") or []
-                given["job_extra_directives"] = extra + [f"-pe smp {cores}"] * (cores > 1 and "-pe" not in str(extra))
+                parallel = [f"-pe smp {cores}"] if cores > 1 and "-pe" not in str(extra) else []
+                given["job_extra_directives"] = extra + parallel
             self.cluster = cluster_class(
                 **{name: value for name, value in given.items() if value},
                 job_name=site("job-name") or _own_name(site("name")),
@@ -119,7 +121,8 @@ class JobPool:
         lost, self._connected = self._connected - running, running
         if not lost and len(self.cluster.worker_spec) == self._count:
             return
-        if not shutil.which(submit := shlex.split(self.cluster.job_cls.submit_command)[0]):
+        submit = shlex.split(self.cluster.job_cls.submit_command)[0]
+        if not shutil.which(submit):
             raise ArdaskError(f"{submit} was not found; use --cluster on a node that can submit jobs")
         try:
             self.cluster.sync(self.cluster.scale_down, lost)
@@ -157,8 +160,8 @@ def _lsf_walltime(walltime: str) -> str:
 
 def _complaint(error: Exception) -> str:
     """Some submit commands complain on their standard output."""
-    said = str(error).partition("stdout:")[2].replace("stderr:", "")
-    return " ".join((said or str(error)).split())
+    output = str(error).partition("stdout:")[2].replace("stderr:", "")
+    return " ".join((output or str(error)).split())
 
 
 def _cluster_class(system: str) -> Any:

@@ -59,7 +59,7 @@ def in_states(entries: Entries, *states: State) -> Bools:
 
 
 def digests(entries: Entries) -> NDArray[np.uint32]:
-    """One for all that each step was computed from."""
+    """For each step, one checksum of all that it was computed from."""
     return entries["sketch"]["digest"].sum(axis=1, dtype=np.uint32) + entries["sketch"]["flags"]
 
 
@@ -79,28 +79,31 @@ class Sketcher(Stage):
 
     def __call__(self, block: Block) -> Arrays:
         sketches = np.zeros(len(block.timeline), SKETCH)
-        for number, one in enumerate(one for one in self.quantities if not one.is_flag):
-            if one.key in block.fields:
-                maps = np.ascontiguousarray(block.fields[one.key])
+        fields = [quantity for quantity in self.quantities if not quantity.is_flag]
+        for number, quantity in enumerate(fields):
+            if quantity.key in block.fields:
+                maps = np.ascontiguousarray(block.fields[quantity.key])
                 known, peaks = known_and_peaks(maps)
                 # A field that is missing throughout counts as one that no file holds.
-                sketches["digest"][:, number], sketches["known"][:, number] = _checksums(maps) * (known > 0), known
+                sketches["digest"][:, number] = _checksums(maps) * (known > 0)
+                sketches["known"][:, number] = known
                 rows, columns = map(_spread, maps.shape[1:], (_PROBE_ROWS, _PROBE_COLUMNS), strict=True)
                 probes = maps[:, rows[:, None], columns].reshape(len(maps), -1)
                 sketches["probes"][:, number] = np.column_stack([probes, peaks])
-        for one in self.quantities:
-            if one.is_flag and one.key in block.fields:
-                unusual = np.packbits(block.fields[one.key].reshape(len(sketches), -1) != one.default, axis=1)
+        for quantity in self.quantities:
+            if quantity.is_flag and quantity.key in block.fields:
+                unusual = np.packbits(block.fields[quantity.key].reshape(len(sketches), -1) != quantity.default, axis=1)
                 sketches["flags"] += _checksums(unusual) * unusual.any(axis=1)
         return {"sketch": sketches}
 
 
-def sketches_of(sketches: NDArray[np.void], read: Sequence[Quantity], own: Sequence[Quantity]) -> NDArray[np.void]:
-    """As if only the ``own`` quantities had been read, so that a store is the same alone as among others."""
-    if tuple(own) == tuple(read):
+def sketches_of(sketches: NDArray[np.void], read: Sequence[Quantity], used: Sequence[Quantity]) -> NDArray[np.void]:
+    """The sketches as if only the ``used`` quantities had been read, so a store is the same alone as among others."""
+    if tuple(used) == tuple(read):
         return sketches
-    chosen, fields = np.zeros(len(sketches), SKETCH), [one for one in read if not one.is_flag]
-    for place, one in enumerate(own):
+    chosen = np.zeros(len(sketches), SKETCH)
+    fields = [one for one in read if not one.is_flag]
+    for place, one in enumerate(used):
         for name in ("digest", "known", "probes"):
             chosen[name][:, place] = sketches[name][:, fields.index(one)]
     return chosen
@@ -128,7 +131,7 @@ def is_unchanged(entries: Entries, file_states: NDArray[np.void]) -> Bools:
 
 @dataclass(frozen=True)
 class Verdict:
-    """On steps that a store has had, and that were read again. One that is none of these stays as it is."""
+    """What becomes of stored steps that were read again. One that is none of these stays as it is."""
 
     same: Bools  # the same values, from files that were moved or touched
     redo: Bools
@@ -140,7 +143,9 @@ def judge(
     entries: Entries, file_states: NDArray[np.void], new: NDArray[np.void], quantities: Sequence[Quantity]
 ) -> Verdict:
     """A changed digest is redone or refused. The probes only tell which: a copy packed anew, or other data."""
-    old, before, is_done = _by_field(entries["sketch"], new), entries["file_state"], entries["state"] == State.DONE
+    old = _by_field(entries["sketch"], new)
+    before = entries["file_state"]
+    is_done = entries["state"] == State.DONE
     is_unknown = before["origin"] == UNKNOWN_ORIGIN
     in_place = np.column_stack(
         [

@@ -33,8 +33,8 @@ class Loan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Taker:
-    """How one store takes its part of what is read."""
+class Target:
+    """A store that the first pass fills, and how its results are made from what is read."""
 
     stage: Stage
     store: Store
@@ -44,19 +44,19 @@ class Taker:
 
 
 @dataclass(frozen=True)
-class Order:
+class Request:
     """What one store wants of the first pass."""
 
-    taker: Taker
+    target: Target
     rows: Rows  # for each step of the source its row in the store, or -1 if that has none
     is_due: Bools
 
 
 @dataclass(frozen=True)
 class Written:
-    """Some steps of one order."""
+    """Some steps that were written to one store."""
 
-    order: int
+    request: int  # its place among the requests
     rows: Rows
     entries: Entries
     problems: list[str]
@@ -64,55 +64,61 @@ class Written:
 
 
 def first_pass(
-    orders: Sequence[Order], source: Source, file_states: NDArray[np.void], cluster: Cluster
+    requests: Sequence[Request], source: Source, file_states: NDArray[np.void], cluster: Cluster
 ) -> Iterator[Written]:
     """Blocks follow the first store's chunks where the input's own allow that.
 
     A chunk that two blocks have steps in is written by this process, so that no two tasks write the same one.
     """
-    if not len(steps := np.flatnonzero(np.any([one.is_due for one in orders], axis=0))):
+    steps = np.flatnonzero(np.any([request.is_due for request in requests], axis=0))
+    if not len(steps):
         return
-    source, file_states, takers = source[steps], file_states[steps], [one.taker for one in orders]
-    held = np.array([one.rows[steps] for one in orders])
-    rows = np.where([one.is_due[steps] for one in orders], held, -1)
-    lead = next(number for number, own in enumerate(rows) if (own >= 0).any())
-    chunks = np.where(rows[lead] >= 0, rows[lead] // takers[lead].store.chunk, -1)
+    source, file_states = source[steps], file_states[steps]
+    targets = [request.target for request in requests]
+    held = np.array([request.rows[steps] for request in requests])
+    rows = np.where([request.is_due[steps] for request in requests], held, -1)
+    lead = next(number for number, due in enumerate(rows) if (due >= 0).any())
+    chunks = np.where(rows[lead] >= 0, rows[lead] // targets[lead].store.chunk, -1)
     blocks = source.blocks(starts=np.unique(chunks, return_index=True)[1] if (chunks >= 0).mean() > 1 / 64 else None)
     owners = np.repeat(np.arange(len(blocks)), [*map(len, blocks)])
     shared = [
-        _shared_chunks(own[own >= 0] // one.store.chunk, owners[own >= 0])
-        for one, own in zip(takers, rows, strict=True)
+        _shared_chunks(due[due >= 0] // target.store.chunk, owners[due >= 0])
+        for target, due in zip(targets, rows, strict=True)
     ]
-    work = _FirstPass(takers, Sketcher(source.quantities))
+    work = _FirstPass(targets, Sketcher(source.quantities))
 
     def array_of(wave: Sequence[Rows]) -> object:
         parts = [
-            _Part(
-                source.timeline[own], file_states[own], rows[:, own], held[:, own], _among(shared, takers, rows[:, own])
+            _FirstBlock(
+                source.timeline[block],
+                file_states[block],
+                rows[:, block],
+                held[:, block],
+                _shared_in_block(shared, targets, rows[:, block]),
             )
-            for own in wave
+            for block in wave
         ]
         return each_block(work, source.stream(wave, work.reads), one_a_block(parts), label="block")
 
-    for written, left in run_blocks(array_of, blocks, cluster, takers[0].stage.activity):
+    for written, left in run_blocks(array_of, blocks, cluster, targets[0].stage.activity):
         yield from written
-        yield from (_write_first(number, takers[number].store, results) for number, results in left)
+        yield from (_write_first(number, targets[number].store, results) for number, results in left)
 
 
 def _shared_chunks(chunks: Rows, owners: Rows) -> Rows:
     return np.unique(chunks[1:][(chunks[1:] == chunks[:-1]) & (owners[1:] != owners[:-1])])
 
 
-def _among(shared: Sequence[Rows], takers: Sequence[Taker], rows: Rows) -> list[set[int]]:
+def _shared_in_block(shared: Sequence[Rows], targets: Sequence[Target], rows: Rows) -> list[set[int]]:
     return [
-        set(np.intersect1d(own, at // one.store.chunk).tolist())
-        for own, one, at in zip(shared, takers, rows, strict=True)
+        set(np.intersect1d(chunks, due // target.store.chunk).tolist())
+        for chunks, target, due in zip(shared, targets, rows, strict=True)
     ]
 
 
 @dataclass(frozen=True)
-class _Part:
-    """One block. The last three have an item for each store."""
+class _FirstBlock:
+    """One block of the first pass. Its last three attributes have an item for each store."""
 
     timeline: Timeline
     file_states: NDArray[np.void]
@@ -123,35 +129,41 @@ class _Part:
 
 @dataclass(frozen=True)
 class _FirstPass:
-    takers: Sequence[Taker]
+    targets: Sequence[Target]
     sketcher: Sketcher
 
     @property
     def reads(self) -> Collection[str]:
-        fields = (one.key for taker in self.takers for one in (self.sketcher.quantities[0], *taker.fields))
-        return {*fields, *(name for taker in self.takers for name in taker.stage.reads), PROBLEM, REMARK}
+        fields = (one.key for target in self.targets for one in (self.sketcher.quantities[0], *target.fields))
+        return {*fields, *(name for target in self.targets for name in target.stage.reads), PROBLEM, REMARK}
 
-    def __call__(self, stream: Stream, part: _Part) -> tuple[list[Written], list[tuple[int, Arrays]]]:
+    def __call__(self, stream: Stream, part: _FirstBlock) -> tuple[list[Written], list[tuple[int, Arrays]]]:
         """Each chunk is written as soon as its last step is done. Returns also the results for the shared ones."""
-        waiting: list[list[Arrays]] = [[] for _ in self.takers]
+        waiting: list[list[Arrays]] = [[] for _ in self.targets]
         written, left = [], []
         for steps, fields in in_turn(stream):
-            timeline, fresh = part.timeline[steps], dict[int, list[Arrays]]()
+            timeline = part.timeline[steps]
+            fresh: dict[int, list[Arrays]] = {}
             sketches = self.sketcher.of_each(fields, timeline)["sketch"]
-            for number, taker in enumerate(self.takers):
-                own, later, store = part.rows[number, steps], part.rows[number, steps.stop :], taker.store
-                if not len(wanted := np.flatnonzero(own >= 0)):
+            for number, target in enumerate(self.targets):
+                store = target.store
+                rows, later = part.rows[number, steps], part.rows[number, steps.stop :]
+                wanted = np.flatnonzero(rows >= 0)
+                if not len(wanted):
                     continue
-                given = {name: fields[name] for name in taker.stage.reads if name in fields}
-                given |= {name: self._lent(loan, part, steps, fresh) for name, loan in taker.loans.items()}
+                given = {name: fields[name] for name in target.stage.reads if name in fields}
+                given |= {name: self._lent(loan, part, steps, fresh) for name, loan in target.loans.items()}
                 common = {
-                    **self._for_the_ledger(taker, fields, sketches),
+                    **self._for_the_ledger(target, fields, sketches),
                     "file_state": part.file_states[steps],
-                    _ROW: own,
+                    _ROW: rows,
                 }
-                for places in by_chunk(store, wanted, own[wanted]):
-                    chosen, chunk = as_index(places), int(own[places[0]]) // store.chunk
-                    results = {**taker.stage.of_each(picked(given, chosen), timeline[chosen]), **picked(common, chosen)}
+                for places in by_chunk(store, wanted, rows[wanted]):
+                    chosen, chunk = as_index(places), int(rows[places[0]]) // store.chunk
+                    results = {
+                        **target.stage.of_each(picked(given, chosen), timeline[chosen]),
+                        **picked(common, chosen),
+                    }
                     fresh.setdefault(number, []).append(results)
                     waiting[number].append(results)
                     if not (later // store.chunk == chunk).any():
@@ -162,23 +174,26 @@ class _FirstPass:
                             written.append(_write_first(number, store, joined))
         return written, left
 
-    def _for_the_ledger(self, taker: Taker, fields: Arrays, sketches: NDArray[np.void]) -> Arrays:
-        said = {name: fields[name] for name in (PROBLEM, REMARK) if name in fields}
-        if taker.needs_all:
-            said = {PROBLEM: np.where(said[PROBLEM] == "", said[REMARK], said[PROBLEM])}
-        return said | {"sketch": sketches_of(sketches, self.sketcher.quantities, taker.fields)}
+    def _for_the_ledger(self, target: Target, fields: Arrays, sketches: NDArray[np.void]) -> Arrays:
+        messages = {name: fields[name] for name in (PROBLEM, REMARK) if name in fields}
+        if target.needs_all:
+            messages = {PROBLEM: np.where(messages[PROBLEM] == "", messages[REMARK], messages[PROBLEM])}
+        return messages | {"sketch": sketches_of(sketches, self.sketcher.quantities, target.fields)}
 
-    def _lent(self, loan: Loan, part: _Part, steps: slice, fresh: Mapping[int, list[Arrays]]) -> NDArray[np.object_]:
+    def _lent(
+        self, loan: Loan, part: _FirstBlock, steps: slice, fresh: Mapping[int, list[Arrays]]
+    ) -> NDArray[np.object_]:
         """For each step what the lender has just found, or else has stored, or else None."""
         due, held = part.rows[loan.lender, steps], part.held[loan.lender, steps]
-        values, is_stored = np.full(len(due), None, object), (due < 0) & (held >= 0)
-        values[is_stored] = self.takers[loan.lender].store.arrays[loan.array][held[is_stored]]
+        values = np.full(len(due), None, object)
+        is_stored = (due < 0) & (held >= 0)
+        values[is_stored] = self.targets[loan.lender].store.arrays[loan.array][held[is_stored]]
         if loan.lender in fresh:
             values[due >= 0] = np.concatenate([results[loan.array] for results in fresh[loan.lender]])
         return values
 
 
-def _write_first(order: int, store: Store, results: Arrays) -> Written:
+def _write_first(request: int, store: Store, results: Arrays) -> Written:
     rows = results[_ROW]
     number, entries, places = _ledger_chunk(store, rows)
     is_read, is_new = results[PROBLEM] == "", entries["state"][places] == State.WAITING
@@ -194,17 +209,18 @@ def _write_first(order: int, store: Store, results: Arrays) -> Written:
         entries[name][places[is_read]] = results[name][is_read]
     store.record(number, entries)
     problems, remarks = ([*filter(None, dict.fromkeys(results.get(name, ())))] for name in (PROBLEM, REMARK))
-    return Written(order, rows, entries[places], problems, remarks)
+    return Written(request, rows, entries[places], problems, remarks)
 
 
 def later_pass(stage: Stage, place: int, stored: StoredSteps, entries: Entries, cluster: Cluster) -> Bools:
     """Run the stage at this place among the later ones wherever its context has changed. Returns those steps."""
-    store, is_ready, made = stored.store, stored.is_ready, entries["context"][:, place]
+    store, is_ready = stored.store, stored.is_ready
+    made = entries["context"][:, place]
     first, last = contexts(stage, stored.timeline) or (np.arange(len(entries)), np.arange(len(entries)) + 1)
     is_gone = ~is_ready & ~in_states(entries, State.WAITING)
-    own = digests(entries) + entries["context"][:, :place].sum(axis=1, dtype=np.uint64)
-    own = pd.util.hash_array(pd.util.hash_array(entries["key"]) ^ own * is_ready)
-    hashes = (_range_sums(own, first, last) + np.uint64(stage.basis)) | np.uint64(1)
+    of_steps = digests(entries) + entries["context"][:, :place].sum(axis=1, dtype=np.uint64)
+    of_steps = pd.util.hash_array(pd.util.hash_array(entries["key"]) ^ of_steps * is_ready)
+    hashes = (_range_sums(of_steps, first, last) + np.uint64(stage.basis)) | np.uint64(1)
     # Results that were made with their whole context are never made again with less.
     is_due = ~is_gone & ((made == 0) | (_range_sums(is_gone, first, last) == 0)) & (made != hashes)
 
@@ -231,13 +247,13 @@ def _range_sums(values: NDArray[np.generic], first: Rows, last: Rows) -> NDArray
 
 def _write_later(store: Store, place: int, results: Arrays, part: tuple[Rows, NDArray[np.uint64]]) -> None:
     rows, hashes = part
-    for own in by_chunk(store, np.arange(len(rows)), rows):
-        number, entries, places = _ledger_chunk(store, rows[own])
+    for in_chunk in by_chunk(store, np.arange(len(rows)), rows):
+        number, entries, places = _ledger_chunk(store, rows[in_chunk])
         if entries["context"][places, place].any():
             entries["context"][places, place] = 0
             store.record(number, entries)
-        store.write(rows[own], picked(results, as_index(own)))
-        entries["context"][places, place] = hashes[own]
+        store.write(rows[in_chunk], picked(results, as_index(in_chunk)))
+        entries["context"][places, place] = hashes[in_chunk]
         store.record(number, entries)
 
 

@@ -26,10 +26,12 @@ class UnrevisedError(ArdaskError):
 def outdated(path: Path, found: Mapping[str, Any], edition: str | None) -> dict[str, str]:
     """Each of a store's revisions that is no longer the current one, and its change in words."""
     made = found.get("revisions", {})
-    if later := {name: one for name, one in made.items() if one > REVISIONS.get(name, 0)}:
+    if later := {name: revision for name, revision in made.items() if revision > REVISIONS.get(name, 0)}:
         raise ArdaskError(f"{path}: was made by a later release (revision {spoken_revisions(later)}); upgrade ardask")
     changes = {
-        name: f"{name} from revision {one} to {REVISIONS[name]}" for name, one in made.items() if one < REVISIONS[name]
+        name: f"{name} from revision {revision} to {REVISIONS[name]}"
+        for name, revision in made.items()
+        if revision < REVISIONS[name]
     }
     if found and found.get(EDITION) != edition:
         changes[EDITION] = f"from {found.get(EDITION)} to {edition}"
@@ -39,8 +41,9 @@ def outdated(path: Path, found: Mapping[str, Any], edition: str | None) -> dict[
 def require_every_step(
     path: Path, found: Mapping[str, Any], changes: Mapping[str, str], held: Timeline, redone: Timeline
 ) -> None:
-    """With ``--every``, an earlier step of the same bin may have taken one's place."""
-    width = parse_duration(every) if (every := found["parameters"].get("every")) else 1
+    """Refuse a successor that lacks a step. With ``--every``, an earlier step of the same bin may stand for it."""
+    every = found["parameters"].get("every")
+    width = parse_duration(every) if every else 1
     lacking = np.flatnonzero(~np.isin(held.bins(width), redone.bins(width)))
     if not len(lacking):
         return
@@ -49,6 +52,6 @@ def require_every_step(
         f"{path}: was made by ardask {found['ardask_version']}, and answers have changed since: "
         f"{' and '.join(changes.values())}. Old and new never mix, so it stays as it was until all is redone.\n"
         f"Done anew, and kept aside: {counted(len(redone), 'step')}. Still to redo: {counted(len(lacking), 'step')}, "
-        f"{', '.join(periods[:10])}{' and more' if periods[10:] else ''}.\n"
+        f"{', '.join(periods[:10])}{' and more' if len(periods) > 10 else ''}.\n"
         "Run again with their files, together or a part at a time; or choose another output."
     )

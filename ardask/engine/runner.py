@@ -29,7 +29,7 @@ from ardask.engine.backlog import Comparer
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe, merged, require_compatible
 from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
-from ardask.engine.passes import Loan, Order, Taker, Written, first_pass, later_pass
+from ardask.engine.passes import Loan, Request, Target, Written, first_pass, later_pass
 from ardask.engine.revising import EDITION, SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Stage
 from ardask.engine.store import Store, StoredSteps, finish_moving
@@ -86,26 +86,27 @@ class Summary:
 
     def __str__(self) -> str:
         steps = len(self.timeline)
-        kept = f" ({self.kept:,} not in this input)" if self.kept else ""
+        earlier = f" ({self.kept:,} not in this input)" if self.kept else ""
         return (
-            f"{self.path}: {counted(steps, 'step')}, {self.timeline.period}{kept}\n"
+            f"{self.path}: {counted(steps, 'step')}, {self.timeline.period}{earlier}\n"
             f"{self.computed:,} computed in {self.seconds:.1f} s, {steps - self.computed:,} already there, "
             f"{self.invalid:,} invalid (missing cells)"
         ) + "".join(f"\n{note}" for note in self.notes)
 
 
 def update_stores(plans: Sequence[Plan], source: Source, cluster: Cluster, **options: Any) -> list[Summary]:
-    """As ``update_each``, where any failure is raised."""
+    """Run ``update_each``, and raise any failure."""
     return [*map(unless_failed, update_each(plans, source, cluster, **options))]
 
 
 def update_each(
     plans: Sequence[Plan], source: Source, cluster: Cluster, *, block: int | None = None, forget_lost: bool = False
 ) -> list[Summary | ArdaskError]:
-    """From one read of the source. Where some files fail, or finished steps were lost, the rest is done first."""
+    """Update the stores from one read of the source. Where files fail or steps were lost, the rest is still done."""
     if block is not None and not 0 < block <= MOST_BLOCK:
         raise ArdaskError(f"a block must have between 1 and {MOST_BLOCK:,} steps")
-    started, comparer = time.perf_counter(), Comparer(source, cluster)
+    started = time.perf_counter()
+    comparer = Comparer(source, cluster)
     with naming_a_full_disk(plans[0].path), ExitStack() as stack:
         runs = [stack.enter_context(_opened(plan, block, cluster)) for plan in plans]
         waiting = _revise(runs, comparer, stack) if any(run.outdated for run in runs) else {}
@@ -116,27 +117,28 @@ def update_each(
 @contextmanager
 def _opened(plan: Plan, block: int | None, cluster: Cluster) -> Iterator[_Run]:
     incoming = describe(plan.kind, plan.parameters, plan.source) | dict(plan.notes)
-    incoming |= {EDITION: plan.edition} if plan.edition else {}
+    if plan.edition:
+        incoming[EDITION] = plan.edition
     require_compatible(plan.path, incoming)
     plan.path.mkdir(parents=True, exist_ok=True)
     with exclusively(plan.path):
         finish_moving(plan.path)
         found = require_compatible(plan.path, incoming)
         incoming["block"] = found.get("block", block or block_length(plan.source.grid))
-        with Store.taken_over(
-            plan.path, incoming["block"], [*filter(None, [plan.first, plan.second, plan.third])]
-        ) as store:
+        stages = [stage for stage in (plan.first, plan.second, plan.third) if stage]
+        with Store.taken_over(plan.path, incoming["block"], stages) as store:
             yield _Run(plan, store, upgrade(store, found, plan.convert), incoming, cluster)
 
 
 def _bring_up_to_date(by_plan: Mapping[int, _Run], comparer: Comparer, forget_lost: bool) -> None:
     """No store changes until all have accepted the input."""
-    runs, places = [*by_plan.values()], {plan: place for place, plan in enumerate(by_plan)}
+    runs = [*by_plan.values()]
+    places = {plan: place for place, plan in enumerate(by_plan)}
     for run in runs:
         run.compare(comparer, forget_lost)
-    orders = [run.begin(comparer, places) for run in runs]
-    for written in first_pass(orders, comparer.source, comparer.file_states, comparer.cluster):
-        runs[written.order].take_in(written)
+    requests = [run.begin(comparer, places) for run in runs]
+    for written in first_pass(requests, comparer.source, comparer.file_states, comparer.cluster):
+        runs[written.request].take_in(written)
     if is_new_and_empty := [run for run in runs if run.is_empty and not run.found]:
         # Or the grid and names of an input that was no use would bind the next.
         for run in is_new_and_empty:
@@ -148,10 +150,11 @@ def _bring_up_to_date(by_plan: Mapping[int, _Run], comparer: Comparer, forget_lo
 
 def _revise(runs: Sequence[_Run], comparer: Comparer, stack: ExitStack) -> dict[_Run, ArdaskError]:
     """Redo the outdated stores' steps aside, and put those in their place. Returns why any must wait."""
-    successors, waiting = {}, dict[_Run, ArdaskError]()
+    successors = {}
+    waiting: dict[_Run, ArdaskError] = {}
     for run in (one for one in runs if one.outdated):
         # A recipe's revision changes the very values by which another dataset would be told.
-        run.compare(comparer, False, by_values=run.outdated.keys() <= set(SCHEMES))
+        run.compare(comparer, forget_lost=False, by_values=run.outdated.keys() <= set(SCHEMES))
         quietly = replace(run.plan, path=run.plan.path / SUCCESSOR, accept=lambda _: None, begin=lambda: None)
         if outdated(quietly.path, read_attributes(quietly.path), quietly.edition):
             shutil.rmtree(quietly.path)
@@ -179,6 +182,8 @@ def _revise(runs: Sequence[_Run], comparer: Comparer, stack: ExitStack) -> dict[
 
 
 class _Run:
+    """The update of one store: ``compare``, ``begin``, ``take_in`` for each part that is written, and ``finish``."""
+
     def __init__(
         self, plan: Plan, store: Store, found: dict[str, Any], incoming: dict[str, Any], cluster: Cluster
     ) -> None:
@@ -186,7 +191,9 @@ class _Run:
         self.outdated = outdated(plan.path, found, plan.edition)
         self._fields = plan.fields or plan.source.quantities
         self._entries: Entries = np.zeros(0, ENTRY)
-        self._second, self.problems, self._remarks = plan.second, list[str](), list[str]()
+        self._second = plan.second
+        self.problems: list[str] = []
+        self._remarks: list[str] = []
         self.computed = np.zeros(0, np.int64)  # the keys of those steps
 
     @property
@@ -223,19 +230,21 @@ class _Run:
         self._entries[rows], self._origins[rows] = held[staying], staying
         plan.accept(self.timeline)
 
-    def begin(self, comparer: Comparer, places: Mapping[int, int]) -> Order:
-        """``places`` has each plan's among the orders."""
+    def begin(self, comparer: Comparer, places: Mapping[int, int]) -> Request:
+        """Lay the store out for its new steps, and ask for them. ``places`` has each plan's request number."""
         self.plan.begin()
         # Until its steps are in, a store that has a dataset does not take on this input's.
         earlier = {name: self.found[name] for name in (LINEAGE, "inputs") if name in self.found and not self.is_empty}
         self._so_far = merged(self.found, self._incoming) | earlier
         self.store.publish(self._so_far, complete=None)
         self._lay_out(self._origins)
-        self.problems, keys = list(self._backlog.problems), self._backlog.source.timeline.keys[self._backlog.to_do]
-        self.computed, given = np.union1d(self.computed, keys), comparer.source.timeline.keys
+        self.problems = list(self._backlog.problems)
+        keys = self._backlog.source.timeline.keys[self._backlog.to_do]
+        self.computed = np.union1d(self.computed, keys)
+        given = comparer.source.timeline.keys
         loans = {name: loan._replace(lender=places[loan.lender]) for name, loan in self.plan.loans.items()}
-        taker = Taker(self.plan.first, self.store, self._fields, self.plan.needs_all, loans)
-        return Order(taker, pd.Index(self._entries["key"]).get_indexer(given), np.isin(given, keys))
+        target = Target(self.plan.first, self.store, self._fields, self.plan.needs_all, loans)
+        return Request(target, pd.Index(self._entries["key"]).get_indexer(given), np.isin(given, keys))
 
     def take_in(self, written: Written) -> None:
         self._entries[written.rows] = written.entries
@@ -286,7 +295,7 @@ class _Run:
             complaints.append(
                 f"{counted(len(lost), 'finished step')} {'are' if len(lost) > 1 else 'is'} damaged in the store, "
                 "and not in this input: "
-                f"{', '.join(periods[:10])}{' and more' if periods[10:] else ''}.\n"
+                f"{', '.join(periods[:10])}{' and more' if len(periods) > 10 else ''}.\n"
                 "Run again with their files, or with --forget-lost to go on without them."
             )
         return complaints

@@ -68,7 +68,7 @@ class Stage(ABC):
 
     @property
     def chunks_a_block(self) -> int:
-        """Of the store, where it is a later stage."""
+        """How many of the store's chunks one block may have, where this is a later stage."""
         return 1
 
     @property
@@ -110,7 +110,8 @@ class Stage(ABC):
 
     def of_each(self, fields: Arrays, timeline: Timeline) -> Arrays:
         """The results of a stage with no context."""
-        return self.results(Block(fields, timeline, steps := np.arange(len(timeline)), steps))
+        steps = np.arange(len(timeline))
+        return self.results(Block(fields, timeline, steps, steps))
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,9 @@ def ragged(steps: Iterable[NDArray[Any]]) -> NDArray[np.object_]:
 
 
 def contexts(stage: Stage, timeline: Timeline) -> tuple[Rows, Rows] | None:
-    """Its ``context`` in a whole record, where none reaches into another series."""
+    """A stage's ``context`` in a whole record, where none reaches into another series."""
     each = [(rows[0], stage.context(timeline[rows])) for rows in timeline.each_series()]
-    bounds = [np.add(own, start) for start, own in each if own]
+    bounds = [np.add(context, start) for start, context in each if context]
     return tuple(np.concatenate(bounds, axis=1)) if bounds else None
 
 
@@ -150,19 +151,22 @@ def in_turn(stream: Stream) -> Iterator[tuple[slice, Arrays]]:
     """Each part of a stream, with where its steps lie in the block."""
     start = 0
     for fields in stream:
-        yield slice(start, start := start + step_count(fields)), fields
+        end = start + step_count(fields)
+        yield slice(start, end), fields
+        start = end
 
 
 def map_stage(stage: Stage, steps: Steps, blocks: Sequence[Rows], also: Collection[str] = ()) -> Any:
     """A dask array with each block's results. A stage with no context may pass on the variables in ``also``."""
     timeline, label = steps.timeline, type(stage).__name__
     if not (bounds := contexts(stage, timeline)):
-        streams, times = steps.stream(blocks, [*stage.reads, *also]), one_a_block([timeline[rows] for rows in blocks])
+        streams = steps.stream(blocks, [*stage.reads, *also])
+        times = one_a_block([timeline[rows] for rows in blocks])
         return each_block(partial(_streamed, stage, also), streams, times, label=label)
     # ``map_overlap`` would pass the context between workers, and knows it only by rows. Here each block reads its own.
     wider = [_union_of_ranges(bounds[0][rows], bounds[1][rows]) for rows in blocks]
     in_series = np.concatenate([np.arange(len(rows)) for rows in timeline.each_series()])
-    places = [(timeline[own], in_series[own], np.isin(own, rows)) for own, rows in zip(wider, blocks, strict=True)]
+    places = [(timeline[read], in_series[read], np.isin(read, rows)) for read, rows in zip(wider, blocks, strict=True)]
     return each_block(partial(_in_context, stage), steps.stream(wider, stage.reads), one_a_block(places), label=label)
 
 
@@ -173,16 +177,18 @@ def _union_of_ranges(first: Rows, last: Rows) -> Rows:
 
 def _streamed(stage: Stage, also: Collection[str], stream: Stream, timeline: Timeline) -> Arrays:
     parts = (
-        {**stage.of_each(one, timeline[own]), **{name: one[name] for name in also}} for own, one in in_turn(stream)
+        {**stage.of_each(fields, timeline[steps]), **{name: fields[name] for name in also}}
+        for steps, fields in in_turn(stream)
     )
     return _together(stage, parts, len(timeline))
 
 
 def _in_context(stage: Stage, stream: Stream, place: tuple[Timeline, Rows, Bools]) -> Arrays:
-    fields, (timeline, rows, is_wanted) = whole(stream), place
+    fields = whole(stream)
+    timeline, rows, is_wanted = place
     blocks = (
-        Block(picked(fields, as_index(own)), timeline[own], rows[own], np.flatnonzero(is_wanted[own]))
-        for own in timeline.each_series()
+        Block(picked(fields, as_index(series)), timeline[series], rows[series], np.flatnonzero(is_wanted[series]))
+        for series in timeline.each_series()
     )
     return whole(map(stage.results, blocks))
 
@@ -190,7 +196,8 @@ def _in_context(stage: Stage, stream: Stream, place: tuple[Timeline, Rows, Bools
 def _together(stage: Stage, parts: Iterable[Arrays], count: int) -> Arrays:
     """The results of so many steps, without ever holding them twice."""
     totals = {name for name, one in stage.outputs.items() if one.is_total}
-    joined, done = dict[str, NDArray[Any]](), Counter[str]()
+    joined: dict[str, NDArray[Any]] = {}
+    done: Counter[str] = Counter()
     for part in parts:
         for name, values in part.items():
             if name in totals:
@@ -216,8 +223,8 @@ class Results:
         starts = np.cumsum([0, *self.lengths])
         numbers = [np.searchsorted(starts, rows, "right") - 1 for rows in blocks]
         places = [
-            [rows[own == one] - starts[one] for one in np.unique(own)]
-            for rows, own in zip(blocks, numbers, strict=True)
+            [rows[owners == number] - starts[number] for number in np.unique(owners)]
+            for rows, owners in zip(blocks, numbers, strict=True)
         ]
         return each_block(
             _some_of_each, grouped(self.array, [*map(np.unique, numbers)]), one_a_block(places), label="context"
@@ -234,7 +241,7 @@ class Results:
 
 
 def _some_of_each(results: Sequence[Arrays], places: Sequence[Rows]) -> Stream:
-    return [picked(one, as_index(own)) for one, own in zip(results, places, strict=True)]
+    return [picked(result, as_index(rows)) for result, rows in zip(results, places, strict=True)]
 
 
 def _pick(block: NDArray[np.object_], variable: str) -> NDArray[Any]:
@@ -242,7 +249,7 @@ def _pick(block: NDArray[np.object_], variable: str) -> NDArray[Any]:
 
 
 def apply(stage: Stage, steps: Steps, blocks: Sequence[Rows]) -> Results:
-    """The blocks hold every step, in order."""
+    """Map a stage lazily over blocks that hold every step, in order."""
     return Results(stage, steps.timeline, tuple(map(len, blocks)), map_stage(stage, steps, blocks))
 
 

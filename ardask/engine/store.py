@@ -39,15 +39,15 @@ LEDGER_COPIES = (f"{LEDGER}/entries", f"{LEDGER}/spare")
 
 
 def stored_timeline(store: Path) -> Timeline | None:
-    """None if it is damaged. Its calendar is not read."""
+    """A store's time axis without its calendar, or None if that is damaged."""
     seconds, series = (read_lone_chunk(store / name, np.int64) for name in ("time", _SERIES))
-    return (
-        None if seconds is None or (series is None and (store / _SERIES).exists()) else Timeline(seconds, series=series)
-    )
+    if seconds is None or (series is None and (store / _SERIES).exists()):
+        return None
+    return Timeline(seconds, series=series)
 
 
 def labelled_timeline(store: Path) -> Timeline | None:
-    """As ``stored_timeline``, with its calendar and its members' labels."""
+    """The ``stored_timeline``, with its calendar and its members' labels."""
     if not (timeline := stored_timeline(store)):
         return None
     made = read_attributes(store)
@@ -67,7 +67,7 @@ def finish_moving(store: Path) -> None:
 
 @dataclass(frozen=True)
 class Store:
-    """Small enough to send to the workers, which write their own chunks."""
+    """A handle on a store, small enough to send to the workers, which write their own chunks."""
 
     path: Path  # absolute, since workers elsewhere have another working directory
     chunk: int
@@ -81,16 +81,16 @@ class Store:
         path = path.absolute()
         arrays: dict[str, ChunkedArray] = {}
         for stage in stages:
-            for (name, one), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True):
-                kind, folder = (RaggedArray, path / RAGGED / name) if one.ragged else (ChunkedArray, path / name)
+            for (name, output), shape in zip(stage.outputs.items(), stage.shapes().values(), strict=True):
+                kind, folder = (RaggedArray, path / RAGGED / name) if output.ragged else (ChunkedArray, path / name)
                 arrays[name] = kind(
                     folder,
-                    ("time", *one.dims),
+                    ("time", *output.dims),
                     (chunk, *shape),
-                    np.dtype(one.dtype),
-                    one.attributes,
-                    one.blank,
-                    "lz4" if one.is_sparse else "zstd",
+                    np.dtype(output.dtype),
+                    output.attributes,
+                    output.blank,
+                    "lz4" if output.is_sparse else "zstd",
                 )
         for name in LEDGER_COPIES:
             arrays[name] = ChunkedArray(path / name, ("time", "byte"), (chunk, ENTRY.itemsize), np.dtype(np.uint8))
@@ -141,8 +141,10 @@ class Store:
             for place, outputs in enumerate(later):
                 if damaged & set(outputs):
                     entries["context"][:, place:] = 0
-            entries["state"][done & bool(damaged.difference(*later))] = State.LOST
-            entries["state"][bare & bool(damaged & {"valid", "filled_share", *later[0]})] = State.LOST
+            if damaged.difference(*later):
+                entries["state"][done] = State.LOST
+            if damaged & {"valid", "filled_share", *later[0]}:
+                entries["state"][bare] = State.LOST
             parts.append(entries)
         entries = np.concatenate(parts)
         return entries[entries["state"] != State.UNUSED]
@@ -207,7 +209,8 @@ class Store:
 
     def _copy_to(self, draft: Store, move: tuple[Rows, Rows]) -> None:
         self.require_owner()
-        draft.write(move[0], {name: self.arrays[name][move[1]] for name in self._results})
+        rows, origins = move
+        draft.write(rows, {name: self.arrays[name][origins] for name in self._results})
 
     @property
     def _results(self) -> list[str]:
@@ -237,8 +240,8 @@ class Store:
         """Readers take the list of arrays from the root. With None, as while it is being written, it lists none."""
         files = [] if complete is None else [*sorted(self.path.glob("[!.]*/**/zarr.json"))]
         spare = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-        members = {file.parent.relative_to(self.path).as_posix(): file for file in files}
-        listed = {name: spare if name == LEDGER else json.loads(file.read_bytes()) for name, file in members.items()}
+        nodes = {file.parent.relative_to(self.path).as_posix(): file for file in files}
+        listed = {name: spare if name == LEDGER else json.loads(file.read_bytes()) for name, file in nodes.items()}
         root = spare | {
             "attributes": {**attributes, "complete": bool(complete)},
             "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": listed},
@@ -263,7 +266,7 @@ class StoredSteps:
 
 @dataclass(frozen=True)
 class Stored:
-    """A ``Stream``."""
+    """A ``Stream`` of some rows of a store's arrays."""
 
     arrays: Mapping[str, ChunkedArray]
     rows: Rows

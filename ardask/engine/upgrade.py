@@ -22,25 +22,27 @@ from ardask.reading.source import Source, block_length
 Convert = Callable[[Store, Mapping[str, Any]], Collection[str]]
 
 LANDFALLS_OF_FORMAT_1 = ".format-1.npz"
-_STAMPS = f"{LEDGER}/stamp"
-_STAMP = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("stream", "<i2")])
-_SKETCH = np.dtype([("digest", "<u4"), ("known", "<u4"), ("means", "<f4", 12), ("counts", "<u2", 12)])
-_ENTRY = np.dtype([("key", "<i8"), ("state", "u1"), ("context", "<u8", 2), ("stamp", _STAMP), ("sketch", _SKETCH)])
+_OLD_FILE_STATES = f"{LEDGER}/stamp"
+_OLD_FILE_STATE = np.dtype([("signature", "<u8"), ("origin", "<u8"), ("stream", "<i2")])
+_OLD_SKETCH = np.dtype([("digest", "<u4"), ("known", "<u4"), ("means", "<f4", 12), ("counts", "<u2", 12)])
+_OLD_ENTRY = np.dtype(
+    [("key", "<i8"), ("state", "u1"), ("context", "<u8", 2), ("stamp", _OLD_FILE_STATE), ("sketch", _OLD_SKETCH)]
+)
 _COMPARED_STEPS = 256
 _TOLERANCE = 0.1  # kg m-2: more than float16 rounds by
 
 
 def upgrade(store: Store, found: Mapping[str, Any], convert: Convert | None) -> dict[str, Any]:
-    """Returns the store's attributes as they then are. No step's results change."""
+    """Bring a store to the present format, and return its attributes. No step's results change."""
     if found.get("format_version", FORMAT_VERSION) == FORMAT_VERSION:
         return dict(found)
     keys = read_lone_chunk(store.path / "time", np.int64)
     count = 0 if keys is None else len(keys)
-    superseded = [_STAMPS, *(convert(store, found) if convert else ())]
+    superseded = [_OLD_FILE_STATES, *(convert(store, found) if convert else ())]
     for number in range(max(store.stored_chunks(f"{LEDGER}/*"), store.chunk_count(count))):
         content = next(filter(None, (store.arrays[name].content(number) for name in LEDGER_COPIES)), b"")
-        if len(content) == store.chunk * _ENTRY.itemsize:
-            entries = _from_format_2(np.frombuffer(content, _ENTRY))
+        if len(content) == store.chunk * _OLD_ENTRY.itemsize:
+            entries = _from_format_2(np.frombuffer(content, _OLD_ENTRY))
             if found[KIND] == DETECTIONS:
                 # So that it is redone once its file is given, for its direction and its IVT cell by cell.
                 entries["file_state"]["signature"] = 0
@@ -60,11 +62,11 @@ def upgrade(store: Store, found: Mapping[str, Any], convert: Convert | None) -> 
 
 
 def _from_format_2(old: Entries) -> Entries:
-    """It had one digest for all of a step's fields."""
+    """Convert entries of format 2, which had one digest for all of a step's fields."""
     entries = np.zeros(len(old), ENTRY)
     for name in ("key", "state", "context"):
         entries[name] = old[name]
-    for name in _STAMP.names or ():
+    for name in _OLD_FILE_STATE.names or ():
         entries["file_state"][name] = old["stamp"][name]
     for name in ("digest", "known"):
         entries["sketch"][name][:, 0] = old["sketch"][name]
@@ -73,35 +75,34 @@ def _from_format_2(old: Entries) -> Entries:
 
 
 def _from_format_1(store: Store, found: Mapping[str, Any], number: int, keys: NDArray[np.int64]) -> Entries:
-    """It had one number a step, which was 0 until that was finished."""
-    stamps = ChunkedArray(store.path / _STAMPS, ("time",), (store.chunk,), np.dtype(np.uint64))
+    """Make entries for format 1, which had one number a step: 0 until that was finished."""
+    finished = ChunkedArray(store.path / _OLD_FILE_STATES, ("time",), (store.chunk,), np.dtype(np.uint64))
     entries = new_entries(keys, State.DONE if found.get("complete") else State.LOST)
-    if stamps.is_intact(number):
-        entries["state"] = np.where(stamps.read(number)[: len(keys)], State.DONE, State.WAITING)
-    elif not stamps.path(number).exists():
+    if finished.is_intact(number):
+        entries["state"] = np.where(finished.read(number)[: len(keys)], State.DONE, State.WAITING)
+    elif not finished.path(number).exists():
         entries["state"][entries["state"] == State.LOST] = State.WAITING
-    entries["context"][:, 0] = done = in_states(entries, State.DONE)
+    done = in_states(entries, State.DONE)
+    entries["context"][:, 0] = done
     if found[KIND] == DETECTIONS:
         entries["state"][done] = State.BARE
-    if (
-        found[KIND] == FILLED
-        and (iwv := store.arrays["IWV"]).is_intact(number)
-        and store.arrays["filled"].is_intact(number)
-    ):
-        store.arrays["observed"].write(number, np.where(store.arrays["filled"].read(number), np.nan, iwv.read(number)))
+    if found[KIND] == FILLED:
+        iwv, filled = store.arrays["IWV"], store.arrays["filled"]
+        if iwv.is_intact(number) and filled.is_intact(number):
+            store.arrays["observed"].write(number, np.where(filled.read(number), np.nan, iwv.read(number)))
     return entries
 
 
-def contradicted(source: Source, offered: Rows, store: Store, rows: Rows) -> Rows:
-    """Format 1 kept no digest. If most of a sample of such steps contradict their stored water vapour, those steps."""
-    if not (len(offered) and source.holds(IWV)):
-        return offered[:0]
+def contradicted(source: Source, steps: Rows, store: Store, rows: Rows) -> Rows:
+    """The sampled steps that contradict their stored water vapour, if most do. Format 1 had no digest to tell by."""
+    if not (len(steps) and source.holds(IWV)):
+        return steps[:0]
     count = min(_COMPARED_STEPS, block_length(source.grid))
-    sample = np.unique(np.linspace(0, len(offered) - 1, count).astype(np.intp))
-    old, new = _vapour_then_and_now(store, rows[sample], source[offered[sample]])
+    sample = np.unique(np.linspace(0, len(steps) - 1, count).astype(np.intp))
+    old, new = _vapour_then_and_now(store, rows[sample], source[steps[sample]])
     errors = np.fmax.reduce(np.abs(old - new).reshape(len(sample), -1), axis=1)
     wrong = errors > _TOLERANCE
-    return offered[sample[wrong & (2 * wrong.sum() > np.isfinite(errors).sum())]]
+    return steps[sample[wrong & (2 * wrong.sum() > np.isfinite(errors).sum())]]
 
 
 def _vapour_then_and_now(store: Store, rows: Rows, steps: Source) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -114,5 +115,5 @@ def _vapour_then_and_now(store: Store, rows: Rows, steps: Source) -> tuple[NDArr
     if not (store.path / LANDFALLS_OF_FORMAT_1).exists():
         return np.full(len(steps), np.nan), np.zeros(len(steps))
     with np.load(store.path / LANDFALLS_OF_FORMAT_1) as file:
-        own = np.searchsorted(file["seconds"], steps.timeline.seconds).clip(max=len(file["seconds"]) - 1)
-        return file["iwv"][own], maps[np.arange(len(own)), file["rows"][own], file["columns"][own]]
+        places = np.searchsorted(file["seconds"], steps.timeline.seconds).clip(max=len(file["seconds"]) - 1)
+        return file["iwv"][places], maps[np.arange(len(places)), file["rows"][places], file["columns"][places]]

@@ -35,14 +35,14 @@ def _linear(field: Maps, y: Any, x: Any) -> Any:
 
 @inlined
 def _spline_weights(at: Any) -> tuple[Any, Any, Any, Any]:
-    """Catmull-Rom's: linear interpolation, repeated at every step, would blur a narrow river away."""
+    """Catmull-Rom's weights: linear interpolation, repeated at every step, would blur a narrow river away."""
     rest, bend = _ONE - at, _HALF * at * (at - _ONE)
     return bend * rest, rest + bend * (_THREE * at - _TWO), at + bend * (_ONE - _THREE * at), bend * at
 
 
 @compiled
 def block_means(fields: Maps, tall: int, wide: int) -> tuple[Maps, Maps]:
-    """Of blocks of cells: the mean of the known ones, and their share. A last block under half full is left out."""
+    """The mean of each block's known cells, and their share. A last block under half full is left out."""
     steps, rows, columns = fields.shape
     shape = steps, (rows + (tall - 1) // 2) // tall, (columns + (wide - 1) // 2) // wide
     means, shares = np.empty(shape, np.float32), np.empty(shape, np.float32)
@@ -73,7 +73,7 @@ def flow_equations(fields: Maps, trust: Maps, hours: Maps, flow: Maps, patch: in
     patches = (np.arange(max(rows, columns)) // patch).astype(np.uint64)
     for step in range(steps - 1):
         earlier, later, half, rate = fields[step], fields[step + 1], _HALF * hours[step], _ONE / hours[step]
-        along_y, along_x, own = flow[step, 0], flow[step, 1], sums[step]
+        along_y, along_x, terms = flow[step, 0], flow[step, 1], sums[step]
         for row in range(rows):
             for column in range(columns):
                 i, j, down, along = patches[row], patches[column], np.float32(row), np.float32(column)
@@ -88,17 +88,17 @@ def flow_equations(fields: Maps, trust: Maps, hours: Maps, flow: Maps, patch: in
                 gx = _HALF * (middle[y, x + _NEXT] - middle[y, x - _NEXT])
                 wanted = gy * along_y[i, j] + gx * along_x[i, j] - change[y, x]
                 weight = trust[step, y, x] * trust[step + 1, y, x]
-                own[0, i, j] += weight * gy * gy
-                own[1, i, j] += weight * gy * gx
-                own[2, i, j] += weight * gx * gx
-                own[3, i, j] += weight * gy * wanted
-                own[4, i, j] += weight * gx * wanted
+                terms[0, i, j] += weight * gy * gy
+                terms[1, i, j] += weight * gy * gx
+                terms[2, i, j] += weight * gx * gx
+                terms[3, i, j] += weight * gy * wanted
+                terms[4, i, j] += weight * gx * wanted
     return sums
 
 
 @compiled
 def _smear_down(field: Maps, keep: Any) -> None:
-    """Along the first axis, a whole row at a time, which the processor does eight cells at once."""
+    """Smear along the first axis, a whole row at a time, which the processor does eight cells at once."""
     rows = len(field)
     for turn in range(2 * rows - 2):
         row = turn + 1 if turn < rows - 1 else 2 * rows - 3 - turn
@@ -109,7 +109,7 @@ def _smear_down(field: Maps, keep: Any) -> None:
 
 @compiled
 def _local_means(values: Maps, known: Maps, keep_y: Any, keep_x: Any, doubt: Any) -> Maps:
-    """Of the known values around each cell, whose weight falls by these factors from cell to cell."""
+    """The mean of the known values around each cell, whose weight falls by these factors from cell to cell."""
     rows, columns = values.shape
     turned, both = np.empty((columns, 2 * rows), np.float32), np.empty((rows, 2 * columns), np.float32)
     for row in range(rows):

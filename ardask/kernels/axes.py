@@ -50,18 +50,18 @@ def _position(sphere: Sphere, row: int, column: int) -> tuple[float, float, floa
 @inlined
 def _add_moments(sums: Floats, number: int, sphere: Sphere, row: int, column: int) -> None:
     x, y, z = _position(sphere, row, column)
-    area, own = (
+    area, extent = (
         sphere.heights[row] * sphere.widths[column],
         (sphere.steps[row, 0] ** 2 + sphere.steps[row, 1] ** 2) / 24,
     )
-    terms = (1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z, own)
+    terms = (1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z, extent)
     for place in range(11):
         sums[number, place] += area * terms[place]
 
 
 @compiled
 def _covariance(sums: Floats, a: Floats, b: Floats) -> float:
-    """Of the positions along two directions, with each cell's own extent."""
+    """The covariance of the positions along two directions, with each cell's own extent."""
     products = sums[4] * a[0] * b[0] + sums[5] * a[1] * b[1] + sums[6] * a[2] * b[2]
     products += sums[7] * (a[0] * b[1] + a[1] * b[0]) + sums[8] * (a[0] * b[2] + a[2] * b[0])
     products += sums[9] * (a[1] * b[2] + a[2] * b[1]) + sums[10] * _dot(a, b)
@@ -81,7 +81,7 @@ def _unit(vector: Floats) -> Floats:
 @compiled
 def _farthest(cells: Cells, start: int, sphere: Sphere, distances: Floats) -> int:
     """Set each cell's distance from the start, within the object. The map has a rim, and is infinite outside."""
-    columns, steps, top = len(sphere.lon), sphere.steps, cells[0, 0]
+    columns, lengths, top = len(sphere.lon), sphere.steps, cells[0, 0]
     for cell in range(len(cells)):
         distances[cells[cell, 0] + 1, cells[cell, 1] + 1] = 0 if cell == start else 1e30
     bounds = np.searchsorted(cells[:, 0], np.arange(top, cells[-1, 0] + 2))
@@ -93,12 +93,13 @@ def _farthest(cells: Cells, start: int, sphere: Sphere, distances: Floats) -> in
     while has_gained or sweep < 2:
         has_gained, sweep = False, sweep + 1
         for turn in range(len(bounds) - 1):
-            own = turn if way > 0 else len(bounds) - 2 - turn
-            if max(changes[own + 1], changes[own + 1 - way]) < sweep - 1 - sphere.periodic:
+            line = turn if way > 0 else len(bounds) - 2 - turn
+            if max(changes[line + 1], changes[line + 1 - way]) < sweep - 1 - sphere.periodic:
                 continue
-            row, first, end = top + own, bounds[own], bounds[own + 1]
-            y, before, between = np.uint32(row + 1), np.uint32(row + 1 - way), row + (way < 0 and row + 1 < len(steps))
-            along, down, across, gain = steps[row, 0], steps[between, 1], steps[between, 2], 0.0
+            row, first, end = top + line, bounds[line], bounds[line + 1]
+            y, before = np.uint32(row + 1), np.uint32(row + 1 - way)
+            between = row + (way < 0 and row + 1 < len(lengths))
+            along, down, across, gain = lengths[row, 0], lengths[between, 1], lengths[between, 2], 0.0
             for place in range(end - first):
                 x = np.uint32(cells[np.uint32(first + place if way > 0 else end - 1 - place), 1] + 1)
                 behind, ahead = np.uint32(x - way), np.uint32(x + way)
@@ -107,7 +108,7 @@ def _farthest(cells: Cells, start: int, sphere: Sphere, distances: Floats) -> in
                 corner, known = min(distances[before, behind], distances[before, ahead]) + across, distances[y, x]
                 best = min(min(known, min(distances[before, x] + down, corner)), distances[y, behind] + along)
                 distances[y, x], gain = best, max(gain, known - best)
-            changes[own + 1] = sweep if gain > 0 else changes[own + 1]
+            changes[line + 1] = sweep if gain > 0 else changes[line + 1]
             has_gained |= gain > _NO_GAIN
         way = -way
     farthest, most = start, 0.0
@@ -160,8 +161,8 @@ def _bent_axis(cells: Cells, centre: Floats, area: float, sphere: Sphere, distan
         x, y, z = _position(sphere, row, column)
         if x * marks[number, 0] + y * marks[number, 1] + z * marks[number, 2] >= nearest:
             _add_moments(sums, number, sphere, row, column)
-    slices = [own for own in sums if own[0] > 0]
-    points = [_unit(own[1:4]) for own in slices]
+    slices = [moments for moments in sums if moments[0] > 0]
+    points = [_unit(moments[1:4]) for moments in slices]
     if len(points) < 2:
         return points[:0]
     return [_tip(points[0], points[1], slices[0])] + points + [_tip(points[-1], points[-2], slices[-1])]  # noqa: RUF005

@@ -1,7 +1,7 @@
-"""TECA-BARD's votes: for each member, the large components above a percentile of IVT with the tropics damped.
+"""TECA-BARD's votes: for each parameter set, the large components above a percentile of IVT, tropics damped.
 
-Damping is constant along a row. So each row is sorted once, and a member's mask is the top so many cells of each row.
-Ensemble are visited so that those counts barely move, and only the cells that enter or leave the mask are touched.
+Damping is constant along a row. So each row is sorted once, and a set's mask is the top so many cells of each row.
+The sets are visited so that those counts barely move, and only the cells that enter or leave the mask are touched.
 """
 
 from typing import Any, NamedTuple
@@ -17,12 +17,12 @@ from ardask.kernels.runs import Geometry, Indices, Runs, component_areas, empty_
 from ardask.kernels.shares import MISSING
 
 POLAR_LATITUDE = 80
-_NEAR = 96  # cells short of a member's count, from where they are taken one by one
+_NEAR = 96  # cells short of a mask's count, from where they are taken one by one
 _MOST_GUESSES = 24
 
 
 class Ensemble(NamedTuple):
-    """On one grid, with the masks in the order of their visits. Ensemble that differ only in area share one."""
+    """The parameter sets on one grid, as masks in visiting order. Sets that differ only in area share one."""
 
     damping: Floats  # (mask, row)
     kept: NDArray[np.int64]  # cells at or above the percentile, ties aside
@@ -45,7 +45,7 @@ def ensemble_on(parameter_sets: Floats, grid: Grid) -> Ensemble:
 
 
 def votes(ivt: NDArray[np.float32], ensemble: Ensemble, geometry: Geometry, polar: Bools) -> NDArray[np.int16]:
-    """For one map. A percentile needs every cell, so if one is missing, all are MISSING.
+    """The votes for each cell of one map. A percentile needs every cell, so if one is missing, all are MISSING.
 
     In the ``polar`` rows, where regridding often leaves none, IVT is too weak to be in it, so only they are.
     """
@@ -120,7 +120,7 @@ def _keep_highest(
 ) -> tuple[float, float]:
     """Set the counts to hold the ``wanted`` highest damped values and any ties.
 
-    ``level``, and ``slope`` in cells for each unit of it, are guesses. Better ones are returned for the next member.
+    ``level``, and ``slope`` in cells for each unit of it, are guesses. Better ones are returned for the next mask.
     """
     low, high, last_level, last_total = 0.0, np.inf, np.nan, -1
     for guess in range(_MOST_GUESSES + 1):
@@ -174,7 +174,7 @@ def _vote(
     values: NDArray[np.float32],
     places: NDArray[np.uint16],
     damping: Floats,
-    kept: NDArray[np.int64],
+    sizes: NDArray[np.int64],
     first: NDArray[np.int64],
     least_areas: Floats,
     geometry: Geometry,
@@ -182,14 +182,14 @@ def _vote(
 ) -> None:
     rows, columns = places.shape
     # A bit for each column at which a row of the mask changes, and the votes as differences along a row.
-    changes, steps = np.zeros((rows, columns // 64 + 1), np.uint64), np.zeros((rows, columns + 1), np.int16)
+    changes, differences = np.zeros((rows, columns // 64 + 1), np.uint64), np.zeros((rows, columns + 1), np.int16)
     counts, marked = np.zeros(rows, np.uint32), np.zeros(rows, np.uint32)
     runs, scratch = empty_runs(rows, columns), np.empty(rows * (columns + 2), np.uint32)
     level = float(values[rows // 4, 1 + columns // 10])
     slope, one, six = rows * columns / (4 * level + 1), np.uint64(1), np.uint64(6)
-    for mask in range(len(kept)):
-        level = max(0.0, level - (kept[mask] - kept[max(mask - 1, 0)] - _NEAR / 2) / slope)
-        level, slope = _keep_highest(kept[mask], level, slope, values, damping[mask], counts)
+    for mask in range(len(sizes)):
+        level = max(0.0, level - (sizes[mask] - sizes[max(mask - 1, 0)] - _NEAR / 2) / slope)
+        level, slope = _keep_highest(sizes[mask], level, slope, values, damping[mask], counts)
         for row in range(rows):
             for rank in range(min(counts[row], marked[row]), max(counts[row], marked[row])):
                 for column in (np.uint64(places[row, rank]), np.uint64(places[row, rank]) + one):
@@ -204,10 +204,10 @@ def _vote(
         for row in range(rows):
             for run in range(runs.first[row], runs.first[row + 1]):
                 vote = won[runs.owners[run]]
-                steps[row, runs.starts[run]] += vote
-                steps[row, runs.ends[run]] -= vote
+                differences[row, runs.starts[run]] += vote
+                differences[row, runs.ends[run]] -= vote
     for row in range(rows):
         so_far = np.int16(0)
         for place in range(columns):
-            so_far += steps[row, place]
+            so_far += differences[row, place]
             found[row, place] = so_far

@@ -17,7 +17,7 @@ _MASKED_ABOVE_GROUND = 6_000.0  # regridding spreads a mask over the slopes besi
 
 @compiled
 def magnitude(east: Maps, north: Maps) -> Maps:
-    """``numpy.hypot`` guards against overflow, at ten times the cost."""
+    """The length of each vector. ``numpy.hypot`` guards against overflow, at ten times the cost."""
     result = np.empty(east.shape, np.float32)
     for step, row in np.ndindex(east.shape[:2]):
         for column in range(east.shape[2]):
@@ -75,7 +75,7 @@ def integrate(values: Maps, pressures: NDArray[np.float64], surface: Maps, is_se
 
 @compiled
 def integrate_along_ground(values: Maps, pressures: Maps, surface: Maps) -> Maps:
-    """Likewise on levels that follow the ground, and so have ``pressures`` in each cell. Any gap makes a column NaN."""
+    """The integral over levels that follow the ground, with ``pressures`` in each cell. Any gap makes a column NaN."""
     steps, levels, rows, columns = values.shape
     result, sums = np.empty((steps, rows, columns), np.float32), np.empty(columns)
     for step, row in np.ndindex(steps, rows):
@@ -97,7 +97,7 @@ def integrate_along_ground(values: Maps, pressures: Maps, surface: Maps) -> Maps
 
 @compiled
 def _usable_levels(maps: Maps, pressures: NDArray[np.float64], has_surface: bool) -> NDArray[np.intp]:
-    """Without those above the lowest known one that are empty throughout; none, if that leaves too few."""
+    """The levels, less those above the lowest known one that are empty throughout; none, if that leaves too few."""
     known = np.array([level for level in range(len(maps)) if _has_a_value(maps[level])], np.intp)
     if not len(known) or pressures[known[-1]] > max(pressures[-1], _LOWEST_TOP):
         return known[:0]

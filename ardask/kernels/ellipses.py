@@ -12,7 +12,7 @@ from ardask.kernels.runs import Runs
 
 
 class Ellipses(NamedTuple):
-    """Fitted to each component's cells, unweighted, on a plane of degrees."""
+    """Ellipses fitted to each component's cells, unweighted, on a plane of degrees."""
 
     long: Floats  # the axes, in degrees
     short: Floats

@@ -54,7 +54,7 @@ def _flood(waiting: LevelNumbers, width: int, seeds: Positions, goals: Positions
     """The highest level at which each cell is reached from a seed, down to the first level that reaches a goal.
 
     ``waiting`` holds the levels, with a border of 0, and is used up: 0 means that a cell needs no visit.
-    The queue is one linked stack a level. ``heads`` comes and goes empty, so that a fine step costs no clearing.
+    The queue is one linked stack a level. ``heads`` comes and goes empty, so that a fine level step costs no clearing.
     """
     reached = np.zeros_like(waiting)
     below = np.empty(waiting.size, np.uint32)
@@ -62,13 +62,13 @@ def _flood(waiting: LevelNumbers, width: int, seeds: Positions, goals: Positions
     one, row = np.uint32(1), np.uint32(width)
     highest = 0
     for cell in seeds:
-        own = waiting[cell]
-        if own:
+        height = waiting[cell]
+        if height:
             waiting[cell] = 0
-            reached[cell] = own
-            below[cell] = heads[own]
-            heads[own] = cell
-            highest = max(highest, own)
+            reached[cell] = height
+            below[cell] = heads[height]
+            heads[height] = cell
+            highest = max(highest, height)
     for signed_level in range(highest, 0, -1):
         level = np.uint16(signed_level)
         cell = heads[level]
@@ -77,12 +77,12 @@ def _flood(waiting: LevelNumbers, width: int, seeds: Positions, goals: Positions
         while cell:
             heads[level] = below[cell]
             for neighbour in (cell - row, cell + row, cell - one, cell + one):
-                own = min(waiting[neighbour], level)
-                if own:
+                height = min(waiting[neighbour], level)
+                if height:
                     waiting[neighbour] = 0
-                    reached[neighbour] = own
-                    below[neighbour] = heads[own]
-                    heads[own] = neighbour
+                    reached[neighbour] = height
+                    below[neighbour] = heads[height]
+                    heads[height] = neighbour
             cell = heads[level]
         if goals.size and (reached[goals] == level).any():
             heads[:level] = 0

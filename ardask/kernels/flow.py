@@ -16,7 +16,7 @@ _LEAST_ACROSS = 0.5  # of the flux, across a ray
 
 
 class Spacing(NamedTuple):
-    """In km."""
+    """The distances between cells, in km."""
 
     north: float
     east: Floats  # for each row
@@ -28,7 +28,7 @@ def spacing_of(grid: Grid) -> Spacing:
 
 
 def headings(east: Floats, north: Floats) -> Floats:
-    """Clockwise from north, in degrees. NaN where nothing flows."""
+    """The flow's direction in degrees, clockwise from north. NaN where nothing flows."""
     return np.where((east != 0) | (north != 0), np.degrees(np.arctan2(east, north)) % 360, np.nan)
 
 
@@ -49,35 +49,36 @@ def flows(runs: Runs, count: int, geometry: Geometry, spacing: Spacing, ivt: Map
             sums[owner, 2] += height * size
             octants[owner] |= seen
     found, numbers = np.full((count, 3), np.nan), np.zeros((0, 0), np.int32)
-    for one in range(count):
-        length = np.hypot(sums[one, 0], sums[one, 1])
-        if np.isnan(length) or not sums[one, 2] > 0:
+    for number in range(count):
+        length = np.hypot(sums[number, 0], sums[number, 1])
+        if np.isnan(length) or not sums[number, 2] > 0:
             continue
         if length > 0:
-            found[one, 0] = np.degrees(np.arctan2(sums[one, 0], sums[one, 1])) % 360
-        found[one, 1], found[one, 2] = min(length / sums[one, 2], 1.0), 0
+            found[number, 0] = np.degrees(np.arctan2(sums[number, 0], sums[number, 1])) % 360
+        found[number, 1], found[number, 2] = min(length / sums[number, 2], 1.0), 0
         # Only what flows nearly every way is worth the search.
-        lacking = ~octants[one] & 255
+        lacking = ~octants[number] & 255
         if not lacking & (lacking - 1):
             if not numbers.size:
                 numbers = np.zeros(ivt.shape, np.int32)
                 paint(runs, np.arange(1, count + 1), numbers)
-            found[one, 2] = _circles_an_eye(runs, numbers, one, geometry.periodic, spacing, east, north)
+            found[number, 2] = _circles_an_eye(runs, numbers, number, geometry.periodic, spacing, east, north)
     return found
 
 
 @compiled
 def _circles_an_eye(
-    runs: Runs, numbers: Numbers, one: int, periodic: bool, spacing: Spacing, east: Maps, north: Maps
+    runs: Runs, numbers: Numbers, owner: int, periodic: bool, spacing: Spacing, east: Maps, north: Maps
 ) -> bool:
     """An eye is a corner of four cells round which the flux turns once. It may lie in a hole or a bay of the object."""
-    own = np.flatnonzero(runs.owners[: runs.first[-1]] == one)
-    south, end = np.searchsorted(runs.first, own[0], "right") - 1, np.searchsorted(runs.first, own[-1], "right")
+    its_runs = np.flatnonzero(runs.owners[: runs.first[-1]] == owner)
+    south = np.searchsorted(runs.first, its_runs[0], "right") - 1
+    end = np.searchsorted(runs.first, its_runs[-1], "right")
     columns = numbers.shape[1]
     for row in range(south, min(end, len(numbers) - 1)):
-        for column in range(runs.starts[own].min(), min(runs.ends[own].max(), columns - 1 + periodic)):
+        for column in range(runs.starts[its_runs].min(), min(runs.ends[its_runs].max(), columns - 1 + periodic)):
             is_eye = _turns(east, north, row, column, (column + 1) % columns) == 1
-            if is_eye and _is_circled(row, column, numbers, one + 1, periodic, spacing, east, north):
+            if is_eye and _is_circled(row, column, numbers, owner + 1, periodic, spacing, east, north):
                 return True
     return False
 

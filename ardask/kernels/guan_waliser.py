@@ -36,7 +36,7 @@ class Candidates(NamedTuple):
 def tags_of(
     ivt: Maps, east: Maps, north: Maps, limits: Maps, beyond: Bools, globe: Globe, rule: Rule
 ) -> NDArray[np.int8]:
-    """``limits`` has a map for each level, rising. The rest of a component beside a missing cell is missing."""
+    """One map's tags, from rising ``limits``. The rest of a component beside a missing cell is missing."""
     missing = np.isnan(ivt + east + north + limits[0])
     weather = Weather(ivt, east, north)
     if missing.any():
@@ -58,9 +58,9 @@ def tags_of(
         if level or is_taken.any():
             found = candidates_of((weather.ivt >= limits[level]) & ~is_taken, weather.ivt, globe)
         is_river = _are_coherent(found, headings, weather, globe)
-        for one in np.flatnonzero(is_river):
-            path = axis_of(_candidate(found, one), weather, globe, scratch)[0]
-            is_river[one] = _is_long(path, found.areas[one], unseen, weather, globe, rule)
+        for owner in np.flatnonzero(is_river):
+            path = axis_of(_candidate(found, owner), weather, globe, scratch)[0]
+            is_river[owner] = _is_long(path, found.areas[owner], unseen, weather, globe, rule)
         paint(found.runs, is_river, is_taken)
         paint(found.runs, is_river, tags)
     return np.where(missing, np.int8(MISSING), tags)
@@ -95,7 +95,7 @@ def _folded(angle: float) -> float:
 
 @compiled
 def headings_in(found: Candidates, weather: Weather) -> Maps:
-    """In radians, clockwise from north. They are NaN outside the candidates, and where nothing flows."""
+    """The flow's direction in radians, clockwise from north. NaN outside the candidates, and where nothing flows."""
     headings = np.full(weather.ivt.shape, np.nan, np.float32)
     for row, column in np.ndindex(headings.shape):
         if found.numbers[row, column] and (weather.east[row, column] or weather.north[row, column]):
@@ -119,8 +119,8 @@ def whirls(found: Candidates, headings: Maps, weather: Weather, globe: Globe, sc
                     | (east <= north < -east) << 3
                 )
     cells, columns = np.zeros(headings.shape, np.bool_), headings.shape[1]
-    for one in np.flatnonzero((quarters == 15) & (found.areas >= _LEAST_AREA)):
-        path, is_ring = axis_of(_candidate(found, one), weather, globe, scratch)
+    for owner in np.flatnonzero((quarters == 15) & (found.areas >= _LEAST_AREA)):
+        path, is_ring = axis_of(_candidate(found, owner), weather, globe, scratch)
         if not is_ring:
             continue
         y, x = np.array(path) // columns, np.array(path) % columns
@@ -131,7 +131,7 @@ def whirls(found: Candidates, headings: Maps, weather: Weather, globe: Globe, sc
         sense = np.sign(_folded(_bearing(lat, lon, y[later], x[later], globe) - _bearing(lat, lon, y[0], x[0], globe)))
         for row in range(len(headings)):
             for run in range(runs.first[row], runs.first[row + 1]):
-                for column in range(runs.starts[run], runs.ends[run] if runs.owners[run] == one else 0):
+                for column in range(runs.starts[run], runs.ends[run] if runs.owners[run] == owner else 0):
                     across = headings[row, column] - _bearing(lat, lon, row, column, globe)
                     cells[row, column] = abs(_folded(across - sense * np.pi / 2)) < np.pi / 4
     return filled(cells, False, globe.periodic) if cells.any() else cells
@@ -192,7 +192,7 @@ def _is_long(path: list[int], area: float, missing: Bools, weather: Weather, glo
 
 @inlined
 def _is_at_rim(cell: int, missing: Bools, globe: Globe) -> bool:
-    """Of the map, even just short of a pole, or of missing cells. A walk may run along it where no flow does."""
+    """Whether a cell is by missing ones or the map's edge, even just short of a pole. A walk may run along that rim."""
     rows, columns = missing.shape
     row, column = divmod(cell, columns)
     if (row == 0 or row == rows - 1) and globe.cos_lat[row] > _AT_POLE:

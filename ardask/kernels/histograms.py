@@ -38,14 +38,14 @@ def no_tails(cells: int) -> Tails:
 
 @cache
 def bin_bounds(bits: int = BITS) -> Floats:
-    """(bin, 2)."""
+    """The lower and upper bound of each bin."""
     edges = (np.arange((_OCTAVES << bits) + 1, dtype=np.int32) + (_FIRST_EXPONENT << bits)) << (23 - bits)
     return np.vstack([np.zeros((2, 2)), np.column_stack([edges[:-1], edges[1:]]).view(np.float32)])
 
 
 @compiled
 def find_bins(values: Maps, signs: Floats, bits: int, bins: NDArray[Any]) -> None:
-    """Of each row of values times its sign, into a flat array."""
+    """Put into a flat array the bin of each value, times its row's sign."""
     columns, highest = values.shape[1], np.int32((_OCTAVES << bits) + 1)
     shift, before = np.int32(23 - bits), np.int32((_FIRST_EXPONENT << bits) - 2)
     for row in range(len(values)):
@@ -58,7 +58,7 @@ def find_bins(values: Maps, signs: Floats, bits: int, bins: NDArray[Any]) -> Non
 
 @compiled
 def with_steps(old: Tails, bins: NDArray[np.uint16], months: Rows, needed: Rows) -> Tails:
-    """``bins`` is (step, cell). Of each month only the ``needed`` number of highest values are kept."""
+    """The tails with these (step, cell) ``bins`` added. Of each month only the ``needed`` highest values stay."""
     cells = bins.shape[1]
     new = Tails(old.totals.copy(), old.lows.copy(), old.sizes.copy(), np.empty(MONTHS * cells * _BINS, np.uint32))
     histogram, read, written = np.zeros(_BINS, np.uint32), 0, 0
@@ -89,7 +89,7 @@ def with_steps(old: Tails, bins: NDArray[np.uint16], months: Rows, needed: Rows)
 
 @compiled
 def _by_cell(bins: NDArray[np.uint16], steps: Rows) -> NDArray[np.uint16]:
-    """(cell, step), turned a few steps at a time, which stay in the processor's cache."""
+    """The bins as (cell, step), turned a few steps at a time, which stay in the processor's cache."""
     series = np.empty((bins.shape[1], len(steps)), np.uint16)
     for first in range(0, len(steps), _TOGETHER):
         few = steps[first : first + _TOGETHER].astype(np.uint64)
@@ -114,7 +114,7 @@ def _clear(counts: Counts) -> None:
 
 @compiled
 def monthly_percentiles(tails: Tails, reach: int, shares: Floats, is_hazen: bool, least: Rows, bounds: Floats) -> Maps:
-    """(month, share, cell), pooled with ``reach`` months on each side. NaN with under the ``least`` values."""
+    """Percentiles as (month, share, cell), pooled with ``reach`` months each side. NaN with under ``least`` values."""
     cells = tails.totals.shape[1]
     found = np.full((MONTHS, len(shares), cells), np.nan, np.float32)
     ends, pooled = tails.sizes.ravel().cumsum().reshape(MONTHS, cells), np.zeros(_BINS, np.uint32)
@@ -135,7 +135,7 @@ def monthly_percentiles(tails: Tails, reach: int, shares: Floats, is_hazen: bool
 def percentiles(
     counts: NDArray[Any], total: int, shares: Floats, is_hazen: bool, bounds: Floats, into: NDArray[Any]
 ) -> None:
-    """The ``shares`` rise. Bins below the lowest of them may be left empty."""
+    """Put a histogram's percentiles ``into`` an array. The ``shares`` rise; bins below the lowest may be empty."""
     place, passed = len(counts), 0
     for number in range(len(shares) - 1, -1, -1):
         position = total * shares[number] - 0.5 if is_hazen else (total - 1) * shares[number]

@@ -17,17 +17,17 @@ def strongest_places(
     The score is IVT; or where none of its places has any, the excess of IWV. With neither, the middle place is best.
     """
     has_ivt, sizes = np.zeros(count, np.bool_), np.zeros(count, np.int64)
-    for place, own in enumerate(owners):
-        has_ivt[own] |= not np.isnan(ivt[place])
-        sizes[own] += 1
+    for place, owner in enumerate(owners):
+        has_ivt[owner] |= not np.isnan(ivt[place])
+        sizes[owner] += 1
     best, scores, passed = np.zeros(count, np.int64), np.full(count, -np.inf, np.float32), np.zeros(count, np.int64)
-    for place, own in enumerate(owners):
-        score = ivt[place] if has_ivt[own] else excess[place]
-        if score >= scores[own]:
-            best[own], scores[own] = place, score
-        elif scores[own] == -np.inf and passed[own] == sizes[own] // 2:
-            best[own] = place
-        passed[own] += 1
+    for place, owner in enumerate(owners):
+        score = ivt[place] if has_ivt[owner] else excess[place]
+        if score >= scores[owner]:
+            best[owner], scores[owner] = place, score
+        elif scores[owner] == -np.inf and passed[owner] == sizes[owner] // 2:
+            best[owner] = place
+        passed[owner] += 1
     return best, scores
 
 

@@ -11,7 +11,7 @@ from ardask.kernels.compiled import compiled, inlined
 
 
 class Bounds(NamedTuple):
-    """In a quantity's own units."""
+    """The limits by which a value is suspect, in its quantity's own units."""
 
     low: np.float32  # of what is usual
     high: np.float32
@@ -26,7 +26,7 @@ _F32 = np.float32  # Constants of another type would widen every value, and halv
 
 @inlined
 def _is_suspect(value: Any, right: Any, further: Any, above: Any, bounds: Bounds) -> Any:
-    """With no branch, so that a loop over it is vectorised."""
+    """It has no branch, so that a loop over it is vectorised."""
     size = abs(value)
     is_flat = ((value == right) & (value == further)) | (value == above)
     is_99 = (size == _F32(99)) | (size == _F32(99.9)) | (size == _F32(99.99))
@@ -80,7 +80,7 @@ def _has(values: Maps, value: np.float32) -> bool:
 def surroundings(field: Maps, value: np.float32) -> tuple[int, int, Floats, Floats]:
     """How many cells have this value, and how many of those lie between two more.
 
-    Then the steps to other known values: from all those cells, and from those that have another beside them.
+    Then the jumps to other known values: from all those cells, and from those that have another beside them.
     """
     (rows, columns), cells, flat, jumps, rims = field.shape, 0, 0, [0.0][:0], [0.0][:0]
     for row in range(rows):
@@ -101,7 +101,7 @@ def surroundings(field: Maps, value: np.float32) -> tuple[int, int, Floats, Floa
 
 
 def distinct(values: NDArray[np.float32], most: int) -> Iterator[tuple[np.float32, int]]:
-    """The commonest with their counts, and among equals the largest in size."""
+    """The commonest values with their counts, and among equals the largest in size."""
     found, counts = np.unique(values, return_counts=True)
     order = np.lexsort((-np.abs(found), -counts))[:most]
     return zip(found[order], counts[order].tolist(), strict=True)
@@ -118,7 +118,7 @@ def _may_be_mark(value: np.float32, low: np.float32, high: np.float32, blank: np
 
 @compiled
 def possible_marks(values: Maps, low: np.float32, high: np.float32, blank: np.float32) -> Maps:
-    """Those that are out of these limits, or are zero, blank or nines."""
+    """The values that are out of these limits, or are zero, blank or nines."""
     found, count = np.empty(len(values), np.float32), 0
     for start in range(0, len(values), 1024):
         # A stretch is first only counted, which the compiler can vectorise.

@@ -98,7 +98,7 @@ def _sorted_by_level(field: Maps) -> tuple[NDArray[np.uint32], NDArray[np.uint32
 
 @compiled
 def merge_tree(field: Maps, sphere: Sphere) -> Tree:
-    """Of the 8-connected components of one map at all the levels, by one sweep from its highest cells down."""
+    """The tree of the 8-connected components of one map at all the levels, by one sweep from its highest cells down."""
     order, starts = _sorted_by_level(field)
     # Unsigned indices spare numba's check for negative ones.
     columns, width, most = np.uint32(field.shape[1]), np.uint32(field.shape[1] + 2), field.size + 1
@@ -186,7 +186,7 @@ def _beside_missing(tree: Tree, missing: Bools) -> Bools:
 
 @compiled
 def persistence(field: Maps, sphere: Sphere, ramps: Ramps, least: int) -> NDArray[np.uint16]:
-    """Each cell's, packed and rounded down.
+    """Each cell's persistence, packed and rounded down.
 
     A component that touches missing cells adds nothing. Where it might have, a cell under ``least`` is unknown.
     """
@@ -204,8 +204,8 @@ def persistence(field: Maps, sphere: Sphere, ramps: Ramps, least: int) -> NDArra
                     is_doubtful[node] |= strong > 0
                 else:
                     totals[node] += weights[node] * strong
-        own = min(int(totals[node] * LEVEL_STEP * UNIT + 1e-6), UNKNOWN - 1)
-        packed[node] = UNKNOWN if is_doubtful[node] and own < least else own
+        value = min(int(totals[node] * LEVEL_STEP * UNIT + 1e-6), UNKNOWN - 1)
+        packed[node] = UNKNOWN if is_doubtful[node] and value < least else value
     found = np.empty(field.shape, np.uint16)
     for row in range(len(field)):
         for column in range(field.shape[1]):
@@ -222,7 +222,7 @@ class Bar(NamedTuple):
 
 
 def bars(field: Maps, sphere: Sphere, ramps: Ramps) -> list[Bar]:
-    """Those of one map. As in ``persistence``, a component that touches missing cells has no weight."""
+    """The bars of one map. As in ``persistence``, a component that touches missing cells has no weight."""
     tree = merge_tree(field, sphere)
     (weights, cosines), nodes = shapes(tree, ramps), tree.cells[1:-1, 1:-1].ravel()
     weights[_beside_missing(tree, np.isnan(field))] = 0

@@ -42,9 +42,9 @@ def tags_of(ivt: Maps, east: Maps, north: Maps, cycle: Maps, rule: Rule) -> NDAr
     runs, count = components(is_high, False, rule.periodic)
     verdicts = MISSING * beside(runs, count, missing, rule.periodic, np.zeros(4, np.bool_))
     bounds, cell_rows, cell_columns = _cells_by_component(runs, count)
-    for one in np.flatnonzero(verdicts == 0):
-        own = slice(bounds[one], bounds[one + 1])
-        verdicts[one] = _is_river(cell_rows[own], cell_columns[own], ivt, east, north, cycle, rule)
+    for owner in np.flatnonzero(verdicts == 0):
+        cells = slice(bounds[owner], bounds[owner + 1])
+        verdicts[owner] = _is_river(cell_rows[cells], cell_columns[cells], ivt, east, north, cycle, rule)
     tags = (MISSING * missing).astype(np.int8)
     paint(runs, verdicts, tags)
     return tags
@@ -94,7 +94,7 @@ def _is_river(rows: Rows, columns: Rows, ivt: Maps, east: Maps, north: Maps, cyc
 
 @compiled
 def _from_the_west(columns: Rows, around: int) -> Rows:
-    """Counted from the component's western end, which may lie across the seam."""
+    """The columns counted from the component's western end, which may lie across the seam."""
     is_held = np.zeros(around, np.bool_)
     is_held[columns] = True
     for start in range(around):
@@ -105,7 +105,7 @@ def _from_the_west(columns: Rows, around: int) -> Rows:
 
 @compiled
 def _axes(y: Rows, x: Rows) -> tuple[float, float]:
-    """Of the ellipse with these cells' second moments."""
+    """The long and short axes of the ellipse with these cells' second moments."""
     yy, xx, xy = y.var(), x.var(), ((y - y.mean()) * (x - x.mean())).mean()
     mean, apart = (yy + xx) / 2, np.hypot((yy - xx) / 2, xy)
     return 4 * np.sqrt(mean + apart), 4 * np.sqrt(max(mean - apart, 0.0))

@@ -15,7 +15,7 @@ POINTS = 8
 
 
 class Ring(NamedTuple):
-    """For each row and point. On a grid with even longitudes it is the same all along a row."""
+    """The ring's points around a cell, as (row, point). With even longitudes they are the same all along a row."""
 
     rows: NDArray[np.int64]
     shifts: NDArray[np.int64]  # in columns

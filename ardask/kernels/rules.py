@@ -11,7 +11,7 @@ from ardask.kernels.runs import number_objects
 
 
 def apply_rule(tagged: Bools, source: Bools, coast: Bools, rule: str, *, periodic: bool = False) -> Bools:
-    """For each step of (time, lat, lon)."""
+    """Whether each step of (time, lat, lon) is an AR by the rule."""
     result = np.any(tagged & coast, axis=(1, 2))
     if rule != "landfall":
         result &= np.any(tagged & source, axis=(1, 2))

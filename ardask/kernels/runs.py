@@ -26,7 +26,7 @@ def geometry_of(grid: Grid, radius: float = EARTH_RADIUS) -> Geometry:
 
 
 class Runs(NamedTuple):
-    """In reading order. Row r has the runs from ``first[r]`` up to ``first[r + 1]``."""
+    """A map's runs, in reading order. Row r has the runs from ``first[r]`` up to ``first[r + 1]``."""
 
     first: Indices
     starts: Indices
@@ -36,7 +36,7 @@ class Runs(NamedTuple):
 
 @compiled
 def empty_runs(rows: int, columns: int) -> Runs:
-    """With room for those of any map."""
+    """Runs with room for those of any map of this size."""
     most = rows * (columns // 2 + 1) + 1
     return Runs(
         np.zeros(rows + 1, np.uint32), np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most, np.uint32)
@@ -199,7 +199,7 @@ def _shared_pieces(earlier: Runs, later: Runs, geometry: Geometry) -> tuple[NDAr
 
 @compiled
 def filled(mask: Bools, diagonal: bool, periodic: bool) -> Bools:
-    """With each component of its background that reaches no edge. ``diagonal`` is for the background."""
+    """The mask with each part of its background that reaches no edge. ``diagonal`` is for the background."""
     (rows, columns), (runs, count) = mask.shape, components(~mask, diagonal, periodic)
     is_enclosed = np.ones(count, np.bool_)
     for row in range(rows):

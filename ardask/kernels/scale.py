@@ -17,7 +17,7 @@ Seconds = NDArray[np.int64]
 
 @register_jitable
 def rank_of(peak: float, seconds: float) -> int:
-    """Of a spell that lasts so long."""
+    """The rank of a spell with this peak that lasts so long."""
     return min(min(int(peak // IVT_A_RANK), _HIGHEST) - (seconds < 24 * _HOUR) + (seconds >= 48 * _HOUR), _HIGHEST)
 
 

@@ -59,7 +59,7 @@ def object_totals(numbers: Numbers, count: int, values: Maps, shares: Maps, tagg
 
 @compiled
 def add_candidates(values: Maps, shares: Maps, least: Maps, into: Candidates) -> int:
-    """Those that may be among their cell's highest. Returns how many there are."""
+    """Put ``into`` an array the values that may be among their cell's highest. Returns how many there are."""
     count = 0
     for cell in range(len(values)):
         if values[cell] >= least[cell] and shares[cell] == shares[cell]:
@@ -70,16 +70,16 @@ def add_candidates(values: Maps, shares: Maps, least: Maps, into: Candidates) ->
 
 @compiled
 def still_high(candidates: Candidates, least: Maps) -> Candidates:
-    kept, count = np.empty_like(candidates), 0
+    high, count = np.empty_like(candidates), 0
     for one in range(len(candidates)):
-        kept[count] = candidates[one]
+        high[count] = candidates[one]
         count += candidates[one]["value"] >= least[candidates[one]["cell"]]
-    return kept[:count].copy()
+    return high[:count].copy()
 
 
 @compiled
 def by_cell(candidates: Candidates, first: int, cells: int) -> tuple[Candidates, Rows]:
-    """Sorted by counting, with where each of so many cells from the ``first`` begins."""
+    """The candidates sorted by cell, and where each of so many cells from the ``first`` begins."""
     starts = np.zeros(cells + 2, np.intp)
     for one in range(len(candidates)):
         starts[candidates[one]["cell"] - first + 2] += 1

@@ -17,7 +17,7 @@ _STRIDE = 16
 
 @inlined
 def _are_all(values: NDArray[Any], start: int, value: Any) -> bool:
-    """With no branch, so that they are compared at once."""
+    """Whether a stride of values all equal this one. With no branch, they are compared at once."""
     differs = False
     for place in range(_STRIDE):
         differs |= values[np.uint32(start + place)] != value
@@ -29,14 +29,14 @@ def spans_of(values: NDArray[Any]) -> Spans:
     rows, columns = values.shape
     spans, count = np.empty((1024, 3), np.int32), 0
     for row in range(rows):
-        own, column = values[row], 0
+        cells, column = values[row], 0
         if len(spans) - count < columns:
             spans = np.concatenate((spans, np.empty((len(spans) + columns, 3), np.int32)))
         while column < columns:
-            value, start = own[column], column
-            while column + _STRIDE <= columns and _are_all(own, column, value):
+            value, start = cells[column], column
+            while column + _STRIDE <= columns and _are_all(cells, column, value):
                 column += _STRIDE
-            while column < columns and own[column] == value:
+            while column < columns and cells[column] == value:
                 column += 1
             if value:
                 spans[count, 0], spans[count, 1], spans[count, 2] = row * columns + start, row * columns + column, value
@@ -46,20 +46,22 @@ def spans_of(values: NDArray[Any]) -> Spans:
 
 @compiled
 def tagged_runs(spans: Spans, rows: int, columns: int) -> Runs:
-    """Those with a positive value, which is one more than their owner."""
-    own, first = spans[spans[:, 2] > 0], np.zeros(rows + 1, np.uint32)
-    runs = Runs(first, np.empty(len(own), np.uint32), np.empty(len(own), np.uint32), np.empty(len(own), np.uint32))
-    for run in range(len(own)):
-        row = own[run, 0] // columns
+    """As runs, the spans with a positive value, which is one more than their owner."""
+    tagged, first = spans[spans[:, 2] > 0], np.zeros(rows + 1, np.uint32)
+    runs = Runs(
+        first, np.empty(len(tagged), np.uint32), np.empty(len(tagged), np.uint32), np.empty(len(tagged), np.uint32)
+    )
+    for run in range(len(tagged)):
+        row = tagged[run, 0] // columns
         first[row + 1] += 1
-        runs.starts[run], runs.ends[run] = own[run, 0] - row * columns, own[run, 1] - row * columns
-        runs.owners[run] = own[run, 2] - 1
+        runs.starts[run], runs.ends[run] = tagged[run, 0] - row * columns, tagged[run, 1] - row * columns
+        runs.owners[run] = tagged[run, 2] - 1
     first[:] = first.cumsum()
     return runs
 
 
 def numbered_spans(tags: NDArray[np.int8], periodic: bool) -> tuple[Spans, Runs, int]:
-    """Of a map, with each tagged one's 8-connected object from 1; those as runs; and how many objects there are."""
+    """A map's spans, the tagged ones numbered by 8-connected object from 1; those as runs; and the objects' count."""
     runs = tagged_runs(spans := spans_of(tags), *tags.shape)
     count = number_components(runs, tags.shape[1], True, periodic)
     spans[spans[:, 2] > 0, 2] = runs.owners + 1
@@ -89,9 +91,9 @@ def count_spans(spans: Spans, positive: NDArray[np.uint32], negative: NDArray[np
 @compiled
 def tagged_values(spans: Spans, field: NDArray[np.float32]) -> NDArray[np.uint16]:
     """The field in each tagged cell, as one more than its nearest whole number, or 0 where it is missing."""
-    own, flat, done = spans[spans[:, 2] > 0], field.reshape(-1), 0
-    values = np.empty((own[:, 1] - own[:, 0]).sum(), np.uint16)
-    for start, end, _ in own:
+    tagged, flat, done = spans[spans[:, 2] > 0], field.reshape(-1), 0
+    values = np.empty((tagged[:, 1] - tagged[:, 0]).sum(), np.uint16)
+    for start, end, _ in tagged:
         for cell in range(np.uint32(start), np.uint32(end)):
             values[done], done = flat[cell] + np.float32(1.5) if flat[cell] >= 0 else 0, done + 1
     return values
@@ -110,7 +112,7 @@ def add_values(spans: Spans, values: NDArray[np.uint16], sums: NDArray[np.uint32
 
 @compiled
 def values_at(spans: Spans, cells: NDArray[np.intp]) -> Numbers:
-    """It is quickest if the cells mostly ascend."""
+    """The map's value at each flat position. It is quickest if the cells mostly ascend."""
     found, span = np.zeros(len(cells), np.int32), 0
     for place in range(len(cells) if len(spans) else 0):
         while span > 0 and spans[span, 0] > cells[place]:
@@ -128,5 +130,5 @@ def running_count(cells: Bools) -> NDArray[np.int32]:
 
 
 def values_on(spans: Spans, running: NDArray[np.int32]) -> Numbers:
-    """Of the spans that have any of those cells."""
+    """The values of the spans that have any of the cells in a ``running_count``."""
     return spans[running[spans[:, 1]] > running[spans[:, 0]], 2]

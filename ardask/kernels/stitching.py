@@ -19,8 +19,8 @@ def stitch(
     start = first_link = count = 0
     for step in range(len(counts)):
         now, goes_on = tracks[start : start + counts[step]], np.zeros(len(before), np.bool_)
-        own = links[first_link : first_link + link_counts[step]]
-        for earlier, later in own:
+        its_links = links[first_link : first_link + link_counts[step]]
+        for earlier, later in its_links:
             if not (goes_on[earlier] or now[later]):
                 goes_on[earlier], now[later] = True, before[earlier]
         newest = taken
@@ -28,7 +28,7 @@ def stitch(
             if not now[place]:
                 taken += 1
                 now[place] = taken
-        for earlier, later in own:
+        for earlier, later in its_links:
             if before[earlier] != now[later]:
                 unused[count, 0], unused[count, 1] = before[earlier], now[later]
                 unused[count, 2], unused[count, 3] = not goes_on[earlier], now[later] > newest

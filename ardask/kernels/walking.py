@@ -58,7 +58,7 @@ class Candidate(NamedTuple):
 def axis_of(
     candidate: Candidate, weather: Weather, globe: Globe, scratch: NDArray[np.float64]
 ) -> tuple[list[int], bool]:
-    """Its flat positions, running downstream, and whether they are a ring. ``scratch`` is (4, cells)."""
+    """The axis's flat positions, running downstream, and whether they are a ring. ``scratch`` is (4, cells)."""
     path = [candidate.strongest]
     for sense in (1.0, -1.0):
         detours, ring = 0, _NOWHERE
@@ -93,7 +93,7 @@ def towards(globe: Globe, row: int, column: int, to_row: int, to_column: int) ->
 def _next_cell(
     path: list[int], flow_east: float, flow_north: float, candidate: Candidate, ivt: Maps, globe: Globe
 ) -> tuple[int, bool]:
-    """And whether it is a detour."""
+    """The walk's next cell, and whether that is a detour."""
     rows, columns = ivt.shape
     row, column = divmod(path[-1], columns)
     if flow_east == 0 and flow_north == 0:
@@ -125,7 +125,7 @@ def _next_cell(
 def _local_flow(
     cell: int, candidate: Candidate, weather: Weather, globe: Globe, scratch: NDArray[np.float64]
 ) -> tuple[float, float]:
-    """As a unit vector, or zeros if there is none."""
+    """The flow around a cell as a unit vector, or zeros if there is none."""
     row, column = divmod(cell, len(globe.lon))
     chords, areas, easts, norths = scratch[0], scratch[1], scratch[2], scratch[3]
     east, north, quarter = 0.0, 0.0, candidate.area / 4
@@ -150,7 +150,7 @@ def _arc(chord: float) -> float:
 
 @inlined
 def _chord(globe: Globe, row: int, column: int, y: int, x: int) -> float:
-    """Its square, by differences, which stay exact where two cells are close."""
+    """The square of the chord between two cells, by differences, which stay exact where they are close."""
     up = (globe.sin_lat[y] - globe.sin_lat[row]) ** 2 + (globe.cos_lat[y] - globe.cos_lat[row]) ** 2
     round_ = (globe.sin_lon[x] - globe.sin_lon[column]) ** 2 + (globe.cos_lon[x] - globe.cos_lon[column]) ** 2
     return up + globe.cos_lat[y] * globe.cos_lat[row] * round_
@@ -190,12 +190,12 @@ def _rim(chords: Floats, areas: Floats, quarter: float, cell: int, candidate: Ca
     if shell > _SHELLS:
         is_room = left > globe.heights.max() * globe.widths.max() or _next_area(cell, candidate, globe) <= left
         return _CHORD if is_room else float(chords.max())
-    rim, count, own = 0.0, 0, np.empty(len(chords), np.intp)
+    rim, count, in_shell = 0.0, 0, np.empty(len(chords), np.intp)
     for near in range(len(chords)):
         its = int(chords[near] * (_SHELLS / _CHORD))
-        rim, own[count] = max(rim, chords[near] if its < shell else 0.0), near
+        rim, in_shell[count] = max(rim, chords[near] if its < shell else 0.0), near
         count += its == shell
-    for near in own[np.argsort(chords[own[:count]])]:
+    for near in in_shell[np.argsort(chords[in_shell[:count]])]:
         left -= areas[near]
         if left < 0:
             break
@@ -205,7 +205,7 @@ def _rim(chords: Floats, areas: Floats, quarter: float, cell: int, candidate: Ca
 
 @compiled
 def _next_area(cell: int, candidate: Candidate, globe: Globe) -> float:
-    """Of the candidate's nearest cell out of reach."""
+    """The area of the candidate's nearest cell out of reach."""
     (rows, columns), nearest, area = candidate.numbers.shape, np.inf, 0.0
     row, column = divmod(cell, columns)
     # A candidate is connected, so that cell lies next to one within reach.
@@ -218,7 +218,7 @@ def _next_area(cell: int, candidate: Candidate, globe: Globe) -> float:
 
 @compiled
 def smoothed(values: Floats) -> Floats:
-    """By parabolas, in a window that suits the series' spectrum, as MATLAB's ``smoothdata(x, 'sgolay')`` has it."""
+    """Smooth by parabolas, in a window that suits the spectrum, as MATLAB's ``smoothdata(x, 'sgolay')`` does."""
     count = len(values)
     if values.min() == values.max():
         return values

@@ -13,7 +13,7 @@ _ROUNDING = 1e-3  # degrees
 
 
 class Band(NamedTuple):
-    """One hemisphere's."""
+    """The rows of one hemisphere in which the rule looks, and its settings."""
 
     rows: Rows  # from the equator to the pole
     lat: Floats  # of those, without their sign
@@ -34,17 +34,17 @@ def tag_band(field: Maps, limits: Maps, band: Band, tags: NDArray[np.int8]) -> N
             is_missing = np.isnan(value + limit)
             over[place, column], tags[row, column] = value > limit, MISSING * is_missing
             has_missing |= is_missing
-    kept = spanning(over, band)
+    tagged = spanning(over, band)
     for place, row in enumerate(band.rows):
         for column in range(len(band.lon)):
             if over[place, column]:
-                tags[row, column] = 1 if kept[place, column] else MISSING * has_missing
+                tags[row, column] = 1 if tagged[place, column] else MISSING * has_missing
 
 
 @compiled
 def spanning(over: Bools, band: Band) -> Bools:
     """Those of the cells that the rule tags."""
-    kept, counts = np.zeros_like(over), np.array([np.count_nonzero(cells) for cells in over])
+    tagged, counts = np.zeros_like(over), np.array([np.count_nonzero(cells) for cells in over])
     first, end = 0, 0
     for start, stop in _stretches(counts > 0):
         if counts[start:stop].sum() > counts[first:end].sum():
@@ -53,12 +53,12 @@ def spanning(over: Bools, band: Band) -> Bools:
     for cells in over[first:end]:
         is_held |= cells
     for columns in _groups(np.flatnonzero(is_held), band):
-        own = over[first:end][:, columns]
-        for start, stop in _stretches(np.array([cells.any() for cells in own])):
+        group = over[first:end][:, columns]
+        for start, stop in _stretches(np.array([cells.any() for cells in group])):
             if band.lat[first + stop - 1] - band.lat[first + start] > band.least_span + _ROUNDING:
                 for row in range(start, stop):
-                    kept[first + row][columns] = own[row]
-    return kept
+                    tagged[first + row][columns] = group[row]
+    return tagged
 
 
 @compiled
