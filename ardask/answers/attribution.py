@@ -44,7 +44,7 @@ _LEAST = "least.npy"
 
 
 class Steps(NamedTuple):
-    """For each value: its rows of the masks, whether those are all that it should have, its weight and its season."""
+    """Each value's rows of the masks, whether those are all that it should have, its weight and its season."""
 
     first: Rows
     end: Rows
@@ -69,7 +69,7 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    """The work on one."""
+    """The work on one block."""
 
     window: Window
     mask_grid: Grid
@@ -83,8 +83,11 @@ class _Block:
         areas = self.window.areas().ravel()
         size = len(areas)
         sums: dict[int, Maps] = {}
-        least, candidates, held = np.load(self.folder / _LEAST), np.empty(_MOST_HELD + size, sharing.CANDIDATE), 0
-        objects, lowest, changes, before = [np.zeros((5, 0))], np.inf, Counter[int](), None
+        least = np.load(self.folder / _LEAST)
+        candidates, held = np.empty(_MOST_HELD + size, sharing.CANDIDATE), 0
+        objects = [np.zeros((5, 0))]
+        lowest = np.inf
+        changes, before = Counter[int](), None
         maps = (one.reshape(-1) for fields in data for one in fields[ANY_FIELD.key])
         for step, (values, painted) in enumerate(zip(maps, self._masks_of_each(masks, steps), strict=True)):
             weight, tagged = steps.weights[step], np.zeros(size, np.float32)
@@ -95,7 +98,8 @@ class _Block:
             for _, numbers, _ in painted:
                 sharing.count_tags(numbers, tagged)
             shares = tagged / np.float32(len(painted)) if self.is_partial else np.minimum(tagged, 1)
-            if (season := int(steps.seasons[step])) not in sums:
+            season = int(steps.seasons[step])
+            if season not in sums:
                 sums[season] = np.zeros((len(sharing.SUMS), size), np.float32)
             sharing.add_step(values, shares, np.float32(weight), np.float32(self.wet), sums[season])
             for row, numbers, count in painted:
@@ -109,7 +113,7 @@ class _Block:
         return _Found(sums, np.hstack(objects), lowest, changes)
 
     def _masks_of_each(self, masks: Stream, steps: Steps) -> Iterator[list[tuple[int, Numbers, int]]]:
-        """For each value and each of its masks: its row, its objects' numbers on the field's grid, and their count."""
+        """Yield each value's masks, each as its row, its objects' numbers on the field's grid, and their count."""
         nearest = None
         if not self.window.matches(Cutout.of(self.mask_grid)):
             nearest = self.mask_grid.cells_at(*self.window.centres())
@@ -133,13 +137,14 @@ class _Block:
 
 
 def _highest(folder: Path, task: tuple[int, Rows]) -> Floats:
-    """For some cells from a first, among all the candidates so far."""
-    (first, counts), parts = task, [np.zeros(0, sharing.CANDIDATE)]
+    """The extremes of a run of cells, among all the candidates so far."""
+    first, counts = task
+    parts = [np.zeros(0, sharing.CANDIDATE)]
     least = np.load(folder / _LEAST)
     for path in (one for one in sorted(folder.glob("*.candidates")) if one.stat().st_size):
-        own = np.memmap(path, sharing.CANDIDATE, "r")
-        start, end = (bisect_left(own["cell"], cell) for cell in (first, first + len(counts)))
-        parts.append(sharing.still_high(np.asarray(own[start:end]), least))
+        candidates = np.memmap(path, sharing.CANDIDATE, "r")
+        start, end = (bisect_left(candidates["cell"], cell) for cell in (first, first + len(counts)))
+        parts.append(sharing.still_high(np.asarray(candidates[start:end]), least))
     ordered, starts = sharing.by_cell(np.concatenate(parts), first, len(counts))
     return sharing.highest(ordered["value"].copy(), ordered["share"].copy(), starts, counts)
 
@@ -152,10 +157,12 @@ class Attribution(NamedTuple):
     by_member: Maps  # (member, the total or the AR's, lat, lon)
 
 
-def steps_of(placing: Placing, own: Timeline, masks: Masks, hold: bool) -> Steps:
+def steps_of(placing: Placing, timeline: Timeline, masks: Masks, hold: bool) -> Steps:
     middles = Timeline((placing.starts + placing.ends) // 2, masks.timeline.calendar)
     return Steps(
-        *placing.steps_in(own, masks.timeline, masks.cadence, hold), placing.weights, season_of(middles.field("month"))
+        *placing.steps_in(timeline, masks.timeline, masks.cadence, hold),
+        placing.weights,
+        season_of(middles.field("month")),
     )
 
 
@@ -170,18 +177,24 @@ def attribute(
     cluster: Cluster,
 ) -> Attribution:
     """Each of the data's steps has a mask. ``folder`` is for the work, and the workers share it."""
-    shape = (window := data.reference.window).map_shape
-    size, uncovered = shape[0] * shape[1], None if masks.coverage.all() else ~masks.coverage.ravel()
+    window = data.reference.window
+    shape = window.map_shape
+    size = shape[0] * shape[1]
+    uncovered = None if masks.coverage.all() else ~masks.coverage.ravel()
     work = _Block(window, masks.grid, uncovered, is_total, is_partial, wet, folder.absolute())
-    sums, lowest, tracks = np.zeros((len(SEASONS), len(sharing.SUMS), size)), np.inf, list[pd.DataFrame]()
-    changes, members = Counter[int](), Dimensions.of(data.timeline, data.timeline).places.get(MEMBER)
+    sums = np.zeros((len(SEASONS), len(sharing.SUMS), size))
+    lowest = np.inf
+    tracks: list[pd.DataFrame] = []
+    changes = Counter[int]()
+    members = Dimensions.of(data.timeline, data.timeline).places.get(MEMBER)
     by_member = np.zeros((0 if members is None else members.max() + 1, 2, size), np.float32)
-    most, just_wet = int(np.ceil(EXTREME * len(data))), np.nextafter(np.float32(wet), np.float32(np.inf))
+    most = int(np.ceil(EXTREME * len(data)))
+    just_wet = np.nextafter(np.float32(wet), np.float32(np.inf))
 
     def array_of(wave: Sequence[Rows]) -> object:
-        own = [steps.only(rows) for rows in wave]
-        streams = data.stream(wave, [ANY_FIELD.key]), masks.stream([one.mask_rows for one in own])
-        return each_block(work, *streams, one_a_block(own), label="attribute")
+        block_steps = [steps.only(rows) for rows in wave]
+        streams = data.stream(wave, [ANY_FIELD.key]), masks.stream([one.mask_rows for one in block_steps])
+        return each_block(work, *streams, one_a_block(block_steps), label="attribute")
 
     def highest(counts: Rows) -> Floats:
         waiting = sum(path.stat().st_size for path in folder.glob("*.candidates")) // sharing.CANDIDATE.itemsize
@@ -197,12 +210,12 @@ def attribute(
     for number, (_, blocks) in enumerate(rounds):
         if number:
             np.save(folder / _LEAST, np.fmax(highest(np.full(size, most))[0], just_wet).astype(np.float32))
-        own_blocks = [*blocks]
-        for rows, found in zip(own_blocks, run_blocks(array_of, own_blocks, cluster, "attributing"), strict=True):
+        round_blocks = [*blocks]
+        for rows, found in zip(round_blocks, run_blocks(array_of, round_blocks, cluster, "attributing"), strict=True):
             if members is not None:
                 by_member[members[rows[0]]] += sum(own[:2] for own in found.sums.values())
-            for season, own in found.sums.items():
-                sums[season] += own
+            for season, season_sums in found.sums.items():
+                sums[season] += season_sums
             lowest, changes = np.fmin(lowest, found.lowest), changes + found.changes
             _refuse_running_totals(data, changes)
             if masks.has_tracks:

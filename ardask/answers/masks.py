@@ -42,13 +42,13 @@ _ROWS_AT_ONCE = 200_000
 
 
 def folder_of(catalogue: AnyCatalogue) -> Path | None:
-    """If it is one of ours, which must be finished."""
+    """The folder of one of our catalogues, which must be finished; or None for any other input."""
     given = catalogue[0] if isinstance(catalogue, list | tuple) and len(catalogue) == 1 else catalogue
     given = given.folder if isinstance(given, Catalogue | Catalogues) else given
-    if (
-        not isinstance(given, str | os.PathLike)
-        or not ((folder := Path(given).expanduser()) / CATALOGUE_STORE).exists()
-    ):
+    if not isinstance(given, str | os.PathLike):
+        return None
+    folder = Path(given).expanduser()
+    if not (folder / CATALOGUE_STORE).exists():
         return None
     if not (folder / STEPS_TABLE).exists():
         raise ArdaskError(f"{folder}: is an unfinished catalogue; run the command that made it again")
@@ -77,7 +77,8 @@ class Masks:
         if all_steps and all_steps.is_several:
             # The files also have room for the steps that a member lacks.
             tags = tags[np.flatnonzero(np.isin(tags.timeline.keys, all_steps.keys))]
-        return cls(own := among_several(tags, member, issued), reach(own, cluster), folder, all_steps)
+        tags = among_several(tags, member, issued)
+        return cls(tags, reach(tags, cluster), folder, all_steps)
 
     @property
     def name(self) -> str:
@@ -97,24 +98,22 @@ class Masks:
 
     @cached_property
     def _rows(self) -> Rows:
-        """Of its steps among the catalogue's."""
+        """The rows of its steps among all the catalogue's."""
         return rows_among(self.tags, self.all_steps) if self.all_steps else np.arange(len(self.tags))
 
     @property
     def series(self) -> dict[str, str]:
-        """How the catalogue's tables name that of its first step."""
-        return (
-            {name: str(own[0]) for name, own in self.all_steps[self._rows[:1]].columns().items()}
-            if self.all_steps
-            else {}
-        )
+        """The series of its first step, as the catalogue's tables name it."""
+        if not self.all_steps:
+            return {}
+        return {name: str(column[0]) for name, column in self.all_steps[self._rows[:1]].columns().items()}
 
     @cached_property
     def _stored(self) -> RaggedArray | None:
         return stored_spans(self.folder, self.tags, self.all_steps) if self.folder and self.all_steps else None
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str] = ()) -> Any:
-        """See ``Steps``. A block may be empty, and must then not be read."""
+        """Each block's stream of spans. A block may be empty, and must then not be read."""
         blocks = [rows if len(rows) else np.zeros(1, np.intp) for rows in blocks]
         if self._stored:
             return one_a_block([Stored({MASK: self._stored}, self._rows[rows]) for rows in blocks])
@@ -123,19 +122,22 @@ class Masks:
 
     @cached_property
     def _objects(self) -> tuple[Rows, Numbers] | None:
-        """Where each step's begin, and their tracks."""
+        """The row of the objects' table at which each step begins, and each object's track."""
         if not self.folder or not (path := self.folder / OBJECTS_TABLE).exists():
             return None
         timeline = self.all_steps or self.timeline
         steps = pd.DataFrame({"time": timeline.iso(), **timeline.columns()}).astype(str)
-        stamps, counts, tracks, last = pd.MultiIndex.from_frame(steps), np.zeros(len(steps), np.intp), [], 0
+        step_index = pd.MultiIndex.from_frame(steps)
+        counts = np.zeros(len(steps), np.intp)
+        tracks, last = [], 0
         kinds = {"track": np.int32} | dict.fromkeys(steps, str)
         with pd.read_csv(path, usecols=[*kinds], dtype=kinds, chunksize=_ROWS_AT_ONCE) as parts:
             for part in parts:
-                rows = stamps.get_indexer(pd.MultiIndex.from_frame(part[[*steps]]))
+                rows = step_index.get_indexer(pd.MultiIndex.from_frame(part[[*steps]]))
                 if (np.diff(rows, prepend=last) < 0).any():
                     raise altered(path, "its times are not those of the masks, in order")
-                counts, last = counts + np.bincount(rows, minlength=len(counts)), rows.max(initial=last)
+                counts = counts + np.bincount(rows, minlength=len(counts))
+                last = rows.max(initial=last)
                 tracks.append(part["track"].to_numpy())
         return np.append(0, counts.cumsum()), np.concatenate([np.zeros(0, np.int32), *tracks])
 
@@ -145,10 +147,11 @@ class Masks:
         return self._objects is not None and bool(self._stored or not self.grid.own_cells)
 
     def tracks_of(self, rows: Rows, objects: Rows, counts: Rows) -> Numbers:
-        """The ``objects`` are numbered from 1 among the ``counts`` of their steps."""
+        """The tracks of the ``objects``, which are numbered from 1 among the ``counts`` of their steps."""
         assert self.folder
         assert self._objects
-        (starts, tracks), rows = self._objects, self._rows[rows]
+        starts, tracks = self._objects
+        rows = self._rows[rows]
         if (np.diff(starts)[rows] != counts).any():
             raise altered(self.folder / OBJECTS_TABLE, "its objects are not those of the masks")
         return tracks[starts[rows] + objects - 1]

@@ -16,7 +16,7 @@ from ardask.grids.window import Window
 
 
 def claimed(folder: PathLike | None, names: Iterable[str], what: str) -> dict[str, ResultFile]:
-    """Call it before the work, so that a refusal comes at once. With no folder there are no files."""
+    """Claim the files before the work, so that a refusal comes at once. With no folder there are none."""
     if folder is not None and Path(folder).is_file():
         raise ArdaskError(f"{folder}: exists and is not a folder; choose another output")
     return {} if folder is None else {name: ResultFile.claimed(Path(folder, name), what) for name in names}
@@ -26,7 +26,8 @@ def maps_dataset(
     maps: Mapping[str, tuple[Array, str, str]], window: Window, title: str, notes: list[str]
 ) -> xr.Dataset:
     """Each map, or one for each season, has its meaning and units. They are placed on the input's own axes."""
-    variables, mapping = {}, {name: one for name, one in window.attributes.items() if name != "coordinates"}
+    mapping = {name: one for name, one in window.attributes.items() if name != "coordinates"}
+    variables = {}
     for name, (values, long_name, units) in maps.items():
         placed = np.array(
             [window.placed(one, np.nan) for one in values.astype(np.float32).reshape(-1, *window.map_shape)]
@@ -44,11 +45,9 @@ def maps_dataset(
         "comment": "\n".join(notes),
     }
     dataset = xr.Dataset(variables, window.coords(), about)
-    return (
-        dataset.assign_coords(season=("season", list(SEASONS), {"long_name": "season"}))
-        if "season" in dataset.dims
-        else dataset
-    )
+    if "season" in dataset.dims:
+        dataset = dataset.assign_coords(season=("season", list(SEASONS), {"long_name": "season"}))
+    return dataset
 
 
 def write_maps(dataset: xr.Dataset, path: Path) -> None:

@@ -35,16 +35,14 @@ class Placing:
     units: str
     is_total: bool
     is_rain: bool
-    how: str  # it is known
+    how: str  # the timing is known, in words
 
     @classmethod
     def of(cls, data: Source, interval: str | None, stamped: str | None) -> Self:
-        timing, times, name = (
-            data.lineage[TIMING][0],
-            data.timeline.seconds,
-            f"{data.reference.path}: {data.reference.variable}",
-        )
-        stated, cadence = data.intervals(), data.timeline.cadence
+        name = f"{data.reference.path}: {data.reference.variable}"
+        timing = data.lineage[TIMING][0]
+        times, cadence = data.timeline.seconds, data.timeline.cadence
+        stated = data.intervals()
         has_bounds = stated[:, 1] > stated[:, 0]
         if LONG_MEANS in data.lineage.get(SAMPLING, ()) or (timing != INSTANT and (cadence or 0) >= 28 * DAY):
             raise _too_long(name)
@@ -66,7 +64,9 @@ class Placing:
         starts, ends = times + offsets[0], times + offsets[1]
         if (ends - starts).max() > _LONGEST:
             raise _too_long(name)
-        for row in np.flatnonzero((starts[1:] < ends[:-1]) & data.timeline.goes_on)[:1]:
+        overlaps = np.flatnonzero((starts[1:] < ends[:-1]) & data.timeline.goes_on)
+        if len(overlaps):
+            row = overlaps[0]
             raise ArdaskError(
                 f"{name} has intervals that overlap, at {data.timeline[row + 1].iso()[0]}, so some of it would count "
                 "twice. If it is a running total, subtract each step from the next; or correct --interval"
@@ -87,7 +87,7 @@ class Placing:
 
     @cached_property
     def depth(self) -> Depth | None:
-        """A speed in m s-1 is no rain."""
+        """The units as a depth of water, if they are one. A speed in m s-1 is no rain."""
         depth = Depth.of(self.units)
         return depth if depth and (self.is_rain or depth.name != "m") else None
 
@@ -103,21 +103,21 @@ class Placing:
 
     @property
     def factor(self) -> float:
-        """From a rate to the amount in a usual time."""
+        """What turns a rate into the amount in a usual time."""
         return self.usual / self.depth.seconds if self.depth and self.depth.seconds else 1
 
     def __str__(self) -> str:
         return self.how if self.are_instants else f"over {format_duration(self.usual)}, {self.how}"
 
-    def steps_in(self, own: Timeline, masks: Timeline, cadence: int, hold: bool) -> tuple[Rows, Rows, Bools]:
-        """For each value the first row of the masks and the one after its last, and whether none is missing.
+    def steps_in(self, timeline: Timeline, masks: Timeline, cadence: int, hold: bool) -> tuple[Rows, Rows, Bools]:
+        """Each value's first row of the masks, the row after its last, and whether none is missing.
 
         With ``hold``, a value that has no step takes the one before, for as long as that stands.
         """
-        times, shift = masks.in_turn(), own.in_turn(masks) - own.seconds
+        times, shift = masks.in_turn(), timeline.in_turn(masks) - timeline.seconds
         starts, ends = self.starts + shift, self.ends + shift
         if self.are_instants:
-            rows = common_steps(own, masks)
+            rows = common_steps(timeline, masks)
             first, end, is_whole = rows.clip(0), rows + 1, rows >= 0
         else:
             first, end = np.searchsorted(times, starts), np.searchsorted(times, ends)

@@ -63,7 +63,8 @@ def _forecast_at_sites(names: list[str], overview: Overview, spells: pd.DataFram
 
 
 def write_attribution_report(path: Path, notes: list[str], maps: Maps, grid: Grid, tracks: pd.DataFrame) -> None:
-    values, per_cent = {name: one[0] for name, one in maps.items()}, "% with ARs"
+    values = {name: one[0] for name, one in maps.items()}
+    per_cent = "% with ARs"
     view = View.of(box_of(grid, np.isfinite(values["mean"])))
     sections = [Section("What was run", "\n\n".join(notes))]
     if np.isfinite(values["share"]).any():
@@ -77,7 +78,8 @@ def write_attribution_report(path: Path, notes: list[str], maps: Maps, grid: Gri
             field_figure(100 * values[name], grid, view, title, per_cent, norm=Normalize(0, 100)).figure
             for name, title in titles.items()
         ]
-        figures += [charts.map_panels(seasons, grid, view, per_cent, "season")] if len(seasons) > 1 else []
+        if len(seasons) > 1:
+            figures.append(charts.map_panels(seasons, grid, view, per_cent, "season"))
         figures.append(
             field_figure(values["ar_total"], grid, view, "The total with ARs", maps["ar_total"][2], least=0).figure
         )
@@ -88,13 +90,8 @@ def write_attribution_report(path: Path, notes: list[str], maps: Maps, grid: Gri
     if len(tracks):
         text = f"A total is summed over time and area, in {maps['total'][2]} times km². tracks.csv has every track."
         largest = tracks.nlargest(_MOST_TRACKS, "total").reset_index(drop=True)
-        sections.append(
-            Section(
-                "The largest tracks",
-                text,
-                [largest.assign(**{name: largest[name].map("{:.4g}".format) for name in ("total", "peak")})],
-            )
-        )
+        largest = largest.assign(**{name: largest[name].map("{:.4g}".format) for name in ("total", "peak")})
+        sections.append(Section("The largest tracks", text, [largest]))
     write_report(path, "What comes with atmospheric rivers", sections)
 
 
@@ -105,7 +102,8 @@ def write_change_report(path: Path, notes: list[str], maps: Maps, grid: Grid, ta
         "Welch's, from the spread between years, which are taken to be independent."
     )
     dots = "Dots mark where the change is significant at 5 %, with at most a tenth of those expected to be false."
-    title, both = "The change in frequency", {name: 100 * values[f"{name}_frequency"] for name in ("first", "second")}
+    title = "The change in frequency"
+    both = {name: 100 * values[f"{name}_frequency"] for name in ("first", "second")}
     figures = [
         change_figure(100 * values["difference"], values["significant"] == 1, grid, view, title, "percentage points"),
         charts.map_panels(both, grid, view, "% of steps inside an AR", "period"),

@@ -40,7 +40,7 @@ _JOINING |= dict.fromkeys(("total", "east", "north"), "sum")
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """Of the cells of one grid, in each site's mean."""
+    """The weights of one grid's cells in each site's mean."""
 
     cells: Rows  # ascending
     matrix: csr_array  # (site, one of those cells)
@@ -49,24 +49,25 @@ class Weights:
     def of(cls, places: Mapping[str, shapely.Geometry], grid: Grid, whose: str, covered: Bools | None = None) -> Self:
         found = []
         for name, shape in places.items():
-            if (own := shares_of(shape, grid)) is None or (covered is not None and not covered.ravel()[own[0]].all()):
+            shares = shares_of(shape, grid)
+            if shares is None or (covered is not None and not covered.ravel()[shares[0]].all()):
                 west, south, east, north = shape.bounds
                 raise ArdaskError(
                     f"the site {name!r}, at latitude {(south + north) / 2:.4g} and longitude {(west + east) / 2:.4g}, "
                     f"is not all within what {whose} covers, on {grid}; check its coordinates, or leave it out"
                 )
-            found.append(own)
-        cells, columns = np.unique(np.concatenate([own[0] for own in found]), return_inverse=True)
-        sites = np.arange(len(found)).repeat([len(own[0]) for own in found])
-        return cls(cells, csr_array((np.concatenate([own[1] for own in found]), (sites, columns))))
+            found.append(shares)
+        cells, columns = np.unique(np.concatenate([site_cells for site_cells, _ in found]), return_inverse=True)
+        sites = np.arange(len(found)).repeat([len(site_cells) for site_cells, _ in found])
+        return cls(cells, csr_array((np.concatenate([weights for _, weights in found]), (sites, columns))))
 
     def means(self, values: Floats) -> Floats:
-        """From (step, one of the cells) to (step, site). A site with a missing cell is missing."""
+        """Average (step, one of the cells) to (step, site). A site with a missing cell is missing."""
         return (self.matrix @ values.T.astype(np.float64)).T
 
 
 class _Steps(NamedTuple):
-    """Of the data."""
+    """The data's steps in one block."""
 
     rows: Rows
     stamps: Any
@@ -116,13 +117,15 @@ class _Measuring:
     def _means(self, fields: Mapping[str, Any]) -> Floats:
         count, cells = step_count(fields), self.of_data.cells
         blank = np.full((count, len(cells)), np.nan)
-        own = (fields[one.key].reshape(count, -1)[:, cells] if one.key in fields else blank for one in FLUX)
-        return np.array([*map(self.of_data.means, own)])
+        at_cells = (fields[one.key].reshape(count, -1)[:, cells] if one.key in fields else blank for one in FLUX)
+        return np.array([*map(self.of_data.means, at_cells)])
 
     def _cover(self, masks: Stream, rows: Rows) -> tuple[Floats, Rows]:
         """The share of each site at each step; and columns of a step, a site, an object and the step's count."""
-        weights, found = self.of_masks, [np.zeros((4, 0), np.intp)]
-        shares, (sites, columns) = np.full((len(rows), len(self.names)), np.nan), weights.matrix.tocoo().coords
+        weights = self.of_masks
+        sites, columns = weights.matrix.tocoo().coords
+        shares = np.full((len(rows), len(self.names)), np.nan)
+        found = [np.zeros((4, 0), np.intp)]
         for step, spans in zip(np.flatnonzero(rows >= 0), (one for part in masks for one in part[MASK]), strict=False):
             owners = values_at(spans, weights.cells)
             shares[step] = weights.matrix @ np.where(owners < 0, np.nan, owners > 0)
@@ -136,17 +139,17 @@ class _Measuring:
 
 
 def _pieces(steps: _Steps, ivt: Floats, others: Mapping[str, Any]) -> tuple[pd.DataFrame, Rows]:
-    """With the piece of each value, site by site, or -1 where it is calm."""
+    """The pieces; and the piece of each value, site by site, or -1 where it is calm."""
     count, values = len(ivt), ivt.T.ravel()
     kinds = np.where(np.isnan(values), _UNKNOWN, np.where(values >= IVT_A_RANK - 1e-9, _SPELL, _CALM))
     begins = (np.diff(kinds, prepend=-1) != 0) | np.tile(~steps.follows | (np.arange(count) == 0), ivt.shape[1])
-    own = np.flatnonzero(kinds != _CALM)
-    piece_of, rows = np.where(kinds != _CALM, np.cumsum(begins & (kinds != _CALM)) - 1, -1), steps.rows[own % count]
-    each = {"site": own // count, "kind": kinds[own], "first": rows, "last": rows, "peak_row": rows}
-    each |= {"peak": np.nan_to_num(values[own]), "total": values[own]}
-    return _joined(
-        pd.DataFrame(each | {name: one.T.ravel()[own] for name, one in others.items()}), piece_of[own]
-    ), piece_of
+    not_calm = np.flatnonzero(kinds != _CALM)
+    piece_of = np.where(kinds != _CALM, np.cumsum(begins & (kinds != _CALM)) - 1, -1)
+    rows = steps.rows[not_calm % count]
+    columns = {"site": not_calm // count, "kind": kinds[not_calm], "first": rows, "last": rows, "peak_row": rows}
+    columns |= {"peak": np.nan_to_num(values[not_calm]), "total": values[not_calm]}
+    columns |= {name: one.T.ravel()[not_calm] for name, one in others.items()}
+    return _joined(pd.DataFrame(columns), piece_of[not_calm]), piece_of
 
 
 def _joined(pieces: pd.DataFrame, groups: Rows) -> pd.DataFrame:
@@ -172,21 +175,21 @@ class Series:
         self._pairs = [np.zeros(0, np.intp)]  # of a piece and a track over it, in one number
 
     def parts(self, cluster: Cluster) -> Iterator[Part]:
-        """In time order. After the last, there are ``spells``."""
+        """Yield each block's part, in time order. Call ``spells`` only after the last."""
         times, judged = self.clock.timeline.in_turn(self.masks.timeline), self.masks.timeline.in_turn()
         is_unjudged = times - judged[(np.searchsorted(judged, times, "right") - 1).clip(0)] >= self.masks.cadence
 
         def array_of(wave: Sequence[Rows]) -> object:
             steps = [
                 _Steps(
-                    own,
-                    self.clock.stamps[own],
-                    self.clock.series(own),
-                    self._follows[own],
-                    self.mask_rows[own],
-                    is_unjudged[own],
+                    rows,
+                    self.clock.stamps[rows],
+                    self.clock.series(rows),
+                    self._follows[rows],
+                    self.mask_rows[rows],
+                    is_unjudged[rows],
                 )
-                for own in wave
+                for rows in wave
             ]
             masks = self.masks.stream([one.mask_rows[one.mask_rows >= 0] for one in steps])
             data = self.data.stream(wave, [one.key for one in FLUX])
@@ -216,11 +219,8 @@ class Series:
 
     def spells(self) -> pd.DataFrame:
         runs = self._runs()
-        first, last, follows = (
-            runs["first"].to_numpy(np.intp),
-            runs["last"].to_numpy(np.intp),
-            np.append(self._follows, False),
-        )
+        first, last = runs["first"].to_numpy(np.intp), runs["last"].to_numpy(np.intp)
+        follows = np.append(self._follows, False)
         # Only missing IVT can touch a spell.
         touches = self._touch(runs).to_numpy()
         meets_unknown = touches | np.roll(touches, -1)
@@ -246,6 +246,6 @@ class Series:
         return rounded(pd.DataFrame(spells)[runs["kind"].to_numpy() == _SPELL]).reset_index(drop=True)
 
     def _touch(self, runs: pd.DataFrame) -> pd.Series:
-        """Whether each goes on from the one before."""
+        """Whether each run goes on from the one before."""
         is_next = (runs["site"].diff() == 0) & (runs["first"] == runs["last"].shift() + 1)
         return is_next & self._follows[runs["first"].to_numpy(np.intp)]

@@ -42,8 +42,8 @@ def fill_boosted(series: SensorSeries) -> Floats:
 def _even_rows(seconds: NDArray[np.int64]) -> NDArray[np.intp]:
     """Where each step lies once the steps that the table leaves out are put back."""
     intervals = np.diff(seconds)
-    strides = np.rint(intervals / np.median(intervals)).clip(1, MAX_ABSENT_STEPS)
-    return np.cumsum([0, *strides]).astype(np.intp)
+    advances = np.rint(intervals / np.median(intervals)).clip(1, MAX_ABSENT_STEPS)
+    return np.cumsum([0, *advances]).astype(np.intp)
 
 
 def _similar_groups(values: Floats, sensors: NDArray[np.intp]) -> list[NDArray[np.intp]]:

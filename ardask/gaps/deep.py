@@ -27,19 +27,20 @@ WEIGHT_DECAY = 0.1
 _CHANGE_PENALTY = 3.0
 PREDICTION_BATCH = 16384
 
-_Parameters = dict[str, Any]
+_Weights = dict[str, Any]
 # For steps and for sensors: one row of embedding numbers for each thing that is known about them.
 Codes = tuple[NDArray[np.int32], NDArray[np.int32]]
 
 
 def fill_dmf(series: SensorSeries, *, calendar: bool, position: bool) -> Floats:
     """``calendar`` adds embeddings of the weekday and the part of the day, ``position`` of latitude and longitude."""
-    low, span = np.nanmin(series.values), np.ptp(series.values[series.observed]) or 1
+    low = np.nanmin(series.values)
+    span = np.ptp(series.values[series.observed]) or 1
     codes = _codes(series, calendar, position)
     steps, sensors = series.observed.nonzero()
     targets = ((series.values[steps, sensors] - low) / span).astype(np.float32)
     updates = int(np.clip(EPOCHS * len(targets) // _BATCH, MIN_UPDATES, MAX_UPDATES))
-    parameters = _train(_initial(codes, float(targets.mean())), codes, steps, sensors, targets, updates)
+    weights = _train(_initial(codes, float(targets.mean())), codes, steps, sensors, targets, updates)
 
     filled = series.values.copy()
     gaps = np.argwhere(~series.observed)
@@ -47,7 +48,7 @@ def fill_dmf(series: SensorSeries, *, calendar: bool, position: bool) -> Floats:
         steps, sensors = gaps[start : start + PREDICTION_BATCH].T
         # Batches of one size are compiled once.
         padded = np.resize(steps, PREDICTION_BATCH), np.resize(sensors, PREDICTION_BATCH)
-        filled[steps, sensors] = low + span * np.asarray(_predict(parameters, codes, *padded))[: len(steps)]
+        filled[steps, sensors] = low + span * np.asarray(_predict(weights, codes, *padded))[: len(steps)]
     return filled
 
 
@@ -62,7 +63,7 @@ def _codes(series: SensorSeries, calendar: bool, position: bool) -> Codes:
     return np.array(of_step, np.int32), np.array(of_sensor, np.int32)
 
 
-def _initial(codes: Codes, mean_target: float) -> _Parameters:
+def _initial(codes: Codes, mean_target: float) -> _Weights:
     rng = np.random.default_rng(0)
     tables = [
         rng.normal(0, 0.1, (row.max() + 1, CONTEXT_EMBEDDING if index else EMBEDDING))
@@ -76,31 +77,31 @@ def _initial(codes: Codes, mean_target: float) -> _Parameters:
 
 
 @jax.jit
-def _predict(parameters: _Parameters, codes: Codes, steps: Any, sensors: Any) -> jax.Array:
+def _predict(weights: _Weights, codes: Codes, steps: Any, sensors: Any) -> jax.Array:
     rows = [*codes[0][:, steps], *codes[1][:, sensors]]
-    signal = jnp.concatenate([table[row] for table, row in zip(parameters["tables"], rows, strict=True)], axis=1)
-    *hidden, (last_weights, last_bias) = parameters["layers"]
-    for weights, bias in hidden:
-        signal = jax.nn.relu(signal @ weights + bias)
-    return jax.nn.sigmoid(signal @ last_weights + last_bias)[:, 0]
+    signal = jnp.concatenate([table[row] for table, row in zip(weights["tables"], rows, strict=True)], axis=1)
+    *hidden, (last_kernel, last_bias) = weights["layers"]
+    for kernel, bias in hidden:
+        signal = jax.nn.relu(signal @ kernel + bias)
+    return jax.nn.sigmoid(signal @ last_kernel + last_bias)[:, 0]
 
 
 @partial(jax.jit, static_argnames="updates")
-def _train(parameters: _Parameters, codes: Codes, steps: Any, sensors: Any, targets: Any, updates: int) -> _Parameters:
+def _train(weights: _Weights, codes: Codes, steps: Any, sensors: Any, targets: Any, updates: int) -> _Weights:
     optimiser = optax.adamw(optax.cosine_decay_schedule(LEARNING_RATE, updates), weight_decay=WEIGHT_DECAY)
     variance = targets.var() + 1e-9
 
-    def loss(parameters: _Parameters, batch: jax.Array) -> jax.Array:
-        errors = _predict(parameters, codes, steps[batch], sensors[batch]) - targets[batch]
+    def loss(weights: _Weights, batch: jax.Array) -> jax.Array:
+        errors = _predict(weights, codes, steps[batch], sensors[batch]) - targets[batch]
         # Left free, each step's embedding memorises that step's few reports.
-        changes = jnp.diff(parameters["tables"][0], axis=0)
+        changes = jnp.diff(weights["tables"][0], axis=0)
         return jnp.square(errors).mean() / variance + _CHANGE_PENALTY * jnp.square(changes).sum() / codes[0].shape[1]
 
     def update(carried: tuple[Any, Any], key: jax.Array) -> tuple[tuple[Any, Any], None]:
-        parameters, state = carried
+        weights, state = carried
         batch = jax.random.randint(key, (_BATCH,), 0, len(targets))
-        changes, state = optimiser.update(jax.grad(loss)(parameters, batch), state, parameters)
-        return (optax.apply_updates(parameters, changes), state), None
+        changes, state = optimiser.update(jax.grad(loss)(weights, batch), state, weights)
+        return (optax.apply_updates(weights, changes), state), None
 
     keys = jax.random.split(jax.random.key(0), updates)
-    return jax.lax.scan(update, (parameters, optimiser.init(parameters)), keys)[0][0]
+    return jax.lax.scan(update, (weights, optimiser.init(weights)), keys)[0][0]

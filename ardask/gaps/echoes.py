@@ -20,7 +20,7 @@ FILLED_TRUST = 0.3
 
 
 def echo_features(filled: Floats, observed: Bools, gaps: Gaps, cells: Bools) -> tuple[Floats, Floats]:
-    """At ``cells``: averages of how far the echoes strayed from a line across the gap, and how well they matched.
+    """Averages, at ``cells``, of how far the echoes strayed from a line across the gap, and how well they matched.
 
     One average weighs each echo by its match over the whole record, and the others by its match near the cell.
     """
@@ -34,8 +34,8 @@ def echo_features(filled: Floats, observed: Bools, gaps: Gaps, cells: Bools) -> 
     strays, weights = np.zeros((2, 1 + len(MATCH_WINDOWS), len(steps)), np.float32)
     for sensors, lags, correlations in zip(*_find_echoes(quick), strict=True):
         # Flat positions, in the matrix, of this echo of every cell.
-        source = (all_steps + lags).clip(0, len(filled) - 1) * filled.shape[1] + sensors
-        echo, agreement, here = filled.take(source), quick * quick.take(source), source[cells]
+        positions = (all_steps + lags).clip(0, len(filled) - 1) * filled.shape[1] + sensors
+        echo, agreement, here = filled.take(positions), quick * quick.take(positions), positions[cells]
         matches = [correlations[owners]] + [
             _local_mean(agreement, window)[cells] / np.sqrt(power.take(here) * own_power + 1e-6)
             for window, power, own_power in zip(MATCH_WINDOWS, powers, own_powers, strict=True)

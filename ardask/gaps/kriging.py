@@ -80,9 +80,9 @@ class _Model:
             if size < 1e-12:
                 break
             change = self.precision_times(direction) * missing
-            stride = size / np.vdot(direction, change)
-            estimate += stride * direction
-            residual -= stride * change
+            distance = size / np.vdot(direction, change)
+            estimate += distance * direction
+            residual -= distance * change
             scaled = residual / diagonal
             size, previous = np.vdot(residual, scaled), size
             direction = scaled + size / previous * direction

@@ -8,7 +8,7 @@ from ardask.gaps.sensors import SensorSeries
 
 
 class Gaps:
-    """For each cell of a (step, sensor) matrix, the sensor's nearest observed steps ``before`` and ``after`` it.
+    """The sensor's nearest observed steps ``before`` and ``after`` each cell of a (step, sensor) matrix.
 
     Both are the cell's own step where it is observed, and both are the nearest one past either end of the record.
     """

@@ -58,7 +58,7 @@ def _estimate(series: SensorSeries, method: str) -> Floats:
 
 
 def _from_other_sensors(values: Floats, sites: Floats | None, reporting: Bools) -> Floats:
-    """For sensors that never report: their nearest neighbours by inverse distance, or else the network's median."""
+    """Estimate sensors that never report: from their nearest by inverse distance, or else as the median of all."""
     if sites is None:
         return np.median(values, axis=1, keepdims=True)
     ranks = range(1, min(_NEIGHBOURS, values.shape[1]) + 1)

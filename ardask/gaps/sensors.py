@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from ardask.core.types import Bools, Floats
 
 
-def ever(mask: Bools) -> Bools:
-    """Where a mask is true at some step."""
-    return np.asarray(mask.any(axis=0))
+def ever(flags: Bools) -> Bools:
+    """Where the flags are true at some step."""
+    return np.asarray(flags.any(axis=0))
 
 
 @dataclass(frozen=True, eq=False)

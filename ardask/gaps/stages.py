@@ -78,13 +78,8 @@ class Filler(Stage):
         }
 
     def coords(self) -> dict[str, Any]:
-        return self.grid.coords() | {
-            DOMAIN.key: (
-                _MAP,
-                self.domain,
-                {"long_name": "the cell is observed at some time, or is a hole in open sea"},
-            )
-        }
+        attributes = {"long_name": "the cell is observed at some time, or is a hole in open sea"}
+        return self.grid.coords() | {DOMAIN.key: (_MAP, self.domain, attributes)}
 
     def context(self, timeline: Timeline) -> tuple[Rows, Rows]:
         """The record is filled in windows whose length depends on the grid alone, so that blocks change no estimate."""
@@ -100,9 +95,10 @@ class Filler(Stage):
         gaps[~valid] = False
         for window in np.unique(windows[gaps.any((1, 2))]):
             first, last = np.searchsorted(block.rows, [window * length - CONTEXT, (window + 1) * length + CONTEXT])
-            seconds, own = block.timeline.seconds[first:last], windows == window
+            seconds = block.timeline.seconds[first:last]
+            in_window = windows == window
             estimates = fill_maps(observed[first:last], seconds, self.grid, self.domain, self.method)
-            fields[own] = np.where(gaps[own], estimates[block.wanted[own] - first], fields[own])
+            fields[in_window] = np.where(gaps[in_window], estimates[block.wanted[in_window] - first], fields[in_window])
         return {
             IWV.key: fields,
             ESTIMATED.key: gaps,
@@ -111,13 +107,13 @@ class Filler(Stage):
         }
 
 
-def find_domain(kept: Steps, grid: Grid, cluster: Cluster) -> Bools:
+def find_domain(stored: Steps, grid: Grid, cluster: Cluster) -> Bools:
     """The cells that are observed at some step, and the holes among them in open sea."""
-    rows = np.arange(len(kept.timeline))
+    rows = np.arange(len(stored.timeline))
     # Where nothing is masked for good, a few steps show every cell and the record need not be read twice.
-    domain = collect(_Seen(), kept, [rows[:_GLANCE]], Cluster.ambient())[OBSERVED]
+    domain = collect(_Seen(), stored, [rows[:_GLANCE]], Cluster.ambient())[OBSERVED]
     if not domain.all() and len(rows) > _GLANCE:
-        domain |= collect(_Seen(), kept, in_blocks(rows[_GLANCE:], block_length(grid)), cluster)[OBSERVED]
+        domain |= collect(_Seen(), stored, in_blocks(rows[_GLANCE:], block_length(grid)), cluster)[OBSERVED]
     return domain if domain.all() or not domain.any() else domain | _holes_at_sea(domain, grid)
 
 

@@ -21,7 +21,7 @@ class Calibration:
 
 
 def log_odds(probability: Any) -> Array:
-    """Of a cell's probability, which is stored in steps of 0.004."""
+    """The log-odds of a cell's probability, which is stored to the nearest 0.004."""
     bounded = np.clip(np.asarray(probability, np.float64), 0.002, 0.998)
     return np.log(bounded / (1 - bounded))
 
@@ -36,7 +36,8 @@ def fit_calibration(scores: Array, y: Array) -> Calibration:
     from scipy.optimize import minimize
 
     scores = np.asarray(scores, np.float64)
-    centre, spread = scores.mean(), scores.std() if np.ptp(scores) else 1.0
+    centre = scores.mean()
+    spread = scores.std() if np.ptp(scores) else 1.0
     standard = (scores - centre) / spread
     # Platt's softened targets keep the fit finite when the classes are separable, or one is absent.
     targets = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / (len(y) - y.sum() + 2))

@@ -30,7 +30,7 @@ OUTPUTS = {
 
 
 def working_grid(region: Region, grid: Grid) -> Grid:
-    """About 1 degree whatever the input's grid, unless that is much coarser."""
+    """A grid of about 1 degree, unless the input's is much coarser."""
     coarsest = max(grid.spacing)
     return region.box.grid(WORKING_SPACING if coarsest <= 1.5 * WORKING_SPACING else coarsest)
 
@@ -86,7 +86,8 @@ class Extractor(Stage):
         return coords | self.grid.coords() | self.working_grid.coords("work_")
 
     def __call__(self, block: Block) -> Arrays:
-        maps, shapes, valid = block.fields[IWV.key], self.shapes(), valid_steps(block.fields)
+        maps, shapes = block.fields[IWV.key], self.shapes()
+        valid = valid_steps(block.fields)
         features = {name: np.full((len(maps), *shapes[name]), np.nan, OUTPUTS[name].dtype) for name in self.features}
         for batch in in_blocks(np.flatnonzero(valid), max(1, _CELLS_A_BATCH // maps[0].size)):
             for name, values in self._of_valid(maps[as_index(batch)], features.keys()):
@@ -103,7 +104,8 @@ class Extractor(Stage):
         if wanted & {"image_h0", "image_h1"}:
             bars = diagrams(region_filter(fields, self.source | self.coast, self.step))
             for dimension, width in enumerate(PIXEL_WIDTHS):
-                if (name := f"image_h{dimension}") in wanted:
+                name = f"image_h{dimension}"
+                if name in wanted:
                     yield name, images(bars[dimension], width)
 
 

@@ -73,7 +73,7 @@ class Model:
 
     @property
     def region(self) -> Region:
-        """The only one that it serves."""
+        """The only region that it serves."""
         return Region.from_dict(self.training.parameters["region"])
 
     @property
@@ -119,13 +119,14 @@ class Model:
         assert self.training.rule
         levels = rule_levels(shares, *self.region.anchors(grid), self.training.rule)
         probability = self.calibration.probability(log_odds(levels))
-        is_ar, below = levels >= np.float32(self.footprint.threshold), np.nextafter(self.threshold, -1)
+        is_ar = levels >= np.float32(self.footprint.threshold)
+        below = np.nextafter(self.threshold, -1)
         probability = np.where(is_ar, np.maximum(probability, self.threshold), np.minimum(probability, below))
         return np.where(levels >= 0, probability, np.nan)
 
     @property
     def fingerprint(self) -> str:
-        """The same for two models only if they give the same answers."""
+        """A digest that two models share only if they give the same answers."""
         digest = hashlib.sha256(repr((self.scorer.kind, self.calibration, self.footprint, self.cadence)).encode())
         for name in sorted(self.scorer.arrays):
             digest.update(np.asarray(self.scorer.arrays[name]).tobytes())
@@ -154,13 +155,14 @@ class Model:
 
 
 class NetworkModel(Model):
-    """``auto``. Its imports wait, since JAX takes a second."""
+    """The model of ``auto``. Its imports wait, since JAX takes a second."""
 
     @property
     def reach(self) -> int:
         from ardask.models.scene import CLIMATE_REACH, REACH
 
-        return max((REACH + 1) * self.cadence, (CLIMATE_REACH + 2 * self.cadence) * self.is_relative)
+        reach = (REACH + 1) * self.cadence
+        return max(reach, CLIMATE_REACH + 2 * self.cadence) if self.is_relative else reach
 
     @property
     def is_relative(self) -> bool:
@@ -184,7 +186,8 @@ class NetworkModel(Model):
         from ardask.models.ensemble import Ensemble
 
         fields, valid = np.asarray(features["iwv"]), _valid(features, timeline)
-        usable, ensemble = valid[steps], Ensemble.from_arrays(self.scorer.arrays)
+        usable = valid[steps]
+        ensemble = Ensemble.from_arrays(self.scorer.arrays)
         context = ensemble.scene.context(fields, timeline, valid, self.cadence)
         of_steps, of_cells = ensemble.log_odds(fields, context, steps[usable])
         result = np.full(len(steps), np.nan)
@@ -194,7 +197,9 @@ class NetworkModel(Model):
         cells = np.full((len(steps), *fields.shape[1:]), np.nan, np.float32)
         cells[usable] = self.footprint.probability(of_cells)
         cells[np.isnan(fields[steps])] = np.nan
-        return self.by_mask(cells, self.working_grid) if self.follows_mask else result, cells
+        if self.follows_mask:
+            result = self.by_mask(cells, self.working_grid)
+        return result, cells
 
 
 MODELS = dict.fromkeys(KINDS, Model) | {NETWORK: NetworkModel}  # by their scorer's kind

@@ -57,19 +57,19 @@ def save_model(model: Model, path: PathLike) -> None:
         "kind": model.scorer.kind,
         "arrays": list(model.scorer.arrays),
         "calibration": asdict(model.calibration),
-        "footprint": model.footprint and asdict(model.footprint),
+        "footprint": asdict(model.footprint) if model.footprint else None,
         "training": asdict(model.training),
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open(_METADATA, "w") as member:
-            member.write(json.dumps(metadata, indent=1, allow_nan=False).encode())
+        with archive.open(_METADATA, "w") as entry:
+            entry.write(json.dumps(metadata, indent=1, allow_nan=False).encode())
         for name, array in model.scorer.arrays.items():
-            with archive.open(f"{name}.npy", "w") as member:
-                np.save(member, array, allow_pickle=False)
+            with archive.open(f"{name}.npy", "w") as entry:
+                np.save(entry, array, allow_pickle=False)
 
 
 def load_model(path: PathLike) -> Model:
-    """From its file, or from the folder of a catalogue that it made."""
+    """Load a model from its file, or from the folder of a catalogue that it made."""
     path = Path(path, MODEL_COPY) if Path(path, MODEL_COPY).exists() else path
     if not Path(path).is_file():
         raise ArdaskError(f"{path} is not a file; make a model with ardask train")
@@ -85,7 +85,7 @@ def load_model(path: PathLike) -> Model:
             settings=metadata["settings"],
             scorer=Scorer(metadata["kind"], arrays),
             calibration=Calibration(**metadata["calibration"]),
-            footprint=metadata["footprint"] and Calibration(**metadata["footprint"]),
+            footprint=Calibration(**metadata["footprint"]) if metadata["footprint"] else None,
             training=TrainingRecord(**metadata["training"]),
         )
     except _UNREADABLE as error:

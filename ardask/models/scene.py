@@ -18,12 +18,12 @@ CLIMATE_REACH = 15 * DAY  # either side: longer than weather lasts, so that a mo
 ABSENT = -1
 _ONE = 2**30
 _MID_MONTHS = (np.arange(12) + 0.5) * np.pi / 6
-_FLOOD_STEP = 0.25
+_LEVEL_STEP = 0.25
 
 
 @dataclass(frozen=True)
 class Context:
-    """For each step and lag, the row of the usable step nearest that time, or ABSENT, and its distance in steps."""
+    """The row of the usable step nearest each step's lags, or ABSENT, and its distance in steps."""
 
     rows: NDArray[np.intp]
     distances: NDArray[np.float32]
@@ -33,10 +33,13 @@ class Context:
 
     @classmethod
     def of(cls, timeline: Timeline, usable: NDArray[np.bool_], cadence: int) -> Context:
-        """By time and not by row, so that nothing is carried across a gap. The timeline is sorted."""
-        seconds, seasons = timeline.seconds, 2 * np.pi * (timeline.field("month") - 1 + timeline.field("day") / 31) / 12
-        candidates, ones = np.flatnonzero(usable), np.ones(len(seconds), np.float32)
-        turns, wanted = seconds // cadence % 2, seconds[:, None] + cadence * np.array(LAGS)
+        """Lags go by time and not by row, so that nothing is carried across a gap. The timeline is sorted."""
+        seconds = timeline.seconds
+        seasons = 2 * np.pi * (timeline.field("month") - 1 + timeline.field("day") / 31) / 12
+        turns = seconds // cadence % 2
+        ones = np.ones(len(seconds), np.float32)
+        wanted = seconds[:, None] + cadence * np.array(LAGS)
+        candidates = np.flatnonzero(usable)
         if not len(candidates):
             return cls(np.full(wanted.shape, ABSENT), np.ones(wanted.shape, np.float32), turns, seasons, ones)
         times = seconds[candidates]
@@ -68,8 +71,8 @@ class Scene:
         # Against the same cells' climate, so it does not matter which are seen. Whole numbers sum alike in any block.
         ratios = np.zeros(len(fields), np.int64)
         for rows in np.array_split(np.flatnonzero(usable), 1 + len(fields) // 1024):
-            own = fields[rows].astype(np.float32)
-            now, usual = (np.where(np.isnan(own), 0, one).sum(axis=(1, 2), dtype=float) for one in (own, self.mean))
+            maps = fields[rows].astype(np.float32)
+            now, usual = (np.where(np.isnan(maps), 0, one).sum(axis=(1, 2), dtype=float) for one in (maps, self.mean))
             ratios[rows] = _ONE * now / usual
         first, last = (np.searchsorted(timeline.seconds, timeline.seconds + side * CLIMATE_REACH) for side in (-1, 1))
         sums, counts = (np.append(0, np.cumsum(one)) for one in (ratios, usable))
@@ -77,12 +80,12 @@ class Scene:
         return self.in_season(replace(context, factors=factors))
 
     def in_season(self, context: Context) -> Context:
-        """With factors that allow for the time of year, from those that do not."""
+        """The context, with its factors adjusted for the time of year."""
         usual = np.interp(context.seasons, _MID_MONTHS, self.cycle, period=2 * np.pi)
         return replace(context, factors=(context.factors * usual).astype(np.float32))
 
     def with_cycle(self, context: Context) -> Scene:
-        """From the context of the training steps, as a scene with no cycle gave it."""
+        """The scene with its yearly cycle, from the training steps' context as a scene with no cycle gave it."""
         months = (context.seasons * 6 / np.pi - 1e-6).astype(int)
         seen = np.unique(months)
         means = np.bincount(months, 1 / context.factors)[seen] / np.bincount(months)[seen]
@@ -91,7 +94,7 @@ class Scene:
     def maps(
         self, fields: Array, steps: NDArray[np.intp], context: Context, hidden: NDArray[np.bool_] | None = None
     ) -> NDArray[np.float32]:
-        """(step, map, lat, lon), each of about unit size. ``context`` and ``hidden`` are those of ``steps``."""
+        """The inputs as (step, map, lat, lon), of about unit size. ``context`` and ``hidden`` are of ``steps``."""
         now = fields[steps].astype(np.float32)
         if hidden is not None:
             now[hidden] = np.nan
@@ -108,7 +111,7 @@ class Scene:
         if "topology" in self.groups:
             # How far a cell stands above the level at which the anchor reaches it. In format 1, NaN cells are walls.
             flooded = np.where(unseen, self.mean, now) if UNSEEN in self.groups else now
-            maps += [(now - region_filter(flooded, anchor, _FLOOD_STEP)) / 5 for anchor in (self.source, self.coast)]
+            maps += [(now - region_filter(flooded, anchor, _LEVEL_STEP)) / 5 for anchor in (self.source, self.coast)]
         if "position" in self.groups:
             lat, lon = (np.linspace(-1.5, 1.5, size) for size in self.mean.shape)
             maps += [(now - self.mean) / 6, (self.mean - 20) / 10, lat[:, None], lon]

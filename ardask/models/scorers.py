@@ -64,7 +64,7 @@ def _smallest(values: Array, count: int) -> Array:
         # The smallest values lie in the groups with the smallest minima, and minima cost a tenth of a partition.
         minima = values[:, : groups * _GROUP].reshape(rows, _GROUP, groups).min(axis=1)
         best = np.argpartition(minima, count - 1, axis=1)[:, :count]
-        columns = np.hstack([*(best + member * groups for member in range(_GROUP)), columns[:, groups * _GROUP :]])
+        columns = np.hstack([*(best + place * groups for place in range(_GROUP)), columns[:, groups * _GROUP :]])
     order = np.argsort(np.take_along_axis(values, columns, axis=1), axis=1)[:, :count]
     return np.take_along_axis(columns, order, axis=1)
 

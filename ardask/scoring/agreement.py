@@ -47,11 +47,9 @@ class CommonGrid:
         return cls(Grid(coarse.lat[rows], lon[columns]), coarser, fine, rows, columns)
 
     def take(self, side: int, shares: NDArray[np.float32]) -> NDArray[np.float32]:
-        return (
-            shares[:, as_index(self.rows)][:, :, as_index(self.columns)]
-            if side == self.coarser
-            else self.finer.convert(shares, self.grid)
-        )
+        if side == self.coarser:
+            return shares[:, as_index(self.rows)][:, :, as_index(self.columns)]
+        return self.finer.convert(shares, self.grid)
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class Agreement(Stage):
         return {"sums": sums, "is_known": np.asarray(~unknown.all(axis=(1, 2))), "cells": np.array(cells)}
 
     def landfalls(self, *masks: NDArray[np.bool_]) -> tuple[float, float, float]:
-        """How many are each other's nearest, and in all how far ours lie from theirs, and how far north."""
+        """How many landfalls are each other's nearest; and in all how far ours lie from theirs, and how far north."""
         if not all(mask.ravel()[self.shore.cells].any() for mask in masks):
             return 0, 0, 0
         ours, theirs = map(self._middles, masks)
@@ -98,7 +96,7 @@ class Agreement(Stage):
         return matched.sum(), distances[each, nearest].sum(where=matched), northward.sum(where=matched)
 
     def _middles(self, mask: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """Of the shore cells under each object, as unit vectors."""
+        """The middle of the shore cells under each object, as a unit vector."""
         owners = number_objects(mask, self.shore.grid.periodic).ravel()[self.shore.cells]
         sums = np.array([np.bincount(owners, axis)[1:] for axis in self._shore_vectors]).T
         lengths = np.sqrt((sums * sums).sum(axis=1))

@@ -6,7 +6,7 @@ import pandas as pd
 from ardask.core.bootstrap import resample
 from ardask.core.timeline import SEASONS, Timeline, season_of
 
-# Each one's title, and the columns above and below the line.
+# Each score's title, and the columns above and below the line.
 SCORES = {
     "iou": ("IoU, by area", "both", "either"),
     "frequency_bias": ("frequency bias, by area", "ours", "theirs"),

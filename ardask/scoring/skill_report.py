@@ -36,7 +36,8 @@ def write_scores(path: Path, scores: pd.DataFrame, frequency: xr.Dataset, notes:
         "here is the middle of the shore that an object covers, and is compared with the reference's if they are each "
         f"other's nearest and within {FARTHEST_MATCH:,} km."
     )
-    grid, (ours, theirs) = Grid(frequency["lat"].values, frequency["lon"].values), 100 * frequency.to_dataarray().values
+    grid = Grid(frequency["lat"].values, frequency["lon"].values)
+    ours, theirs = 100 * frequency.to_dataarray().values
     most, widest = (max(np.nanmax(np.abs(one)), 1) for one in ([ours, theirs], ours - theirs))
     maps: dict[str, tuple[Any, dict[str, Any]]] = {
         "The catalogue minus the reference": (ours - theirs, {"cmap": "RdBu_r", "norm": Normalize(-widest, widest)}),

@@ -31,29 +31,31 @@ class _Verifying:
     coast: Bools  # on the common grid
 
     def __call__(self, ours: Stream, theirs: Stream, times: Rows) -> tuple[Floats, Floats]:
-        """For each time: its _SUMS; and by bin of probability the area, and that times forecast and truth.
+        """Each time's _SUMS; and by bin of probability the area, and that times forecast and truth.
 
         ``times`` has each of our steps' place among theirs.
         """
         truth = np.array([*self._maps(theirs, 1)])
         tagged, known = np.zeros((2, *truth.shape), np.uint16)
         sums, on_coast = np.zeros((len(truth), len(_SUMS))), np.zeros((len(truth), 2))
-        for time, own in zip(times, self._maps(ours, 0), strict=True):
-            is_known, is_ar = ~np.isnan(own), own >= 0.5
+        for time, forecast in zip(times, self._maps(ours, 0), strict=True):
+            is_known, is_ar = ~np.isnan(forecast), forecast >= 0.5
             tagged[time] += is_ar
             known[time] += is_known
             on_coast[time] += is_known[self.coast].all() * np.array([is_ar[self.coast].any(), 1])
             sums[time, -3:] += self.agreement.landfalls(is_ar & ~np.isnan(truth[time]), (truth[time] >= 0.5) & is_known)
-        areas, bins = self.agreement.common.grid.areas(), np.zeros((len(truth), 3, _BINS))
-        for time, (own, (said, members)) in enumerate(zip(truth, on_coast, strict=True)):
-            cells = (known[time] > 0) & ~np.isnan(own)
-            chance, came, weights = tagged[time][cells] / known[time][cells], own[cells] >= 0.5, areas[cells]
+        areas = self.agreement.common.grid.areas()
+        bins = np.zeros((len(truth), 3, _BINS))
+        for time, (analysis, (landing, members)) in enumerate(zip(truth, on_coast, strict=True)):
+            cells = (known[time] > 0) & ~np.isnan(analysis)
+            chance = tagged[time][cells] / known[time][cells]
+            came, weights = analysis[cells] >= 0.5, areas[cells]
             sums[time, :3] = weights.sum(), weights @ (chance - came) ** 2, weights @ came
             places = (chance * _BINS + 1e-9).astype(int).clip(max=_BINS - 1)
             bins[time] = [np.bincount(places, weights * one, _BINS) for one in (1, chance, came)]
-            if members and self.coast.any() and not np.isnan(own[self.coast]).any():
-                landed = (own[self.coast] >= 0.5).any()
-                sums[time, 3:6] = 1, (said / members - landed) ** 2, landed
+            if members and self.coast.any() and not np.isnan(analysis[self.coast]).any():
+                landed = (analysis[self.coast] >= 0.5).any()
+                sums[time, 3:6] = 1, (landing / members - landed) ** 2, landed
         return sums, bins
 
     def _maps(self, stream: Stream, side: int) -> Iterator[Maps]:
@@ -73,16 +75,16 @@ def verify(
     blocks = [some for own in of_issues for some in in_blocks(own, length)]
 
     def array_of(wave: Sequence[Rows]) -> Any:
-        rows = [np.flatnonzero((case_of >= own[0]) & (case_of <= own[-1])) for own in wave]
-        times = one_a_block([case_of[steps] - own[0] for steps, own in zip(rows, wave, strict=True)])
-        streams = ours.stream(rows, names), theirs.stream([cases[own, 1] for own in wave], names)
+        rows = [np.flatnonzero((case_of >= block[0]) & (case_of <= block[-1])) for block in wave]
+        times = one_a_block([case_of[steps] - block[0] for steps, block in zip(rows, wave, strict=True)])
+        streams = ours.stream(rows, names), theirs.stream([cases[block, 1] for block in wave], names)
         return each_block(_Verifying(agreement, coast), *streams, times, label="verify")
 
     sums, bins = map(np.concatenate, zip(*run_blocks(array_of, blocks, cluster, "verifying"), strict=True))
-    valid = theirs.timeline[cases[:, 1]]
-    leads = (valid.seconds - cases[:, 0]) / HOUR if timeline.is_forecast else np.zeros(len(cases))
+    valid_times = theirs.timeline[cases[:, 1]]
+    leads = (valid_times.seconds - cases[:, 0]) / HOUR if timeline.is_forecast else np.zeros(len(cases))
     scores = [
-        _scores(sums[leads == lead], valid[leads == lead], bool(coast.any())).assign(**{LEAD: lead})
+        _scores(sums[leads == lead], valid_times[leads == lead], bool(coast.any())).assign(**{LEAD: lead})
         for lead in np.unique(leads)
     ]
     return pd.concat(scores, ignore_index=True), _reliability(bins, leads)

@@ -37,7 +37,7 @@ from ardask.train.tags import read_footprints
 
 Calibrations = tuple[Calibration, Calibration | None]  # of steps, and of cells
 
-MEMBERS = 4
+NETWORKS = 4
 MOST_EFFORT = 100
 _PASSES = 4  # over its training steps by each network, within the limits below
 _FEWEST_UPDATES, _MOST_UPDATES = 200, 4000
@@ -84,16 +84,17 @@ def _train(examples: Examples, protocols: Sequence[Protocol], options: AutoOptio
         raise ArdaskError("the features lack iwv, which auto reads; make them again")
     region = Region.from_dict(store.attrs["parameters"]["region"])
     grid = Grid(store["work_lat"].to_numpy(), store["work_lon"].to_numpy())
-    source, coast = region.anchors(grid)
+    source_cells, coast = region.anchors(grid)
     # Where the labels do not say their rule, the network can learn to switch the source on throughout.
-    anchors = np.stack([coast] if labels.rule == "landfall" else [coast, source])
+    anchors = np.stack([coast] if labels.rule == "landfall" else [coast, source_cells])
     footprints = None if labels.tags is None else read_footprints(labels.tags, examples.label_seconds, region, grid)
     groups = [*(group for group in GROUPS if group not in options.without), UNSEEN, IN_TURNS]
-    groups += [] if options.absolute or labels.are_absolute else [RELATIVE]
+    if not (options.absolute or labels.are_absolute):
+        groups.append(RELATIVE)
     fields, timeline, usable = _record(examples)
     rows = np.searchsorted(timeline.seconds, examples.timeline.seconds)
     # The mean field uses no label, so one serves every network.
-    scene = Scene(_mean_field(fields, rows), source, coast, tuple(groups))
+    scene = Scene(_mean_field(fields, rows), source_cells, coast, tuple(groups))
     cadence = cadence_of(Timeline.from_dates(store["time"]).cadence, examples.every)
     context = scene.context(fields, timeline, usable, cadence)
     scene = scene.with_cycle(context[rows])
@@ -113,31 +114,34 @@ def predict_held_out(examples: Examples, protocols: Sequence[Protocol], options:
 
 
 def train_auto(examples: Examples, protocol: str, gap: str, options: AutoOptions) -> Model:
-    folds = blocked_folds(examples.timeline, examples.y, gap, most=MEMBERS)
+    folds = blocked_folds(examples.timeline, examples.y, gap, most=NETWORKS)
     protocols = make_protocols(protocol, folds, examples.y)
     trained = _train(examples, protocols, options)
-    members, lessons = trained.networks[0], trained.fitter.lessons
+    networks = trained.networks[0]  # of the blocked protocol
+    lessons = trained.fitter.lessons
     calibrations = [_by_the_others(own) for own in trained.networks]
-    each = zip(protocols, trained.networks, calibrations, strict=True)
-    held_out = {one.name: _predictions(examples, one, networks, own) for one, networks, own in each}
+    held_out = {
+        one.name: _predictions(examples, one, its_networks, its_calibrations)
+        for one, its_networks, its_calibrations in zip(protocols, trained.networks, calibrations, strict=True)
+    }
     notes = [
         f"Blocked protocol: {folds.description} Each is scored by one network that never saw it, with the calibration "
         f"and threshold of the other folds. The model averages all {len(folds)} networks.",
         *(one.description for one in protocols[1:]),
     ]
-    calibration, footprint = _calibrations(members)
+    calibration, footprint = _calibrations(networks)
     if footprint:
-        said, truth = _cell_decisions(members, calibrations[0])
+        tagged, truth = _cell_decisions(networks, calibrations[0])
+        iou = (tagged & truth).sum() / max(int((tagged | truth).sum()), 1)
         notes.append(
             f"Footprint: a cell is in an AR at a probability of {footprint.threshold:.3f} or more, and a step is an AR "
-            f"when those cells meet the rule. Held-out IoU is "
-            f"{(said & truth).sum() / max(int((said | truth).sum()), 1):.3f}, on a sample of the working grid's cells."
+            f"when those cells meet the rule. Held-out IoU is {iou:.3f}, on a sample of the working grid's cells."
         )
     return NetworkModel(
         method="auto",
         inputs=("iwv",),
-        settings={"networks": len(members), "updates": trained.fitter.updates},
-        scorer=Scorer(NETWORK, Ensemble(trained.scene, lessons.anchors, [one.weights for one in members]).to_arrays()),
+        settings={"networks": len(networks), "updates": trained.fitter.updates},
+        scorer=Scorer(NETWORK, Ensemble(trained.scene, lessons.anchors, [one.weights for one in networks]).to_arrays()),
         calibration=calibration,
         training=record_training(examples, held_out, notes, lessons.blindfold.most_unseen),
         footprint=footprint,
@@ -145,16 +149,16 @@ def train_auto(examples: Examples, protocol: str, gap: str, options: AutoOptions
 
 
 def _record(examples: Examples) -> tuple[Array, Timeline, Array]:
-    """Its fields, times and valid steps. Unlabelled steps are context too, unless ``--every`` leaves them out."""
+    """The record's fields, times and valid steps. Unlabelled steps are context, unless ``--every`` leaves them out."""
     store = examples.features
     timeline = Timeline.from_dates(store["time"])
     order = np.argsort(timeline.seconds, kind="stable")
-    kept = order[timeline[order].select(every=examples.every)]
-    fields = np.empty((len(kept), *store["iwv"].shape[1:]), np.float16)
-    for start in range(0, len(kept), 8 * _STEPS_AT_ONCE):
+    rows = order[timeline[order].select(every=examples.every)]
+    fields = np.empty((len(rows), *store["iwv"].shape[1:]), np.float16)
+    for start in range(0, len(rows), 8 * _STEPS_AT_ONCE):
         part = slice(start, start + 8 * _STEPS_AT_ONCE)
-        fields[part] = store["iwv"][kept[part]].to_numpy()
-    return fields, timeline[kept], store["valid"].to_numpy()[kept]
+        fields[part] = store["iwv"][rows[part]].to_numpy()
+    return fields, timeline[rows], store["valid"].to_numpy()[rows]
 
 
 def _mean_field(fields: Array, rows: Array) -> Array:
@@ -201,7 +205,7 @@ def _try_out(ensemble: Ensemble, lessons: Lessons, context: Context, test: Array
             tagged.append(truth[truth != UNKNOWN] >= FULL / 2)
         of_steps.append(steps)
     steps_and_truth = np.concatenate(of_steps), lessons.y[test]
-    return _HeldOut(ensemble.members[0], steps_and_truth, (np.concatenate(of_cells), np.concatenate(tagged)))
+    return _HeldOut(ensemble.networks[0], steps_and_truth, (np.concatenate(of_cells), np.concatenate(tagged)))
 
 
 def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -210,8 +214,9 @@ def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 
 def _calibrations(networks: list[_HeldOut]) -> Calibrations:
-    """With one of cells, a step's score is its deciding cell's, and so is its threshold."""
-    (scores, y), cells = _joined([one.steps for one in networks]), _joined([one.cells for one in networks])
+    """Where cells are calibrated too, a step's score is its deciding cell's, and so is its threshold."""
+    scores, y = _joined([one.steps for one in networks])
+    cells = _joined([one.cells for one in networks])
     if not len(cells[0]):
         return fit_calibration(scores, y), None
     footprint = fit_calibration(*cells)
@@ -220,7 +225,7 @@ def _calibrations(networks: list[_HeldOut]) -> Calibrations:
 
 
 def _by_the_others(networks: list[_HeldOut]) -> list[Calibrations]:
-    """For each network, the calibrations of the others. A lone one speaks for itself."""
+    """Each network's calibrations, fitted to the others' scores. A lone one speaks for itself."""
     others = ([one for one in networks if one is not own] for own in networks)
     return [_calibrations(rest) if rest else (Calibration(1, 0, 0.5), None) for rest in others]
 
@@ -236,10 +241,11 @@ def _predictions(
     examples: Examples, protocol: Protocol, networks: list[_HeldOut], calibrations: list[Calibrations]
 ) -> Predictions:
     parts = []
-    for own, (steps, cells) in zip(networks, calibrations, strict=True):
+    for network, (steps, cells) in zip(networks, calibrations, strict=True):
         if cells:
-            deciding = cells.probability(own.steps[0])
+            deciding = cells.probability(network.steps[0])
             parts.append((steps.probability(log_odds(deciding)), deciding >= cells.threshold))
         else:
-            parts.append((probability := steps.probability(own.steps[0]), probability >= steps.threshold))
+            probability = steps.probability(network.steps[0])
+            parts.append((probability, probability >= steps.threshold))
     return Predictions(examples.timeline[protocol.tested], examples.y[protocol.tested], *_joined(parts))

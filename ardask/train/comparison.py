@@ -73,10 +73,8 @@ def run_comparison(
         X = examples.matrix(method.inputs)
         for protocol in protocols:
             found = validate_method(method, X, examples.y, examples.timeline, protocol)
-            settings = [
-                f"{method.estimator.tuned} = {one.setting:g}" * (len(method.estimator.grid) > 1)
-                for one in found.tunings
-            ]
+            is_tuned = len(method.estimator.grid) > 1
+            settings = [f"{method.estimator.tuned} = {one.setting:g}" if is_tuned else "" for one in found.tunings]
             evaluations[protocol].append(_Entry(method.name, method.features, found.predictions, settings))
     return Comparison(
         standings={protocol.name: _standings(protocol, found) for protocol, found in evaluations.items()},

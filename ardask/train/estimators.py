@@ -49,7 +49,7 @@ class GridClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _scaling(X: Array, *, standardise: bool = False) -> Parameters:
-    """Centre, and scale to a total variance of 1: all columns by one factor, or each by its own to ``standardise``."""
+    """What centres ``X`` and gives it a total variance of 1: one factor, or one a column to ``standardise``."""
     spread = X.std(axis=0)
     # No bar outlives its birth, so nearly half of an image's pixels hold only the far tails of Gaussians.
     columns = np.flatnonzero(spread >= 1e-6 * spread.max())
@@ -152,14 +152,15 @@ class Boosting(GridClassifier):
         def joined(name: str) -> Array:
             return np.concatenate([getattr(tree, name).ravel() for tree in trees])
 
-        is_leaf, own, root = joined("children_left") < 0, np.arange(sum(sizes)), np.repeat(roots, sizes)
+        is_leaf = joined("children_left") < 0
+        nodes, root = np.arange(sum(sizes)), np.repeat(roots, sizes)
         arrays = {
             "roots": roots,
             "depth": np.array(ensemble.max_depth),
             "feature": np.where(is_leaf, 0, joined("feature")),
             "split": joined("threshold"),
-            "left": np.where(is_leaf, own, root + joined("children_left")),
-            "right": np.where(is_leaf, own, root + joined("children_right")),
+            "left": np.where(is_leaf, nodes, root + joined("children_left")),
+            "right": np.where(is_leaf, nodes, root + joined("children_right")),
             "value": joined("value") * ensemble.learning_rate,
             "counts": np.array(settings),
             "intercept": np.full(len(settings), logit(y.mean())),

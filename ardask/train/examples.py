@@ -36,7 +36,7 @@ class Examples:
     _loaded: dict[str, Array] = field(default_factory=dict)
 
     def matrix(self, inputs: Sequence[str]) -> Array:
-        """One row a step. Each variable is read once, however many methods use it."""
+        """The inputs, with one row a step. Each variable is read once, however many methods use it."""
         unread = [name for name in inputs if name != SEASON and name not in self._loaded]
         if absent := [name for name in unread if name not in self.features]:
             raise ArdaskError(f"the features lack {', '.join(absent)}, which this method reads; make them again")
@@ -85,9 +85,11 @@ def load_examples(
         "Invalid steps": steps[np.setdiff1d(labelled, positions)],
         "Labels with no step": known.timeline[np.setdiff1d(np.arange(len(known.is_ar)), label_of)],
     }
+    thinning = f", one every {every}" if every else ""
+    by_rule = f" by the rule {known.rule}" if known.rule else ""
     notes = [
-        f"Used {len(y):,} steps{f', one every {every}' if every else ''}, {steps[positions].period}, of which "
-        f"{y.sum():,} ({y.mean():.1%}) are ARs{f' by the rule {known.rule}' if known.rule else ''}.",
+        f"Used {len(y):,} steps{thinning}, {steps[positions].period}, of which "
+        f"{y.sum():,} ({y.mean():.1%}) are ARs{by_rule}.",
         *pairing_notes,
         f"The features are of {', '.join(store.attrs.get('inputs', [name]))}, and the labels are from {known.name}.",
         *(f"{what}, left out: {len(times):,} ({times.period})." for what, times in left_out.items() if len(times)),
@@ -115,7 +117,8 @@ def _open(features: FeatureSource) -> tuple[xr.Dataset, str]:
 def _daily_means(store: xr.Dataset, name: str) -> xr.Dataset:
     """Each whole day's mean field, at its step nearest noon, whose label it takes."""
     timeline = Timeline.from_dates(store["time"])
-    if (cadence := timeline.cadence or DAY) > 6 * HOUR or (np.diff(timeline.seconds) < 0).any():
+    cadence = timeline.cadence or DAY
+    if cadence > 6 * HOUR or (np.diff(timeline.seconds) < 0).any():
         raise ArdaskError(f"{name}: --daily-means needs steps in order and at most 6 h apart; for means, leave it out")
     _, first, counts = np.unique(timeline.seconds // DAY, return_index=True, return_counts=True)
     days = first[counts == DAY // cadence, None] + np.arange(DAY // cadence)
@@ -133,7 +136,7 @@ def _daily_means(store: xr.Dataset, name: str) -> xr.Dataset:
 
 
 def _pair(steps: Timeline, labels: Timeline) -> tuple[Array, list[str]]:
-    """For each step, the position of its label or -1; and notes on any pairing that is not of equal stamps."""
+    """The position of each step's label, or -1; and notes on any pairing that is not of equal stamps."""
     notes = []
     if are_half_an_hour_apart(steps, labels):
         notes.append("Half-hour stamps were taken as hourly means, and paired with the hour's start: 00:30 with 00:00.")

@@ -10,7 +10,7 @@ from ardask.formats.stores import FEATURES, KIND, read_attributes, require_finis
 
 
 def open_features(path: PathLike) -> xr.Dataset:
-    """A finished, undamaged feature store, lazily."""
+    """Open a feature store lazily. It must be finished and undamaged."""
     store = Path(path)
     attributes = read_attributes(store)
     if attributes.get(KIND) != FEATURES:

@@ -42,7 +42,7 @@ class Labels:
 
 
 def read_labels(source: LabelSource, *, region: dict[str, Any], steps: Timeline, rule: str | None = None) -> Labels:
-    """``region`` and ``steps`` are those of the features."""
+    """Read labels of any form. ``region`` and ``steps`` are those of the features."""
     if rule is not None:
         require_rule(rule)
     if isinstance(source, xr.Dataset) and "ar" in source:
@@ -69,16 +69,17 @@ def _with_notes(
     known: tuple[Timeline, Array], name: str, notes: list[Any], region: dict[str, Any], rule: str | None
 ) -> Labels:
     """``ardask labels`` notes the region, rule and scheme that labels were made with."""
-    for one in notes:
-        made = json.loads(one["region"]) if str(one.get("region")).startswith("{") else region
+    for note in notes:
+        made = json.loads(note["region"]) if str(note.get("region")).startswith("{") else region
         if any(made.get(part) != region.get(part) for part in ("source", "coast")):
             raise ArdaskError(
                 f"{name}: were made for the region {made['name']!r}, and the features for {region['name']!r}; "
                 "run ardask labels with the features' --region"
             )
-        if (rule := rule or one.get("rule")) != one.get("rule", rule):
+        rule = rule or note.get("rule")
+        if rule != note.get("rule", rule):
             raise ArdaskError(
-                f"{name}: were made by the rule {one['rule']}, not {rule}; leave out --rule, or make them again"
+                f"{name}: were made by the rule {note['rule']}, not {rule}; leave out --rule, or make them again"
             )
     return Labels(*known, name, rule, None, _moisture(notes[0]))
 

@@ -21,7 +21,8 @@ _LEAST_REGULAR = 20  # intervals: fewer equal ones may be the steps of a single 
 
 def read_label_table(table: Table, steps: Timeline) -> tuple[Timeline, Array]:
     """Time stamps, and 1, 0 or NaN (unknown) for each. A list of landfalls labels the ``steps`` that it spans."""
-    path, rows, calendar = name_of(table), read_rows(table), steps.calendar
+    path, rows = name_of(table), read_rows(table)
+    calendar = steps.calendar
     rows = rows.loc[:, (rows != "").any()]
     if (found := _columns(rows)) is None:
         return _from_landfalls(rows, steps, path)
@@ -66,13 +67,15 @@ def _columns(rows: pd.DataFrame) -> tuple[pd.Series, pd.Series] | None:
 
 def _stamps(body: pd.DataFrame, header: pd.Series, columns: list[Any]) -> pd.Series:
     """A date and an hour together make one stamp, in any zone that their headings name."""
-    if has_named_zone(heading := " ".join(header[columns])):
+    heading = " ".join(header[columns])
+    if has_named_zone(heading):
         raise ArdaskError(
             f"the zone in the heading {heading!r} is ambiguous; give UTC, or an offset as in time (UTC-3)"
         )
     has_clock = len(columns) > 1 and _names(header)[columns[1]] in ("time", "hour")
     clocks = body[columns[1]] if has_clock else None
-    return pd.Series(join_times(body[columns[0]], clocks, " ".join(header[columns[: 1 + has_clock]])), body.index)
+    used = columns[:2] if has_clock else columns[:1]
+    return pd.Series(join_times(body[columns[0]], clocks, " ".join(header[used])), body.index)
 
 
 def _from_landfalls(rows: pd.DataFrame, steps: Timeline, path: str) -> tuple[Timeline, Array]:

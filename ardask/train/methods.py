@@ -27,7 +27,7 @@ class Method:
 
     @property
     def features(self) -> str:
-        """Such as ``H0+H1``."""
+        """The title of its inputs, such as ``H0+H1``."""
         return "+".join(_HOMOLOGY_TITLES.get(name, name) for name in self.inputs)
 
     @property
@@ -40,11 +40,11 @@ class Method:
             # A short record can leave one class outside the held-out folds, and then there is nothing to learn.
             zeros = np.zeros((X.shape[1], len(settings)))
             return Scorer("linear", {"weights": zeros, "intercept": zeros[0]})
-        kept = rows[subsample(y[rows], self.step_limit or len(rows))]
-        scorer = self.estimator.fit_grid(X[kept], y[kept], settings)
+        sample = rows[subsample(y[rows], self.step_limit or len(rows))]
+        scorer = self.estimator.fit_grid(X[sample], y[sample], settings)
         if self.estimator.gives_log_odds:
             # Thinning changes the odds by a factor that differs between fits, which one calibration could not undo.
-            scorer.arrays["intercept"] += logit(y[rows].mean()) - logit(y[kept].mean())
+            scorer.arrays["intercept"] += logit(y[rows].mean()) - logit(y[sample].mean())
         return scorer
 
 
@@ -54,8 +54,10 @@ def subsample(y: Array, limit: int) -> Array:
         return np.arange(len(y))
     rare, common = sorted((np.flatnonzero(y), np.flatnonzero(~y)), key=len)
     share = min(len(rare), limit // 2)
-    kept = [steps[np.arange(count) * len(steps) // count] for steps, count in ((rare, share), (common, limit - share))]
-    return np.sort(np.concatenate(kept))
+    picked = [
+        steps[np.arange(count) * len(steps) // count] for steps, count in ((rare, share), (common, limit - share))
+    ]
+    return np.sort(np.concatenate(picked))
 
 
 def make_method(name: str, homology: str | int = "both", svm_steps: int = SVM_STEPS) -> Method:

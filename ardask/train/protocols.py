@@ -39,7 +39,8 @@ class Protocol:
 def make_protocols(name: str, folds: Folds, y: Array) -> list[Protocol]:
     """The blocked protocol, and then the published one if it is asked for: that one is never shown alone."""
     require_choice("protocol", name, PROTOCOLS)
-    return [blocked_protocol(folds, y), *([published_protocol(y)] if name == "published" else [])]
+    blocked = blocked_protocol(folds, y)
+    return [blocked, published_protocol(y)] if name == "published" else [blocked]
 
 
 def blocked_protocol(folds: Folds, y: Array) -> Protocol:
@@ -65,7 +66,7 @@ def blocked_protocol(folds: Folds, y: Array) -> Protocol:
 
 
 def published_protocol(y: Array) -> Protocol:
-    """The thesis's: undersample the negatives, split at random, and tune by 10-fold cross-validation."""
+    """The thesis's protocol: undersample the negatives, split at random, and tune by 10-fold cross-validation."""
     random = np.random.default_rng(0)
     negatives = random.permutation(np.flatnonzero(~y))[: round(y.sum() * (1 / PUBLISHED_PREVALENCE - 1))]
     rows = random.permutation(np.concatenate([np.flatnonzero(y), negatives]))

@@ -45,8 +45,8 @@ def interval_scores(predictions: Predictions) -> pd.DataFrame:
 
 def _scoring(predictions: Predictions, block_of: Array) -> Callable[[Array], pd.DataFrame]:
     """Sum the steps by block once. The result scores (block, resample) counts, with no further pass over steps."""
-    y, said, probability = predictions.y, predictions.decision, predictions.probability
-    outcomes = (y & said, y & ~said, ~y & said, ~y & ~said, (probability - y) ** 2)
+    y, detected, probability = predictions.y, predictions.decision, predictions.probability
+    outcomes = (y & detected, y & ~detected, ~y & detected, ~y & ~detected, (probability - y) ** 2)
     totals = np.array([np.bincount(block_of, outcome) for outcome in outcomes])
     # Precision matters only at the probabilities of ARs. A step counts from the highest of those that it reaches.
     levels = np.unique(-probability[y])

@@ -33,14 +33,14 @@ def make_labels(
     cluster: Cluster | None = None,
     **selection: Any,
 ) -> xr.DataArray:
-    """One label a step: 1 for an AR under the rule, 0 for none, and NaN where missing tags leave that open.
+    """Make one label a step: 1 for an AR under the rule, 0 for none, and NaN where missing tags leave that open.
 
     Args:
         inputs: Files or xarray of masks, or a catalogue's folder.
         region: A preset's name, a TOML file or a loaded region. By default ne-pacific.
         rule: both, linked or landfall.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start`, `end` and `every`.
+        **selection: `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     require_rule(rule)
     cluster = cluster or Cluster.ambient()
@@ -60,8 +60,8 @@ def label_steps(tags: Source, rule: str, cluster: Cluster) -> NDArray[np.float32
     return found["ar"]
 
 
-def _anchor_cells(source: NDArray[np.bool_], coast: NDArray[np.bool_], rule: str) -> NDArray[np.bool_]:
-    return coast | source if "source" in RULES[rule].anchors else coast
+def _anchor_cells(source_cells: NDArray[np.bool_], coast: NDArray[np.bool_], rule: str) -> NDArray[np.bool_]:
+    return coast | source_cells if "source" in RULES[rule].anchors else coast
 
 
 class _OfTags(Stage):
@@ -74,7 +74,7 @@ class _OfTags(Stage):
 class Labeller(_OfTags):
     activity = "labels"
 
-    source: NDArray[np.bool_]
+    source_cells: NDArray[np.bool_]
     coast: NDArray[np.bool_]
     rule: str
     periodic: bool
@@ -84,14 +84,18 @@ class Labeller(_OfTags):
         return {"ar": Output((), np.float32), "covered": Output((), np.bool_)}
 
     def __call__(self, block: Block) -> Arrays:
-        tags, anchors = block.fields[TAGS.key], _anchor_cells(self.source, self.coast, self.rule)
-        labels = apply_rule(tags > 0, self.source, self.coast, self.rule, periodic=self.periodic).astype(np.float32)
+        tags = block.fields[TAGS.key]
+        anchors = _anchor_cells(self.source_cells, self.coast, self.rule)
+        labels = self._meets_rule(tags > 0).astype(np.float32)
         doubtful = np.flatnonzero((labels == 0) & np.isnan(tags.sum(axis=(1, 2))))
         # A "no" stands only if it would also stand were every missing cell tagged.
-        might = apply_rule(tags[doubtful] != 0, self.source, self.coast, self.rule, periodic=self.periodic)
+        might = self._meets_rule(tags[doubtful] != 0)
         labels[doubtful[might]] = np.nan
         coverage = block.fields.get(COVERAGE.key, np.broadcast_to(True, tags.shape))
         return {"ar": labels, "covered": coverage[:, anchors].min(axis=1)}
+
+    def _meets_rule(self, masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return apply_rule(masks, self.source_cells, self.coast, self.rule, periodic=self.periodic)
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ def validate_method(method: Method, X: Array, y: Array, timeline: Timeline, prot
         tuning = tune(method, y, trial.inner, inner_scores, by_accuracy=as_published)
         scores = method.fit(X, y, trial.outer.train, [tuning.setting])(X[trial.outer.test])[:, 0]
         probability = tuning.calibration.probability(scores)
-        return tuning, probability, scores > 0 if as_published else probability >= tuning.calibration.threshold
+        decision = scores > 0 if as_published else probability >= tuning.calibration.threshold
+        return tuning, probability, decision
 
     tunings, probabilities, decisions = zip(*_in_threads(run, protocol.trials), strict=True)
     rows = protocol.tested

@@ -1,1 +1,1 @@
-"""A user's job each."""
+"""Each module does one of a user's jobs, from top to bottom."""

@@ -86,14 +86,16 @@ def attribute_field(
     """
     if not (var or isinstance(data, xr.DataArray)):
         raise ArdaskError("name the field's variable with var")
-    files, cluster = claimed(output, (_MAPS, TRACKS, REPORT), "part of an attribution"), cluster or Cluster.ambient()
+    files = claimed(output, (_MAPS, TRACKS, REPORT), "part of an attribution")
+    cluster = cluster or Cluster.ambient()
     masks = Masks.open(catalogue, cluster, period.get("member"), period.get("issued"))
     (south, north), (west, east) = (axis[[0, -1]].tolist() for axis in (masks.grid.lat, masks.grid.lon))
     area = Region("the catalogue's area", Overlap(south, north, west, west + 360 if masks.grid.periodic else east))
     source = open_source(data, area, cluster.map, (ANY_FIELD,), var=var, several=True, **period).whole()
     source = beside(source, masks.tags)
     if source.timeline.series is not None and masks.timeline.series is not None:
-        if not len(shared := np.flatnonzero(np.isin(source.timeline.series, masks.timeline.series))):
+        shared = np.flatnonzero(np.isin(source.timeline.series, masks.timeline.series))
+        if not len(shared):
             raise ArdaskError(f"{source.reference.path}: has none of the members or forecasts of {masks.name}")
         source = source[shared]
     placing = Placing.of(source, interval, stamped)
@@ -124,7 +126,9 @@ def attribute_field(
             scratch = {name: stack.enter_context(file.writing()) for name, file in files.items()}
             write_maps(result.maps, scratch[_MAPS])
             write_csv(result.tracks, scratch[TRACKS])
-            drawn = {name: (_on_grid(values, source), said, units) for name, (values, said, units) in maps.items()}
+            drawn = {
+                name: (_on_grid(values, source), meaning, units) for name, (values, meaning, units) in maps.items()
+            }
             write_attribution_report(scratch[REPORT], notes, drawn, source.grid, result.tracks)
     return result
 
@@ -145,18 +149,21 @@ def _ratio(above: Floats, below: Floats) -> Floats:
 
 
 def _is_signed(found: Attribution) -> bool:
-    """Beyond what regridding or packing leaves below 0."""
+    """Whether the field goes further below 0 than regridding or packing would leave it."""
     return bool(found.lowest < -0.01 * np.nanmax(found.extremes[0], initial=0))
 
 
 def _maps(found: Attribution, placing: Placing, source: Source) -> dict[str, tuple[Floats, str, str]]:
-    """Each with its meaning and its units."""
+    """The maps by name, each with its meaning and its units."""
     total, ar_total, time, ar_time, wet = found.sums.sum(axis=0)
     seasons, ar_seasons, season_times = found.sums[:, :3].swapaxes(0, 1)
-    units, amount = placing.units or "1", placing.depth.name if placing.depth else placing.units or "1"
+    units = placing.units or "1"
+    amount = placing.depth.name if placing.depth else units
     least, extreme, ar_extreme, extreme_count = found.extremes
-    name, known = source.reference.variable, np.where(time > 0, placing.factor, np.nan)
-    by_season, unsigned = np.where(season_times > 0, placing.factor, np.nan), np.nan if _is_signed(found) else 1
+    name = source.reference.variable
+    known = np.where(time > 0, placing.factor, np.nan)
+    by_season = np.where(season_times > 0, placing.factor, np.nan)
+    unsigned = np.nan if _is_signed(found) else 1
     return {
         "share": (unsigned * _ratio(ar_total, total), f"share of {name} that comes with ARs", "1"),
         "seasonal_share": (unsigned * _ratio(ar_seasons, seasons), "that share in each season", "1"),
@@ -215,27 +222,30 @@ def _tracks(found: Attribution, placing: Placing) -> pd.DataFrame:
 
 
 def _notes(source: Source, masks: Masks, placing: Placing, steps: Steps, found: Attribution) -> list[str]:
-    used, name = steps.is_whole, source.reference.variable
-    rows = np.flatnonzero(used)
-    between, (total, ar_total) = (
-        np.count_nonzero(~used[rows[0] : rows[-1]]),
-        (found.sums[:, :2] * source.reference.window.areas()).sum(axis=(0, 2, 3)),
-    )
-    is_finer = between and placing.usual < masks.cadence
-    gaps = not source.timeline.is_several and (
+    name = source.reference.variable
+    rows = np.flatnonzero(steps.is_whole)
+    left_out = np.count_nonzero(~steps.is_whole[rows[0] : rows[-1]])
+    total, ar_total = (found.sums[:, :2] * source.reference.window.areas()).sum(axis=(0, 2, 3))
+    has_gaps = not source.timeline.is_several and (
         placing.starts[rows[-1]] - placing.starts[rows[0]] + placing.usual
         > 1.01 * placing.usual * placing.weights[rows[0] : rows[-1] + 1].sum()
     )
-    notes = {
-        f"{name} of {', '.join(source.inputs)}, {placing}, beside the ARs of {masks.name}.": True,
-        f"{counted(len(rows), 'value')} of {len(source):,} in time, {source.timeline[rows].period}.": True,
-        f"Over all its area, {ar_total / (total or np.nan):.1%} of {name} comes with ARs.": total > 0
-        and not _is_signed(found),
-        f"Left out of every sum, for want of steps of the catalogue: {counted(between, 'value')}.": between,
-        f"Those steps are {format_duration(masks.cadence)} apart; --hold lets each stand until the next.": is_finer,
-        "The values do not span all of that period, so the totals are of a part of it.": gaps,
-        "The totals are summed over all the members and forecasts.": source.timeline.is_several,
-        f"{name} has negative values, so it has no shares; compare ar_mean with other_mean.": _is_signed(found),
-        "The tags have no track numbers; `ardask track` gives them.": not masks.has_tracks,
-    }
-    return [*(note for note, holds in notes.items() if holds), *source.notes]
+    notes = [
+        f"{name} of {', '.join(source.inputs)}, {placing}, beside the ARs of {masks.name}.",
+        f"{counted(len(rows), 'value')} of {len(source):,} in time, {source.timeline[rows].period}.",
+    ]
+    if total > 0 and not _is_signed(found):
+        notes.append(f"Over all its area, {ar_total / total:.1%} of {name} comes with ARs.")
+    if left_out:
+        notes.append(f"Left out of every sum, for want of steps of the catalogue: {counted(left_out, 'value')}.")
+    if left_out and placing.usual < masks.cadence:
+        notes.append(f"Those steps are {format_duration(masks.cadence)} apart; --hold lets each stand until the next.")
+    if has_gaps:
+        notes.append("The values do not span all of that period, so the totals are of a part of it.")
+    if source.timeline.is_several:
+        notes.append("The totals are summed over all the members and forecasts.")
+    if _is_signed(found):
+        notes.append(f"{name} has negative values, so it has no shares; compare ar_mean with other_mean.")
+    if not masks.has_tracks:
+        notes.append("The tags have no track numbers; `ardask track` gives them.")
+    return [*notes, *source.notes]

@@ -40,7 +40,7 @@ class Change:
 
     Attributes:
         table: A row for each measure, with the `difference`, its interval and its `p_value`.
-        maps: The same for each cell's frequency.
+        maps: What change.nc holds: the same measures of each cell's frequency.
         notes: What the command would print.
     """
 
@@ -62,9 +62,11 @@ class _Period:
             raise ArdaskError(f"{catalogue}: is not one catalogue's folder; `ardask track` makes one from any tags")
         if (timeline := stored_timeline(folder / CATALOGUE_STORE)) and timeline.is_forecast:
             raise ArdaskError(f"{folder}: holds forecasts, which are no record of a climate")
-        for name in (one for one in (YEARLY, FREQUENCY) if not (folder / one).exists()):
-            raise ArdaskError(f"{folder}: has no {name}; run the command that made it again, with any of its files")
-        if not (period := cls(folder)).years:
+        for name in (YEARLY, FREQUENCY):
+            if not (folder / name).exists():
+                raise ArdaskError(f"{folder}: has no {name}; run the command that made it again, with any of its files")
+        period = cls(folder)
+        if not period.years:
             raise ArdaskError(f"{folder}: has no whole calendar year, and a part of one would bias the change")
         return period
 
@@ -80,18 +82,16 @@ class _Period:
     def made(self) -> dict[str, Any]:
         """All that bears on what it calls an AR, and on its counts."""
         store = self.folder / CATALOGUE_STORE
-        attributes, timeline, region = (
-            read_attributes(store),
-            stored_timeline(store),
-            remembered_region(self.folder, None),
-        )
-        own = {name: one for name, one in attributes["parameters"].items() if name not in ("var", "every", "coverage")}
-        more = {"coast": region and (region.coast, region.outline), "step": timeline and own_cadence(timeline)}
-        return (
-            own
-            | more
-            | {"revision": attributes["revisions"].get(own.get("scheme")), "edition": attributes.get("edition")}
-        )
+        attributes = read_attributes(store)
+        timeline = stored_timeline(store)
+        region = remembered_region(self.folder, None)
+        made = {name: one for name, one in attributes["parameters"].items() if name not in ("var", "every", "coverage")}
+        return made | {
+            "coast": (region.coast, region.outline) if region else None,
+            "step": own_cadence(timeline) if timeline else None,
+            "revision": attributes["revisions"].get(made.get("scheme")),
+            "edition": attributes.get("edition"),
+        }
 
     @cached_property
     def frequency(self) -> tuple[Window, Moments]:
@@ -106,7 +106,8 @@ class _Period:
                     file["yearly_frequency"][place],
                     np.nan,
                 )
-                window.cut(known, values := np.empty(window.grid.shape))
+                values = np.empty(window.grid.shape)
+                window.cut(known, values)
                 moments.add(0, values)
         return window, moments
 
@@ -116,25 +117,23 @@ def compare_periods(first: AnyCatalogue, second: AnyCatalogue, output: PathLike 
 
     Args:
         first: A catalogue or its folder.
-        second: Another, of the same scheme, grid, steps and region.
+        second: Another catalogue, of the same scheme, grid, steps and region.
         output: A folder for change.nc, change.csv and report.html.
     """
-    files, before, after = (
-        claimed(output, (_MAPS, _TABLE, REPORT), "part of a change"),
-        _Period.of(first),
-        _Period.of(second),
-    )
+    files = claimed(output, (_MAPS, _TABLE, REPORT), "part of a change")
+    before, after = _Period.of(first), _Period.of(second)
     (window, old), (other, new) = before.frequency, after.frequency
     if not window.grid.matches(other.grid):
         raise ArdaskError(f"the two have different grids ({window.grid}; {other.grid}); regrid the input of one")
     # Each climate may well have its own limits.
-    for name in (one for one in before.made | after.made if one not in ("climatology", "edition")):
-        if before.made.get(name) != after.made.get(name):
+    for name in before.made | after.made:
+        if name not in ("climatology", "edition") and before.made.get(name) != after.made.get(name):
             what = "--region" if name == "coast" else name
             raise ArdaskError(
                 f"the two were made with another {what}, which would pass for a change of climate; make them alike"
             )
-    change, notes = new.less(old), [*_notes(before, after)]
+    change = new.less(old)
+    notes = [*_notes(before, after)]
     maps = {
         "first_frequency": (old.mean, "share of steps inside an AR, in the first period's whole years", "1"),
         "second_frequency": (new.mean, "the same in the second's", "1"),
@@ -171,9 +170,9 @@ def _table(before: _Period, after: _Period) -> pd.DataFrame:
 
 
 def _notes(before: _Period, after: _Period) -> Iterator[str]:
-    for title, one in (("First", before), ("Second", after)):
-        years = f"{counted(len(one.years), 'whole year')}, {one.years[0]} to {one.years[-1]}"
-        yield f"{title}: {one.folder.absolute()}, with {years}."
+    for title, period in (("First", before), ("Second", after)):
+        years = f"{counted(len(period.years), 'whole year')}, {period.years[0]} to {period.years[-1]}"
+        yield f"{title}: {period.folder.absolute()}, with {years}."
     if min(len(before.years), len(after.years)) < 2:
         yield "One year has no spread, so nothing can be said of significance."
     if set(before.years) & set(after.years):

@@ -55,9 +55,11 @@ def check_archive(
     """Read every step of the input's water vapour, its transport and its AR tags, as far as it has them.
 
     Without a ``region``, water vapour and tags are checked in the default one, and transport everywhere.
-    ``selection`` is ``var``, ``start``, ``end`` and ``every``. A ``var`` is all that is checked.
+    ``selection`` is ``var``, ``start``, ``end``, ``every``, ``member``, ``issued``, ``grid`` and ``working_grid``.
+    A ``var`` is all that is checked.
     """
-    cluster, everywhere = cluster or Cluster.ambient(), region or WHOLE_INPUT
+    cluster = cluster or Cluster.ambient()
+    everywhere = region or WHOLE_INPUT
     found: dict[Quantity, Findings] = {}
     failures: dict[Quantity, NothingFoundError] = {}
     passed_over: list[dict[str, str]] = []
@@ -65,7 +67,7 @@ def check_archive(
     roles = names_in(with_roles(var_text(selection.get("var"))), IVT).keys() - {SURFACE_PRESSURE}
 
     def attempt(quantities: tuple[Quantity, ...], area: RegionLike | None) -> None:
-        is_unnamed = roles and not roles & set(leading(quantities))
+        is_unnamed = bool(roles) and not roles & set(leading(quantities))
         if quantities[0] in found or is_unnamed or (found and selection.get("var") and not roles):
             return
         try:
@@ -93,15 +95,16 @@ def check_archive(
         )
         return Findings({}, [], plainest.problems)
     # What lies beside sound transport need not cover a region that nobody asked for.
-    for quantities in (WATER_VAPOUR, CATALOGUE) if IVT in found and not region else ():
-        if quantities[0] in failures and failures[quantities[0]].faults:
-            attempt(quantities, everywhere)
+    if IVT in found and not region:
+        for quantities in (WATER_VAPOUR, CATALOGUE):
+            if quantities[0] in failures and failures[quantities[0]].faults:
+                attempt(quantities, everywhere)
     unused = [why for path, why in passed_over[0].items() if all(path in other for other in passed_over)]
     return _together(found, [fault for one in failures.values() for fault in one.faults], unused)
 
 
 def _is_a_domain(inputs: Inputs, cluster: Cluster, selection: Mapping[str, Any]) -> bool:
-    """A regional model's, which nobody would expect to cover the default region."""
+    """Whether the input is a regional model's domain, which nobody would expect to cover the default region."""
     try:
         return bool(open_source(inputs, WHOLE_INPUT, cluster.map, **selection).grid.own_cells)
     except ArdaskError:
@@ -113,14 +116,16 @@ def _uncovered(inputs: Inputs, tags: Source, cluster: Cluster, selection: Mappin
         make_labels(inputs, tags.region, "landfall", cluster=cluster, **selection)
     except ArdaskError as error:
         # Any other has been found already.
-        return [str(error)] * isinstance(error, UncoveredError)
+        return [str(error)] if isinstance(error, UncoveredError) else []
     return []
 
 
 def _together(found: dict[Quantity, Findings], refusals: list[str], unused: list[str]) -> Findings:
     """The first quantity's findings, and whatever the others add to them."""
     first, *others = found.values()
-    facts = first.facts | ({"also": "; ".join(one.facts["variable"] for one in others)} if others else {})
+    facts = dict(first.facts)
+    if others:
+        facts["also"] = "; ".join(one.facts["variable"] for one in others)
     faults = [*(fault for one in found.values() for fault in one.faults), *refusals]
     notes = [note for one in found.values() for note in one.notes]
     notes += [f"passed over: {why}" for why in unused]
@@ -191,8 +196,9 @@ def _holes(source: Source, missing: NDArray[np.intp]) -> list[str]:
 
 
 def _duplicates(source: Source) -> list[str]:
-    """Those that conflict are also faults."""
-    rows, stamps_by_files = source.repeated(), defaultdict(list)
+    """Notes on the steps that are held more than once. Those that conflict are also faults."""
+    rows = source.repeated()
+    stamps_by_files = defaultdict(list)
     for row, stamp in zip(rows, source.timeline[rows].iso(), strict=True):
         stamps_by_files[" and ".join(source.holders(row))].append(stamp)
     return [

@@ -33,7 +33,7 @@ Names = str | Sequence[str]  # of schemes: one, several with commas between them
 
 
 def scheme_names(given: Names | None) -> list[str]:
-    """In the order of SCHEMES, and then ``all`` if that is among them."""
+    """The names, in the order of SCHEMES, and then ``all`` if that is among them."""
     text = given if isinstance(given, str) else ",".join(given or ())
     names = [one.replace("_", "-") for one in re.split(r"[,\s]+", text.lower()) if one]
     for name in names:
@@ -63,7 +63,8 @@ class Request:
     @classmethod
     def of_one(cls, names: Sequence[str], folder: Path | None, *given: Any) -> Self:
         made = made_with(folder).get("scheme")
-        return cls({names[0] if names else made if made in SCHEMES else "": folder}, (), *given)
+        remembered = made if made in SCHEMES else ""
+        return cls({names[0] if names else remembered: folder}, (), *given)
 
     @classmethod
     def of_several(cls, names: Sequence[str], folder: Path, *given: Any) -> Self:
@@ -86,11 +87,14 @@ class Request:
                 raise error from None
 
     def schemes(self, source: Source, coast: Region | None, work: Path, cluster: Cluster) -> Chosen:
-        """Each with its climatology, which is made in the folder ``work`` if it has none."""
+        """The schemes, each with any climatology that it needs. One that is lacking is made in the folder ``work``."""
         default = BARD if source.grid.is_global or self.parameters is not None else PERSISTENCE
-        folders, chosen = {key or default: folder for key, folder in self.folders.items()}, Chosen()
+        folders = {key or default: folder for key, folder in self.folders.items()}
         self._require_use(folders)
-        settings, record, lacking = self._settings_of(folders), Record(source), list[RelativeScheme]()
+        settings = self._settings_of(folders)
+        record = Record(source)
+        chosen = Chosen()
+        lacking: list[RelativeScheme] = []
         for key, folder in folders.items():
             try:
                 scheme = self._scheme(key, folder, settings[key])
@@ -113,11 +117,11 @@ class Request:
             raise ArdaskError("\n".join(["no scheme suits this input.", *chosen.notes]))
         if lacking:
             made = record.make([name for one in lacking for name in one.variables], work, cluster)
-            for one in lacking:
-                one.climatology = made.only(one.variables)
+            for scheme in lacking:
+                scheme.climatology = made.only(scheme.variables)
                 chosen.notes.append(
-                    f"The climatology of {one.key} was made from this input, {source.timeline.period}. It is kept as "
-                    f"{CLIMATOLOGY_COPY}, and stays as it is when the record grows."
+                    f"The climatology of {scheme.key} was made from this input, {source.timeline.period}. It is kept "
+                    f"as {CLIMATOLOGY_COPY}, and stays as it is when the record grows."
                 )
         return chosen
 
@@ -131,26 +135,31 @@ class Request:
             )
 
     def _settings_of(self, keys: Collection[str]) -> dict[str, dict[str, Any]]:
-        """Each scheme's. Where two have one name, it is given as SCHEME.NAME."""
+        """Each scheme's settings. A name that two schemes share is given as SCHEME.NAME."""
         settings: dict[str, dict[str, Any]] = {key: {} for key in keys}
         for given, value in self.settings.items():
             owner, _, name = given.lower().replace("-", "_").rpartition(".")
             among = [key for key in keys if owner.replace("_", "-") in ("", key)]
             owners = [key for key, scheme in SCHEME_CLASSES.items() if name in scheme.known]
-            if len(own := [key for key in among if key in owners]) > 1:
-                raise ArdaskError(f"{name} is a setting of {' and of '.join(own)}; say whose, as in {own[0]}.{name}")
-            if not own:
+            takers = [key for key in among if key in owners]
+            if len(takers) > 1:
+                raise ArdaskError(
+                    f"{name} is a setting of {' and of '.join(takers)}; say whose, as in {takers[0]}.{name}"
+                )
+            if not takers:
                 elsewhere = f". It is a setting of --scheme {' and of '.join(owners)}" if owners else ""
                 if len(among) == 1:
                     known = ", ".join(SCHEME_CLASSES[among[0]].known)
                     raise ArdaskError(f"{among[0]} has no setting {given!r}; it has {known}{elsewhere}")
                 raise ArdaskError(f"none of {', '.join(keys)} has a setting {given!r}{elsewhere}")
-            settings[own[0]][name] = value
+            settings[takers[0]][name] = value
         return settings
 
     def _scheme(self, key: str, folder: Path | None, settings: Mapping[str, Any]) -> Scheme:
         """What is left unsaid is as its catalogue was made."""
-        scheme, made, parameters = SCHEME_CLASSES[key], made_with(folder), self.parameters
+        scheme = SCHEME_CLASSES[key]
+        made = made_with(folder)
+        parameters = self.parameters
         if folder and made.get("scheme") == key:
             settings = {name: made[name] for name in scheme.known} | dict(settings)
             if parameters is None and (folder / PARAMETERS_COPY).exists():
@@ -158,7 +167,7 @@ class Request:
         return scheme(settings, parameters)
 
     def _climatology(self, scheme: RelativeScheme, folder: Path | None, source: Source) -> Climatology | None:
-        """The one that is given, or else its catalogue's own."""
+        """The climatology that is given, or else its catalogue's own."""
         made, given = made_with(folder), self.climatology
         if made and made.get("scheme") != scheme.key:
             raise ArdaskError(f"{folder}: was made with different parameters: another scheme; choose another output")
@@ -169,7 +178,8 @@ class Request:
             given = given / scheme.key if holds_several(given) else given
             given = given / CLIMATOLOGY_COPY if given.is_dir() else given
             if not given.exists():
-                raise (UnfitError if self.optional and Path(str(self.climatology)).is_dir() else ArdaskError)(
+                kind = UnfitError if self.optional and Path(str(self.climatology)).is_dir() else ArdaskError
+                raise kind(
                     f"{given}: no such file; give a climatology, or a catalogue that has one, with --climatology"
                 )
         climatology = Climatology.read(given, scheme.variables, source.reference.window)
@@ -189,15 +199,15 @@ class Chosen:
 
 
 def open_fields(inputs: Inputs, fields: tuple[Quantity, ...], cluster: Cluster, selection: Mapping[str, Any]) -> Source:
-    """With advice where transport is wanted, and the input has only water vapour."""
+    """Open the fields, with advice where transport is wanted, and the input has only water vapour."""
     try:
         return open_source(inputs, WHOLE_INPUT, cluster.map, fields, several=True, **selection)
     except (NothingFoundError, AbsentError) as error:
         if getattr(error, "faults", None) or with_roles(var_text(selection.get("var"))) or fields[0] == IWV:
             raise
-        kept: dict[str, Any] = {name: selection.get(name) for name in ("exclude", "grid", "working_grid")}
+        options: dict[str, Any] = {name: selection.get(name) for name in ("exclude", "grid", "working_grid")}
         try:
-            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, several=True, **kept)
+            vapour = open_source(inputs, WHOLE_INPUT, cluster.map, several=True, **options)
         except ArdaskError:
             raise error from None
         # Humidity on levels gives water vapour too, but what it lacks has been said better.

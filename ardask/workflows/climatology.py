@@ -44,26 +44,30 @@ def make_climatology(
         scheme: One or several of those. By default, all that the input allows.
         short: Take a record of under three years.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start`, `end` and `every`.
+        **selection: `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
 
     Returns:
         The climatology, which `detect_rivers` and `tag_rivers` take. Its attribute `summary` says what it holds.
     """
-    names, cluster = scheme_names(scheme) or [ALL], cluster or Cluster.ambient()
+    names = scheme_names(scheme) or [ALL]
+    cluster = cluster or Cluster.ambient()
     if others := [one for one in names if one not in (*RELATIVE_SCHEMES, ALL)]:
         raise ArdaskError(f"{others[0]} needs no climatology; choose from {', '.join(RELATIVE_SCHEMES)}")
     file = None if output is None else ResultFile.claimed(Path(output), "a climatology")
     schemes = {key: SCHEME_CLASSES[key]({}) for key in RELATIVE_SCHEMES if key in names or ALL in names}
     source = _open(inputs, schemes, ALL in names, cluster, selection | {"exclude": output})
-    record, served, refusals = Record(source, short), dict[str, tuple[str, ...]](), dict[str, ArdaskError]()
-    for key, one in schemes.items():
-        assert isinstance(one, RelativeScheme)
-        one.cadence(Scheme.admit(one, source).timeline)
+    record = Record(source, short)
+    served: dict[str, tuple[str, ...]] = {}
+    refusals: dict[str, ArdaskError] = {}
+    for key, detector in schemes.items():
+        assert isinstance(detector, RelativeScheme)
+        detector.cadence(Scheme.admit(detector, source).timeline)
         try:
-            if (needed := READS[one.variables[0]]) not in source.quantities or source.lacks(needed):
+            needed = READS[detector.variables[0]]
+            if needed not in source.quantities or source.lacks(needed):
                 raise UnfitError(f"{key} needs the {needed.title}; give that, or name it with --var {needed.role}=NAME")
-            record.require(one.variables)
-            served[key] = one.variables
+            record.require(detector.variables)
+            served[key] = detector.variables
         except UnfitError as error:
             if key in names:
                 raise
@@ -74,21 +78,21 @@ def make_climatology(
         work = (
             file.path.with_name(f".{file.path.name}.work") if file else Path(stack.enter_context(TemporaryDirectory()))
         )
-        made = record.make([name for own in served.values() for name in own], work, cluster)
+        made = record.make([name for variables in served.values() for name in variables], work, cluster)
         if file:
             with file.writing() as scratch:
                 made.write(scratch)
             shutil.rmtree(work)
     lines = [f"{counted(len(source), 'step')}, {source.timeline.period}", *source.notes]
-    lines += [f"For {key}: {_months_of(made.only(own))}." for key, own in served.items()]
+    lines += [f"For {key}: {_months_of(made.only(variables))}." for key, variables in served.items()]
     lines += [f"Left out: {key}, since {error}." for key, error in refusals.items()]
     return made.dataset().assign_attrs({SUMMARY: "\n".join(lines)})
 
 
 def _open(inputs: Inputs, schemes: dict[str, Scheme], takes_any: bool, cluster: Cluster, selection: Any) -> Source:
     """With ``takes_any``, an input that lacks IVT may yet give one of the polar schemes' limits."""
-    own = {WILLE: NORTH_IVT, WILLE_IWV: IWV}
-    fields = tuple(dict.fromkeys(own.get(key, IVT) for key in schemes))
+    polar = {WILLE: NORTH_IVT, WILLE_IWV: IWV}
+    fields = tuple(dict.fromkeys(polar.get(key, IVT) for key in schemes))
     errors = []
     for first in range(len(fields) if takes_any else 1):
         try:

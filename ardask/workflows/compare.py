@@ -44,8 +44,9 @@ def compare_methods(
     variants = (
         make_method(one, homology, svm_steps) if isinstance(one, str) else own_method(name, one, homology)
         for name, one in named.items()
+        if name != AUTO
         # Trees choose their own features.
-        for homology in ([] if name == AUTO else ["both"] if name == "boosting" else HOMOLOGIES)
+        for homology in (["both"] if name == "boosting" else HOMOLOGIES)
     )
     distinct = list({variant.title: variant for variant in variants}.values())
     if not named:

@@ -55,8 +55,8 @@ def tag_rivers(
 
     Args:
         data: As the inputs of `detect_rivers`.
-        model: A trained model, or its file, in place of a scheme.
         scheme: One of those of `detect_rivers`.
+        model: A trained model, or its file, in place of a scheme.
         settings: The scheme's thresholds, such as `{"ivt": 300}` for reid.
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
         climatology: As for `detect_rivers`. If one is needed and none is given, it is made at once, and not lazily.
@@ -68,7 +68,9 @@ def tag_rivers(
             not covered; and `ar_binary_mask`, which is 1 where the detector looks. Members and forecasts have
             dimensions of their own.
     """
-    names, given, cluster = scheme_names(scheme), (settings or {}, parameters, climatology), Cluster.ambient()
+    names = scheme_names(scheme)
+    given = settings or {}, parameters, climatology
+    cluster = Cluster.ambient()
     if _are_several(names):
         raise ArdaskError("tag_rivers takes one scheme; call it for each, or give them all to detect_rivers")
     detector: Detector
@@ -77,7 +79,8 @@ def tag_rivers(
         detector = LearnedDetector(model if isinstance(model, Model) else load_model(model))
         source = open_source(data, detector.region, cluster.map, detector.quantities, several=True, **selection)
     else:
-        source = (request := Request.of_one(names, None, *given)).open(data, cluster, selection)
+        request = Request.of_one(names, None, *given)
+        source = request.open(data, cluster, selection)
         with TemporaryDirectory() as work:
             (detector,) = request.schemes(source, None, Path(work), cluster).schemes.values()
     source = detector.admit(source).whole()
@@ -137,8 +140,8 @@ def detect_rivers(
         parameters: A table of bard's ensemble, in place of ardask's summary of the published one.
         climatology: For the last four schemes: from `make_climatology`, its file, or another catalogue's folder. By
             default the catalogue's own, or else one that is made from the input.
-        probabilities: Also write each cell's probability; or with the scheme persistence, its persistence.
         region: The coast of steps.csv, events.csv and region_landfalls.csv. It is remembered, until `"none"`.
+        probabilities: Also write each cell's probability; or with the scheme persistence, its persistence.
         ids: Also write each cell's track number.
         name: The start of the masks' names.
         block: Steps to a block in a new output.
@@ -150,14 +153,18 @@ def detect_rivers(
     if output is None:
         raise ArdaskError("a catalogue needs a folder; give output=, or use tag_rivers for masks in memory")
     folder, cluster = Path(output), cluster or Cluster.ambient()
-    names, given = scheme_names(scheme), (settings or {}, parameters, climatology)
+    names = scheme_names(scheme)
+    given = settings or {}, parameters, climatology
     is_joint = model is None and (_are_several(names) or holds_several(folder))
     request = Request.of_several(names, folder, *given) if is_joint else Request.of_one(names, folder, *given)
-    folders = [*filter(None, request.folders.values()), *([folder / CONSENSUS] if is_joint else [])]
+    folders = [*filter(None, request.folders.values())]
+    if is_joint:
+        folders.append(folder / CONSENSUS)
     _require_free(folder, folders)
     earlier = next(filter(made_with, folders), folders[0])
     options = Options(remembered(earlier, "every", every), probabilities, ids, name, block, forget_lost)
-    coast, selection["var"] = remembered_region(earlier, region), remembered(earlier, "var", selection.get("var"))
+    coast = remembered_region(earlier, region)
+    selection["var"] = remembered(earlier, "var", selection.get("var"))
     selection["exclude"] = folder / CATALOGUE_STORE
     if model is not None or ("model" in made_with(folder) and not names):
         _require_model_alone(names, *given)
@@ -172,9 +179,8 @@ def detect_rivers(
         found = _build_several(source, Consensus(chosen.schemes), coast, folder, options, chosen.notes, cluster)
     else:
         ((key, only),) = chosen.schemes.items()
-        why = (
-            f", since the input is {'global' if source.grid.is_global else 'regional'}" if "" in request.folders else ""
-        )
+        extent = "global" if source.grid.is_global else "regional"
+        why = f", since the input is {extent}" if "" in request.folders else ""
         found = build_catalogues(source, {folder: only}, coast, options, cluster)[0]
         found = replace(found, notes=[f"The scheme is {key}{why}.", *chosen.notes, *found.notes])
     shutil.rmtree(folder / _CLIMATE_WORK, ignore_errors=True)
@@ -186,7 +192,7 @@ def _are_several(names: list[str]) -> bool:
 
 
 def _require_free(output: Path, folders: list[Path]) -> None:
-    """``folders`` are those of the catalogues."""
+    """Refuse an output that cannot take catalogues in these ``folders``."""
     if folders == [output] and holds_several(output):
         raise ArdaskError(f"{output}: holds the catalogues of several schemes; give a model another output")
     if folders != [output]:
@@ -233,12 +239,12 @@ def _require_model_alone(names: list[str], settings: Mapping[str, Any], *others:
 
 
 def _model_for(folder: Path, given: Model | PathLike | None) -> Model:
-    """By default the catalogue's own."""
-    kept = folder / MODEL_COPY
-    if given is None and not kept.exists():
+    """The model that is given, or else the catalogue's own."""
+    copy = folder / MODEL_COPY
+    if given is None and not copy.exists():
         raise ArdaskError(f"{folder}: was made with a model; give it with --model, or choose another output")
-    model = given if isinstance(given, Model) else load_model(kept if given is None else given)
-    if model.fingerprint != made_with(folder).get("model", model.fingerprint) and kept.exists():
+    model = given if isinstance(given, Model) else load_model(copy if given is None else given)
+    if model.fingerprint != made_with(folder).get("model", model.fingerprint) and copy.exists():
         raise ArdaskError(
             f"{folder}: was made with another model, and keeps it as {MODEL_COPY}; "
             "leave out --model to extend it with that, or choose another output"
@@ -247,7 +253,7 @@ def _model_for(folder: Path, given: Model | PathLike | None) -> Model:
 
 
 def _coast_for(detector: Detector, coast: Region | None) -> Region | None:
-    own = detector.region
-    if own.coast and coast and (coast.box, coast.coast) != (own.box, own.coast):
-        raise ArdaskError(f"the model is for {own.name!r}, and no other region; leave out --region")
-    return own if own.coast else coast
+    region = detector.region
+    if region.coast and coast and (coast.box, coast.coast) != (region.box, region.coast):
+        raise ArdaskError(f"the model is for {region.name!r}, and no other region; leave out --region")
+    return region if region.coast else coast

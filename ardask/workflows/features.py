@@ -30,7 +30,7 @@ from ardask.reading.streams import in_blocks
 def open_archive(
     inputs: Inputs, region: RegionLike | None = None, *, block: int | None = None, **selection: Any
 ) -> xr.DataArray:
-    """Water vapour in kg m-2, in a region's box, as a lazy (time, lat, lon) array. No map is read yet.
+    """Open water vapour in kg m-2, in a region's box, as a lazy (time, lat, lon) array. No map is read yet.
 
     A filled store's `domain` and `filled` come along as coordinates.
 
@@ -38,7 +38,7 @@ def open_archive(
         inputs: Files, folders, globs, Zarr stores or xarray.
         region: A preset's name, a TOML file or a loaded region. By default ne-pacific.
         block: Steps to a dask chunk.
-        **selection: `var`, `start`, `end` and `every`.
+        **selection: `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     source = open_source(inputs, region, Cluster.ambient().map, **selection).whole()
     outputs = {one.key: Output(("lat", "lon"), one.dtype) for one in WATER_VAPOUR if source.holds(one)}
@@ -60,25 +60,27 @@ def extract_features(
     grid: PathLike | None = None,
     working_grid: float | None = None,
 ) -> xr.Dataset:
-    """The features of any water vapour, lazily, as a Dataset with the variables of a feature store.
+    """Compute the features of any water vapour lazily, as a Dataset with the variables of a feature store.
 
     Args:
         array: xarray, whose steps keep their order and need no times; or files.
         region: By default the one that `open_archive` cut the array for, or else ne-pacific.
-        step: Between the region filter's levels, in kg m-2. It must divide 60.
+        step: The interval between the region filter's levels, in kg m-2. It must divide 60.
         resolution: First average the input to cells of so many degrees.
         var: The variable, if its name is not known.
         grid: The file with the coordinates of a mesh that has none.
         working_grid: The spacing in degrees to which a grid that is not regular is remapped.
     """
     source: Source
-    has_times, remapping = True, Remapping.of(grid, working_grid)
+    has_times = True
+    remapping = Remapping.of(grid, working_grid)
     if isinstance(array, Data):
         chosen = load_region(region) if region else region_of(array)
         try:
             source = wrap_array(array, chosen, WATER_VAPOUR, var, remapping)
         except NoTimeError:
-            source, has_times = wrap_array(array, chosen, WATER_VAPOUR, var, remapping, timeless=True), False
+            source = wrap_array(array, chosen, WATER_VAPOUR, var, remapping, timeless=True)
+            has_times = False
         require_one_series(told_apart(source))
     else:
         source = open_source(
@@ -107,12 +109,12 @@ def write_features(
         inputs: Files, folders, globs, Zarr stores or xarray.
         output: The store's path.
         region: A preset's name, a TOML file or a loaded region. By default ne-pacific.
-        step: Between the region filter's levels, in kg m-2. It must divide 60.
+        step: The interval between the region filter's levels, in kg m-2. It must divide 60.
         resolution: First average the input to cells of so many degrees.
         block: Steps to a block in a new output.
         forget_lost: Go on without damaged steps whose files are gone.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start`, `end` and `every`.
+        **selection: `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     level_count(step)
     cluster = cluster or Cluster.ambient()
@@ -123,5 +125,5 @@ def write_features(
     return update_stores([plan], source, cluster, block=block, forget_lost=forget_lost)[0]
 
 
-def _extractor(source: Source, step: float, resolution: float | None) -> Extractor:
-    return Extractor.of(source.region, source.grid, step, coarsened_grid(source.region, source.grid, resolution))
+def _extractor(source: Source, level_step: float, resolution: float | None) -> Extractor:
+    return Extractor.of(source.region, source.grid, level_step, coarsened_grid(source.region, source.grid, resolution))

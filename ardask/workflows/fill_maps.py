@@ -51,7 +51,7 @@ def fill_archive(
         block: Steps to a block in a new output.
         forget_lost: Go on without damaged steps whose files are gone.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start`, `end` and `every`.
+        **selection: `var`, `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
     require_method(method)
     workers = cluster or Cluster.ambient()
@@ -59,8 +59,8 @@ def fill_archive(
     unfitted = Filler(source.grid, method, np.zeros(source.grid.shape, bool))
     domains = []
 
-    def fit(kept: Steps) -> Stage:
-        domain = find_domain(kept, source.grid, workers)
+    def fit(stored: Steps) -> Stage:
+        domain = find_domain(stored, source.grid, workers)
         if not domain.any():
             source[:1].whole().load()  # An unreadable file says so itself.
             raise ArdaskError(f"{source.reference.path}: no cell of the region is ever observed")
@@ -72,18 +72,12 @@ def fill_archive(
     (summary,) = update_stores([plan], source, workers, block=block, forget_lost=forget_lost)
     rows = np.arange(len(summary.timeline))
     shares = summary.store.arrays["filled_share"][rows][summary.store.arrays["valid"][rows]]
-    notes = {
-        f"{shares.mean() if len(shares) else 0:.1%} of the valid steps' values are estimates.": True,
-        f"{1 - domains[-1].mean():.1%} of the box is never observed, and is left empty.": not domains[-1].all(),
-        f"{counted(summary.invalid, 'step')} with under {LEAST_OBSERVED:.0%} observed kept the gaps.": summary.invalid,
-    }
-    return replace(
-        summary,
-        notes=(
-            *summary.notes,
-            " ".join(note for note, holds in notes.items() if holds),
-        ),
-    )
+    note = f"{shares.mean() if len(shares) else 0:.1%} of the valid steps' values are estimates."
+    if not domains[-1].all():
+        note += f" {1 - domains[-1].mean():.1%} of the box is never observed, and is left empty."
+    if summary.invalid:
+        note += f" {counted(summary.invalid, 'step')} with under {LEAST_OBSERVED:.0%} observed kept the gaps."
+    return replace(summary, notes=(*summary.notes, note))
 
 
 def _open(inputs: Inputs, region: RegionLike | None, output: PathLike, cluster: Cluster, selection: Any) -> Source:
@@ -102,7 +96,10 @@ def evaluate_archive(
     cluster: Cluster | None = None,
     **selection: Any,
 ) -> Evaluation:
-    """Hide swaths in the first steps and score the methods on them. The report and scores go beside ``output``."""
+    """Hide swaths in the first steps and score the methods on them. The report and scores go beside ``output``.
+
+    The arguments are as for ``fill_archive``. With no ``method``, all are scored; with one, it and the quick ones.
+    """
     from ardask.workflows.fill_evaluation import Hiding, contenders, score_methods
 
     source = _open(inputs, region, output, cluster or Cluster.ambient(), selection)[:EVALUATED_STEPS]

@@ -70,15 +70,17 @@ def fill_table(
         sites: A table of each sensor's latitude and longitude.
 
     Returns:
-        Its `values` and `is_filled` are DataFrames with a row for each time.
+        The filled table, whose `values` and `is_filled` are DataFrames with a row for each time.
     """
     require_method(method, has_sites=sites is not None)
     files = [] if output is None else _result_files(Path(output), [table, sites])
     sheet, series = _read(table, missing, sites)
     filled = _fill(series, sheet.names, method)
-    for file, rows in zip(files, (lambda: sheet.with_values(filled), sheet.flags), strict=False):
-        with file.writing() as scratch:
-            write_rows(rows(), scratch)
+    if files:
+        with files[0].writing() as scratch:
+            write_rows(sheet.with_values(filled), scratch)
+        with files[1].writing() as scratch:
+            write_rows(sheet.flags(), scratch)
 
     notes = [f"{place} is not a time, so its values were copied as they are" for place in sheet.passed_over[:5]]
     silent = [name for name, reports in zip(sheet.names, series.reporting, strict=True) if not reports]
@@ -105,7 +107,10 @@ def evaluate_table(
     missing: Markers = (),
     sites: Table | None = None,
 ) -> Evaluation:
-    """Hide runs of known values and score the methods on them. The report and scores go beside ``output``."""
+    """Hide runs of known values and score the methods on them. The report and scores go beside ``output``.
+
+    The arguments are as for ``fill_table``. With no ``method``, all are scored; with one, it and the quick ones.
+    """
     from ardask.workflows.fill_evaluation import Hiding, contenders, score_methods
 
     sheet, series = _read(table, missing, sites)

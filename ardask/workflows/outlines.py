@@ -48,16 +48,19 @@ def write_outlines(
 
     Args:
         catalogue: A catalogue or its folder.
-        output: A folder for the two.
+        output: A folder for the two files.
         event: Only the tracks of this row of events.csv, during it.
         track: Only this track.
         cluster: Where the work runs. By default the active Dask client, or else threads.
         **period: `start`, `end` and `every`; and of several series, the `member` and `issued` of one.
     """
-    files, cluster = claimed(output, _FILES, "a catalogue's outlines"), cluster or Cluster.ambient()
-    if not ((folder := folder_of(catalogue)) and (folder / OBJECTS_TABLE).exists()):
+    files = claimed(output, _FILES, "a catalogue's outlines")
+    cluster = cluster or Cluster.ambient()
+    folder = folder_of(catalogue)
+    if not (folder and (folder / OBJECTS_TABLE).exists()):
         raise ArdaskError(f"{catalogue}: has no {OBJECTS_TABLE}; `ardask track` makes a catalogue from any tags")
-    life, series = None, {name: period.pop(name, None) for name in (MEMBER, ISSUED)}
+    series = {name: period.pop(name, None) for name in (MEMBER, ISSUED)}
+    life = None
     if event is not None or track is not None:
         from ardask.showing.viewing import Viewer
         from ardask.workflows.plot import chosen_life
@@ -67,18 +70,20 @@ def write_outlines(
     require_one_series(masks.tags)
     rows, tracks = masks.timeline.select(**period), None
     if life:
-        rows, tracks = np.intersect1d(rows, masks.timeline.select(life.start, life.end)), [*life.subject.tracks]
+        rows = np.intersect1d(rows, masks.timeline.select(life.start, life.end))
+        tracks = [*life.subject.tracks]
     if not 0 < len(rows) <= MOST_STEPS:
         raise ArdaskError(
             f"that is {len(rows):,} steps of {masks.timeline.period}, where 1 to {MOST_STEPS:,} are written; "
             "choose them with --start and --end, --every, --track or --event"
         )
-    work, count = _Tracing(masks.grid, (folder / OBJECTS_TABLE).absolute(), tracks, masks.series), 0
+    work = _Tracing(masks.grid, (folder / OBJECTS_TABLE).absolute(), tracks, masks.series)
 
     def array_of(wave: Sequence[Rows]) -> object:
         times = one_a_block([masks.timeline[own].iso().tolist() for own in wave])
         return each_block(work, masks.stream(wave), times, label="outlines")
 
+    count = 0
     with ExitStack() as stack:
         texts = [stack.enter_context(stack.enter_context(one.writing()).open("w")) for one in files.values()]
         for text in texts:
@@ -110,13 +115,14 @@ class _Tracing:
         )
         features = []
         for time, spans in zip(times, (one for part in masks for one in part[MASK]), strict=True):
-            own, runs = objects[objects["time"] == time], tagged_runs(spans, *self.grid.shape)
-            if len(own) != spans[:, 2].max(initial=0):
+            present = objects[objects["time"] == time]
+            runs = tagged_runs(spans, *self.grid.shape)
+            if len(present) != spans[:, 2].max(initial=0):
                 raise altered(self.table, f"its objects at {time} are not those of the masks")
             rows = np.arange(len(lat) - 1).repeat(np.diff(runs.first))
             boxes = shapely.box(lon[runs.starts], lat[rows], lon[runs.ends], lat[rows + 1])
-            lines = axes.lines(runs, len(own), self.grid)[1]
-            for number, properties in enumerate(json.loads(own.to_json(orient="records"))):
+            lines = axes.lines(runs, len(present), self.grid)[1]
+            for number, properties in enumerate(json.loads(present.to_json(orient="records"))):
                 if self.tracks is None or properties["track"] in self.tracks:
                     line = shapely.linestrings(np.unwrap(lines[number][0], period=360), lines[number][1])
                     shapes = shapely.union_all(boxes[runs.owners == number]), line
@@ -126,7 +132,7 @@ class _Tracing:
 
 
 def _cut_at_the_date_line(shape: shapely.Geometry) -> shapely.Geometry:
-    """As RFC 7946 asks, or GIS would draw it the long way round the world."""
+    """RFC 7946 asks for the cut. Without it, GIS would draw the shape the long way round the world."""
     west, _, east, _ = shape.bounds
     turns = range(int((west + 180) // 360), int((east + 180) // 360) + 1)
     pieces = [shapely.intersection(translate(shape, -360 * turn), _WORLD, grid_size=_GRAIN) for turn in turns]

@@ -80,12 +80,12 @@ def plot_rivers(
             draws the outlines of each, and an event or track is their consensus's.
         time: The first step within this, such as 1996-12-31 or 1996-12-31T18:00. A GIF has all of them.
         event: Its number in events.csv. A picture shows its peak, and a GIF its life.
-        track: Likewise, of tracks.csv.
+        track: Its number in tracks.csv. It is shown as an event is.
         start: With `end` and `every`, the steps of a GIF.
-        end: The last, included.
-        every: Such as 6h.
-        member: Of an ensemble. Without one, its catalogue is drawn as the chance of an AR.
-        issued: Of several forecasts. By default the catalogue's latest.
+        end: The last time of a GIF, included.
+        every: Keep the first step of each such interval, such as 6h.
+        member: The ensemble's member to draw. Without one, its catalogue is drawn as the chance of an AR.
+        issued: The time of issue of the forecast to draw. By default the catalogue's latest.
         region: The area to show. By default the track's or event's, or else all that the catalogue covers.
         projection: robinson, polar, equal-area or lat-lon. By default, whichever suits the area.
         field: ivt or iwv. By default IVT, if the input has it.
@@ -95,7 +95,7 @@ def plot_rivers(
         vmin: The low end of the colour scale, by default 0.
         vmax: The high end, which by default suits the data.
         cmap: One of matplotlib's colour maps. By default YlGnBu, or under several schemes a pale one.
-        borders: Draw those of countries.
+        borders: Draw the borders of countries.
         hide: Any of axis, numbers, title, path, landfalls, arrows and legend, to leave out.
         dpi: By default 200, and 100 for a GIF.
         fps: A GIF's frames a second.
@@ -108,9 +108,11 @@ def plot_rivers(
     if moves and ax is not None:
         raise ArdaskError("an animation makes its own figure; leave out ax")
     _require_ranges(vmin, vmax, dpi, fps)
-    for part in (hidden := hide.lower().replace(",", " ").split() if isinstance(hide, str) else hide):
+    hidden = hide.lower().replace(",", " ").split() if isinstance(hide, str) else hide
+    for part in hidden:
         require_choice("part of a map", part, MAP_PARTS)
-    viewer, area = viewer_of(catalogue), load_region(region) if region else None
+    viewer = viewer_of(catalogue)
+    area = load_region(region) if region else None
     life = chosen_life(viewer, time, event, track)
     held = labelled_timeline(viewer.folder / CATALOGUE_STORE) if viewer.folder else None
     viewer = viewer.narrowed(life.series if life and life.series else _series(viewer, held, member, issued))
@@ -121,16 +123,17 @@ def plot_rivers(
         if picture:
             save_still(figure, picture, dpi or 200)
         return figure
-    period = (start or time, end or time) if not life else (life.start, life.end) if moves else (life.peak, life.peak)
-    showing = open_showing(
-        inputs,
-        viewer,
-        life,
-        Wanted(field, var_text(var), period[0], period[1], grid, working_grid),
-        area or viewer.region,
-    )
+    if not life:
+        first, last = start or time, end or time
+    elif moves:
+        first, last = life.start, life.end
+    else:
+        first = last = life.peak
+    wanted = Wanted(field, var_text(var), first, last, grid, working_grid)
+    showing = open_showing(inputs, viewer, life, wanted, area or viewer.region)
     showing = showing[showing.timeline.select(start, end, every)[: None if moves else 1]]
-    if not 0 < (count := len(showing.timeline)) <= MOST_FRAMES:
+    count = len(showing.timeline)
+    if not 0 < count <= MOST_FRAMES:
         raise ArdaskError(
             f"that is {counted(count, 'frame')}, where 1 to {MOST_FRAMES:,} are drawn; "
             "choose them with --start and --end, or --every"
@@ -139,8 +142,10 @@ def plot_rivers(
     showing = replace(showing, schemes={name: masks for name, masks in each if masks})
     subject = life.subject if life else Subject()
     samples = list(showing[np.unique(np.linspace(0, count - 1, _SAMPLES).astype(int))].frames())
-    is_cut = showing.field and showing.field.region != WHOLE_INPUT
-    box = box_of(samples[0].grids[0]) if is_cut else area.box if area else box_for(samples, subject)
+    if showing.field and showing.field.region != WHOLE_INPUT:
+        box = box_of(samples[0].grids[0])
+    else:
+        box = area.box if area else box_for(samples, subject)
     view = View.of(box, projection)
     chart = Map.alone(view, 650 if moves else 950) if ax is None else Map(ax, view)
     if area and not any(len(chart.in_view(np.zeros(one.shape), one)) for one in samples[0].grids):
@@ -157,7 +162,8 @@ def plot_rivers(
     def heading(frame: Frame) -> str:
         if "title" in hidden:
             return ""
-        return f"{named}{', ' * bool(named)}{spoken_time(frame.time)}{': no AR' * rivers.shows_no_river(frame)}"
+        text = f"{named}, {spoken_time(frame.time)}" if named else spoken_time(frame.time)
+        return f"{text}: no AR" if rivers.shows_no_river(frame) else text
 
     if picture and moves:
         with picture.writing() as scratch:
@@ -173,12 +179,13 @@ def plot_rivers(
 
 
 def _series(viewer: Viewer, held: Timeline | None, member: Any, issued: Any) -> dict[str, str]:
-    """As the tables of a catalogue with these steps spell them."""
+    """The member and the issue, as the tables of a catalogue with the ``held`` steps spell them."""
     series = {} if member is None else {MEMBER: label_of(member)}
     if not held or not held.is_forecast:
         return series | ({} if issued is None else {ISSUED: str(issued)})
     issues = Timeline(np.unique(held.issues.seconds), held.calendar)
-    if not len(rows := issues.select(issued, issued)):
+    rows = issues.select(issued, issued)
+    if not len(rows):
         raise ArdaskError(
             f"{viewer.folder}: has no forecast that was issued at {issued}; its issues run {issues.period}"
         )
@@ -195,7 +202,9 @@ def _require_ranges(vmin: float | None, vmax: float | None, dpi: float | None, f
 def chosen_life(viewer: Viewer, time: Any, event: int | None, track: int | None) -> Life | None:
     if sum(one is not None for one in (time, event, track)) > 1:
         raise ArdaskError("give only one of --time, --event and --track")
-    return viewer.track(track) if track is not None else viewer.event(event) if event is not None else None
+    if track is not None:
+        return viewer.track(track)
+    return None if event is None else viewer.event(event)
 
 
 def viewer_of(catalogue: Catalogue | Catalogues | Inputs | None) -> Viewer:
@@ -204,8 +213,8 @@ def viewer_of(catalogue: Catalogue | Catalogues | Inputs | None) -> Viewer:
         folder = Path(folder).expanduser()
         if holds_several(folder):
             names = [CONSENSUS, *(key for key in SCHEMES if (folder / key / CATALOGUE_STORE).exists())]
-            for name in (one for one in names if not (folder / one / STEPS_TABLE).exists()):
-                raise ArdaskError(f"{folder / name}: is an unfinished catalogue; run the command that made it again")
+            if unfinished := [folder / name for name in names if not (folder / name / STEPS_TABLE).exists()]:
+                raise ArdaskError(f"{unfinished[0]}: is an unfinished catalogue; run the command that made it again")
             return Viewer(folder / CONSENSUS, schemes={name: Viewer(folder / name) for name in names[1:]})
         if (folder / STEPS_TABLE).exists():
             return Viewer(folder)
@@ -227,7 +236,7 @@ class Wanted:
 
     @property
     def fields(self) -> list[str]:
-        """In the order in which they are tried. A variable of an unknown name is water vapour, as elsewhere."""
+        """The fields to try, in order. A variable of an unknown name is water vapour, as elsewhere."""
         if self.field:
             require_choice("field", self.field.lower(), FIELDS)
             return [self.field.lower()]
@@ -235,7 +244,8 @@ class Wanted:
         return [*FIELDS[::-1]] if named and named.variable.lower() not in IVT.names else [*FIELDS]
 
     def of(self, source: Source, what: str) -> Source:
-        if not len(rows := source.timeline.select(self.start, self.end)):
+        rows = source.timeline.select(self.start, self.end)
+        if not len(rows):
             when = f"at {self.start}" if self.start == self.end else "between --start and --end"
             cause = f"no step lies {when}; {what} {source.timeline.period}"
             raise ArdaskError("\n".join([cause, *source.problems[:1]]))
@@ -247,7 +257,8 @@ def open_showing(inputs: Inputs, viewer: Viewer, life: Life | None, wanted: Want
     masks = viewer.masks(wanted.start, wanted.end)
     if viewer.folder and not (masks or life):
         raise ArdaskError(f"{viewer.folder}: its model gives no masks to draw; give --event, or leave out --catalogue")
-    masks = masks and wanted.of(masks, "the catalogue's nearest masks run")
+    if masks:
+        masks = wanted.of(masks, "the catalogue's nearest masks run")
     errors: list[ArdaskError] = []
     period = masks.timeline[[0, -1]].iso() if masks else (wanted.start, wanted.end)
     for part in [inputs] if viewer.series else _likeliest_first(inputs, *period):
@@ -280,7 +291,8 @@ def _likeliest_first(inputs: Inputs, start: Any, end: Any) -> Iterator[Inputs]:
     """Indexing a whole archive takes longer than drawing, so the files that are named for the period come first."""
     if not isinstance(inputs, Data):
         paths = find_paths(inputs)
-        if len(likeliest := named_for(paths, start, end)) < len(paths):
+        likeliest = named_for(paths, start, end)
+        if len(likeliest) < len(paths):
             yield likeliest
     yield inputs
 

@@ -47,7 +47,8 @@ def explain_step(
     frame = next(open_showing(inputs, viewer, life, wanted, None)[:1].frames())
     assert frame.grid
     assert frame.rivers
-    ivt, sphere, footprint = frame.fields[IVT.key], merging.sphere_of(frame.grid), scheme.footprint(frame.grid)
+    sphere, footprint = merging.sphere_of(frame.grid), scheme.footprint(frame.grid)
+    ivt = frame.fields[IVT.key]
     ivt = np.where(np.isnan(ivt) if frame.grid.moves else frame.grid.beyond, np.float32(0), ivt)
     packed = merging.persistence(ivt, sphere, scheme.ramps, footprint.least)
     if not np.array_equal(footprint.tags(packed, frame.grid) == 1, frame.rivers.numbers > 0):
@@ -55,7 +56,8 @@ def explain_step(
             f"this input does not give the catalogue's mask at {frame.time}, so it cannot explain it; "
             "give the files that the catalogue was made from"
         )
-    subject, area = life.subject if life else Subject(), load_region(region) if region else None
+    subject = life.subject if life else Subject()
+    area = load_region(region) if region else None
     figure = persistence_figure(
         frame,
         subject,

@@ -54,9 +54,9 @@ def plot_step(
         time: The first step within this, such as 1996-12-31 or 1996-12-31T18:00. Of water vapour, the first that has
             no missing cell.
         event: Its number in the catalogue's events.csv, for its peak.
-        track: Likewise, of tracks.csv.
-        step: Between the levels of the filter of water vapour.
-        dpi: Of the output.
+        track: Its number in tracks.csv, for its peak.
+        step: The interval between the levels of the filter of water vapour.
+        dpi: The output's dots an inch.
         **options: `var`, `grid` and `working_grid`.
     """
     picture = picture_file(output)
@@ -74,7 +74,7 @@ def plot_step(
 
 
 def _of_water_vapour(
-    inputs: Inputs, region: RegionLike | None, time: Any, step: float, options: dict[str, Any]
+    inputs: Inputs, region: RegionLike | None, time: Any, level_step: float, options: dict[str, Any]
 ) -> Figure:
     source = open_source(inputs, region, Cluster.ambient().map, **options)
     candidates = source.timeline.select(time, time)[:_MOST_SEARCHED]
@@ -82,7 +82,7 @@ def _of_water_vapour(
         raise ArdaskError(
             "\n".join([f"no step lies at {time}; the input runs {source.timeline.period}", *source.problems[:1]])
         )
-    extractor = Extractor.of(source.region, source.grid, step)
+    extractor = Extractor.of(source.region, source.grid, level_step)
     steps = (source[[candidate]] for candidate in candidates)
     return _draw(next((one for one in steps if valid_steps(one.load())[0]), source[candidates[:1]]), extractor)
 

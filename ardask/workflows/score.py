@@ -40,7 +40,7 @@ class Scores:
         scores: The columns `score`, `value`, and the `low` and `high` ends of a 95 % interval.
         frequency: Each cell's share of steps inside an AR: `ours`, and the reference's, `theirs`.
         notes: What was compared.
-        reliability: Of forecasts, by `lead_hours`, which their scores have too. They have no frequencies.
+        reliability: The reliability of forecasts, by `lead_hours` as their scores are. They have no frequencies.
     """
 
     scores: pd.DataFrame
@@ -73,7 +73,7 @@ def score_catalogue(
 
     Args:
         catalogue: Masks, or a catalogue's folder.
-        against: The reference, likewise.
+        against: The reference's masks or folder.
         output: A folder for scores.csv and report.html.
         region: Score its box alone, and also the steps on its coast.
         rule: What makes a step an AR there: both, linked or, by default, landfall.
@@ -81,10 +81,12 @@ def score_catalogue(
         cluster: Where the work runs. By default the active Dask client, or else threads.
         **period: `start`, `end`, `every`, `member`, `issued`, `grid` and `working_grid`.
     """
-    cluster, area = cluster or Cluster.ambient(), load_region(region) if region else WHOLE_INPUT
+    cluster = cluster or Cluster.ambient()
+    area = load_region(region) if region else WHOLE_INPUT
     if rule and not area.coast:
         raise ArdaskError("--rule needs a --region with a coast")
-    require_rule(rule := rule or "landfall")
+    rule = rule or "landfall"
+    require_rule(rule)
     files = [
         ResultFile.claimed(Path(output, name), "part of a scoring") for name in ("scores.csv", "report.html") if output
     ]
@@ -133,7 +135,7 @@ def score_catalogue(
 
 
 def _as_forecasts(ours: Source, theirs: Source) -> Source | None:
-    """None unless it is an ensemble, or one forecast and the reference is not that same one."""
+    """Our steps, if they are an ensemble, or one forecast and the reference is not that same one; or else None."""
     if ours.timeline.is_several:
         return ours
     steps = ours.origins()
@@ -146,10 +148,11 @@ def _verified(
     ours: Source, theirs: Source, agreement: Agreement, coast: Bools, files: list[ResultFile], cluster: Cluster
 ) -> Scores:
     places = common_steps(ours.timeline, theirs.timeline)
-    if not len(rows := np.flatnonzero(places >= 0)):
+    rows = np.flatnonzero(places >= 0)
+    if not len(rows):
         periods = (f"{one.reference.path} ({one.timeline.period})" for one in (ours, theirs))
         raise ArdaskError(f"no time is in both {' and '.join(periods)}")
-    extra = files and ResultFile.claimed(files[0].path.with_name("reliability.csv"), "part of a scoring")
+    extra = ResultFile.claimed(files[0].path.with_name("reliability.csv"), "part of a scoring") if files else None
     scores, reliability = verify(ours[rows], theirs, places[rows], agreement, coast, cluster)
     if not len(reliability):
         raise ArdaskError("no cell is known to both catalogues at any of their common steps")
@@ -157,8 +160,9 @@ def _verified(
         f"{', '.join(ours.inputs)} against {', '.join(theirs.inputs)}.",
         f"{counted(len(rows), 'step')} of {len(ours):,}, in {len(ours.timeline[rows].each_series()):,} series, "
         f"{ours.timeline[rows].period}; on {agreement.common.grid}.",
-        *([] if ours.timeline.is_forecast else ["The members name no issue, so all their steps count as lead 0."]),
     ]
+    if not ours.timeline.is_forecast:
+        notes.append("The members name no issue, so all their steps count as lead 0.")
     if extra:
         from ardask.scoring.skill_report import write_verification
 

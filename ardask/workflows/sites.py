@@ -95,7 +95,8 @@ def measure_sites(
     series = Series(places, source, masks)
     if (series.mask_rows < 0).all():
         raise _apart(source, masks)
-    overview, in_memory = Overview(source.timeline, series.clock.cadence, len(places)), StringIO()
+    overview = Overview(source.timeline, series.clock.cadence, len(places))
+    in_memory = StringIO()
     with ExitStack() as stack:
         scratch = {name: stack.enter_context(file.writing()) for name, file in files.items()}
         table = stack.enter_context(scratch[_SERIES].open("w", encoding="utf-8", newline="")) if files else in_memory
@@ -104,10 +105,8 @@ def measure_sites(
             table.write(part.text)
             overview.add(part.rows, part.ivt, part.shares)
         spells = series.spells()
-        summary, notes = (
-            _summary(places, spells, *overview.steps),
-            _notes(series, spells),
-        )
+        summary = _summary(places, spells, *overview.steps)
+        notes = _notes(series, spells)
         if files:
             write_csv(spells, scratch[_SPELLS])
             write_sites_report(scratch[REPORT], notes, summary, overview, spells)
@@ -126,7 +125,8 @@ def _beside(data: Source, masks: Masks) -> Source:
             f"{data.reference.path}: holds {DAILY_MEANS}, and the catalogue finer steps; give --data at those"
         )
     data = beside(data, masks.tags)
-    seconds, judged = data.timeline.seconds, pd.Series(masks.timeline.seconds).groupby(_numbers(masks.timeline))
+    seconds = data.timeline.seconds
+    judged = pd.Series(masks.timeline.seconds).groupby(_numbers(masks.timeline))
     first, last = (one.reindex(_numbers(data.timeline)).to_numpy() for one in (judged.min(), judged.max()))
     rows = np.flatnonzero((seconds > first - HOUR) & (seconds < last + masks.cadence))
     if not len(rows) or data.timeline.calendar != masks.timeline.calendar:
@@ -145,7 +145,8 @@ def _apart(data: Source, masks: Masks) -> ArdaskError:
 
 
 def _summary(places: dict[str, shapely.Geometry], spells: pd.DataFrame, tagged: Any, known: Any) -> pd.DataFrame:
-    centres, by_site = shapely.get_coordinates(shapely.centroid([*places.values()])), spells.groupby("site")
+    centres = shapely.get_coordinates(shapely.centroid([*places.values()]))
+    by_site = spells.groupby("site")
     table = pd.DataFrame(
         {"lat": centres[:, 1], "lon": (centres[:, 0] + 180) % 360 - 180}, pd.Index([*places], name="site")
     )
@@ -163,16 +164,22 @@ def _notes(series: Series, spells: pd.DataFrame) -> list[str]:
     within = np.count_nonzero(
         (masks.timeline.seconds >= timeline.seconds.min()) & (masks.timeline.seconds <= timeline.seconds.max())
     )
-    shared, gaps = np.count_nonzero(series.mask_rows >= 0), timeline.missing_between(cadence)
+    shared = np.count_nonzero(series.mask_rows >= 0)
+    gaps = np.count_nonzero(timeline.missing_between(cadence))
     untagged, unmeasured = len(timeline) - shared, within - shared
-    notes = {
+    notes = [
         f"{counted(len(series.names), 'site')} and {counted(len(spells), 'spell')}, in "
-        f"{counted(len(timeline), 'step')} of {format_duration(cadence)}, {timeline.period}.": True,
-        f"ARs are from {masks.name}, and IVT from {', '.join(series.data.inputs)}.": True,
-        f"The catalogue lacks {counted(untagged, 'step')} of the data, which have no ar_share.": untagged > 0,
-        f"The data lacks {counted(unmeasured, 'step')} of the catalogue, which have no row.": unmeasured > 0,
-        f"The data has {counted(np.count_nonzero(gaps), 'gap')}, which cut spells short.": gaps.any(),
-        "The data has no components, and so no direction.": not series.data.holds(FLUX[1]),
-        "The tags have no track numbers; `ardask track` gives them.": not masks.has_tracks,
-    }
-    return [*(note for note, holds in notes.items() if holds), *series.data.notes]
+        f"{counted(len(timeline), 'step')} of {format_duration(cadence)}, {timeline.period}.",
+        f"ARs are from {masks.name}, and IVT from {', '.join(series.data.inputs)}.",
+    ]
+    if untagged > 0:
+        notes.append(f"The catalogue lacks {counted(untagged, 'step')} of the data, which have no ar_share.")
+    if unmeasured > 0:
+        notes.append(f"The data lacks {counted(unmeasured, 'step')} of the catalogue, which have no row.")
+    if gaps:
+        notes.append(f"The data has {counted(gaps, 'gap')}, which cut spells short.")
+    if not series.data.holds(FLUX[1]):
+        notes.append("The data has no components, and so no direction.")
+    if not masks.has_tracks:
+        notes.append("The tags have no track numbers; `ardask track` gives them.")
+    return [*notes, *series.data.notes]

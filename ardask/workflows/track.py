@@ -50,20 +50,19 @@ def track_rivers(
         forget_lost: Go on without damaged steps whose files are gone.
         every: Keep the first step of each such interval, such as 6h.
         cluster: Where the work runs. By default the active Dask client, or else threads.
-        **selection: `var`, `start`, `end`, `grid` and `working_grid`. A name with a role is one of the data's.
+        **selection: `var`, `start`, `end`, `member`, `issued`, `grid` and `working_grid`. A name with a role is one
+            of the data's.
     """
     folder, cluster = Path(output), cluster or Cluster.ambient()
     require_ours(folder)
-    coast, made = remembered_region(folder, region), read_attributes(folder / CATALOGUE_STORE)
+    coast = remembered_region(folder, region)
+    made = read_attributes(folder / CATALOGUE_STORE)
     options = Options(remembered(folder, "every", every), False, ids, name, block, forget_lost)
     var = var_text(selection.pop("var", None))
     selection |= {"var": remembered(folder, "var", without_roles(var)), "exclude": folder / CATALOGUE_STORE}
     source = open_tags(tags, WHOLE_INPUT, cluster, coast=coast, several=True, **selection)
-    if (
-        not source.holds(COVERAGE)
-        and (earlier := earlier_coverage(made, source.grid)) is not None
-        and not earlier.all()
-    ):
+    earlier = None if source.holds(COVERAGE) else earlier_coverage(made, source.grid)
+    if earlier is not None and not earlier.all():
         # A piece that is too short to show its coverage has that of the rest, and wherever it has a tag.
         source = replace(source, coverage=earlier | ever(TAGS, source, cluster), is_coverage_inferred=True)
     detector = GivenTags.of(source, reach(source, cluster), made)
@@ -76,7 +75,8 @@ def _open_strengths(
     data: Inputs, tags: Source, cluster: Cluster, var: str | None, selection: Mapping[str, Any]
 ) -> Source:
     """Water vapour stands in only for transport that is not there, never for transport that is broken."""
-    box, named = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon)), names_in(var, IVT)
+    box = Region("the tags' area", box_around(tags.grid.lat, tags.grid.lon))
+    named = names_in(var, IVT)
     options: dict[str, Any] = {name: selection.get(name) for name in ("grid", "working_grid")}
     options |= {"var": var, "several": True}
     if named.keys() != {IWV}:

@@ -18,12 +18,12 @@ _DIRECTION = re.compile(r"(.*[\W_])?(wd|wdir|dd|winddir|dir|direction|bearing)\d
 
 
 def refuse_markers(values: Floats, names: list[str]) -> None:
-    """Such a number, far outside all that its sensor otherwise reports, stands for no reading."""
+    """A number such as -999, far outside all that its sensor otherwise reports, stands for no reading."""
     for name, column in zip(names, values.T, strict=True):
         distinct = np.unique(column[~np.isnan(column)])
-        for extreme, others in (
-            ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])) if len(distinct) > 1 else ()
-        ):
+        if len(distinct) < 2:
+            continue
+        for extreme, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
             is_apart = np.abs(others - extreme).min() > max(2 * np.ptp(others), abs(extreme) / 2)
             if is_apart and _MARKER.fullmatch(f"{extreme:.10g}") and extreme != 99:
                 raise ArdaskError(
@@ -44,6 +44,6 @@ def refuse_long_form(cells: NDArray[np.object_], names: NDArray[np.object_]) -> 
 
 
 def are_directions(values: Floats, names: list[str]) -> NDArray[np.bool_]:
-    """Degrees of the compass, in which 350 lies next to 10."""
+    """Which sensors report degrees of the compass, in which 350 lies next to 10."""
     named = np.array([bool(_DIRECTION.fullmatch(name)) for name in names], bool)
     return named & ~((values < 0) | (values > 360)).any(axis=0)

@@ -26,7 +26,8 @@ def find_tables(inputs: Sequence[str], output: str, sites: str | None) -> dict[P
         raise ArdaskError(f"{target}: there are {len(tables)} tables, each filled on its own; name a folder for them")
     by_name: dict[str, Path] = {}
     for table in tables:
-        if (other := by_name.setdefault(table.stem, table)) != table:
+        other = by_name.setdefault(table.stem, table)
+        if other != table:
             raise ArdaskError(f"{table} and {other} would share an output; rename one, or fill them one at a time")
     return {table: target / table.name for table in tables}
 

@@ -94,7 +94,9 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str], with_silent: bool) 
     order = np.argsort(seconds, kind="stable")
     header, footer = cells[: steps[0]], range(steps[-1] + 1, len(cells))
     steps, seconds = steps[order], seconds[order]
-    for step in steps[1:][np.diff(seconds) == 0]:
+    repeated = steps[1:][np.diff(seconds) == 0]
+    if len(repeated):
+        step = repeated[0]
         raise ArdaskError(
             f"{place(step, time_column)}: the time {stamps[step]!r} stands twice; give each time once, "
             "and each sensor a row or column of its own"
@@ -110,7 +112,9 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str], with_silent: bool) 
     # Remarks, the blank after a trailing separator and an unnamed row count are no sensors.
     unnamed_sensor = has_number & ((columns > time_column) | (len(header) == 0))
     is_sensor = np.where(names != "", has_number | ~readings.is_text.any(axis=0), unnamed_sensor)
-    for step, column in np.argwhere(readings.is_text & (is_sensor | ~has_number.any()))[:1]:
+    not_numbers = np.argwhere(readings.is_text & (is_sensor | ~has_number.any()))
+    if len(not_numbers):
+        step, column = not_numbers[0]
         where = steps[step], columns[column]
         raise ArdaskError(f"{place(*where)}: {cells[where]!r} is not a number; mend it, or name it with --missing")
     if not (has_number & is_sensor).any():
@@ -140,10 +144,9 @@ def _interpret(rows: pd.DataFrame, missing: Collection[str], with_silent: bool) 
 
 
 def _with_unix_times(cells: Texts) -> Texts:
-    """As dates, under a heading that says that they are times."""
-    for row, column in np.argwhere(
-        np.vectorize(lambda cell: bool(TIME_HEADING.search(cell)), [bool])(cells[:_MARGIN, :_MARGIN])
-    ):
+    """The cells, with Unix times turned into dates under any heading that says that they are times."""
+    is_heading = np.vectorize(lambda cell: bool(TIME_HEADING.search(cell)), [bool])(cells[:_MARGIN, :_MARGIN])
+    for row, column in np.argwhere(is_heading):
         cells = cells.copy()
         cells[row + 1 :, column] = join_times(cells[row + 1 :, column], None, "time")
     return cells
@@ -183,5 +186,5 @@ def _time_column(cells: Texts) -> tuple[tuple[bool, int], int]:
 
 
 def _names(header: Texts) -> Texts:
-    """Of several lines above the readings, such as a title, names and units, the one that tells most columns apart."""
+    """The line above the readings that tells most columns apart. Others may hold a title, or units."""
     return max(header, key=lambda line: len(set(line) - {""}), default=np.full(header.shape[1], "", object))

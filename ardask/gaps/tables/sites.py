@@ -11,7 +11,8 @@ def read_sites(table: Table, names: list[str]) -> Floats:
     rows, path = read_rows(table), name_of(table)
     cells = rows.to_numpy()
     top, axes = find_header(cells, path)
-    body, wanted = cells[top + 1 :], [name.casefold() for name in names]
+    body = cells[top + 1 :]
+    wanted = [name.casefold() for name in names]
     labels = [[label.casefold() for label in body[:, one]] for one in range(cells.shape[1]) if one not in axes]
     listed = max(labels, key=lambda column: len(set(column) & set(wanted)), default=[])
     row_of = {label: row for row, label in enumerate(listed)}
