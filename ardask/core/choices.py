@@ -1,4 +1,4 @@
-"""What the commands offer by name. The command line reads these, so nothing heavy is imported."""
+"""The choices that commands take by name. The command line reads these, so nothing heavy is imported."""
 
 from pathlib import Path
 

@@ -18,7 +18,7 @@ def unless_failed[Result](outcome: Result | ArdaskError) -> Result:
 
 
 def listing(problems: list[str], most: int = 20) -> str:
-    """One problem a line, without repeats, cut short where a whole archive has the same fault."""
+    """List one problem a line, without repeats, cut short where a whole archive has the same fault."""
     distinct = list(dict.fromkeys(problems))
     rest = [f"... and {len(distinct) - most:,} more; `ardask check` lists them all"] if len(distinct) > most else []
     return "\n".join(distinct[:most] + rest)

@@ -41,7 +41,7 @@ def naming_write_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def naming_a_full_disk(path: Path) -> Iterator[None]:
-    """For work that can be resumed."""
+    """Turn a full disk into advice to run again, for work that can be resumed."""
     try:
         yield
     except OSError as error:
@@ -64,8 +64,9 @@ class ResultFile:
 
     @classmethod
     def claimed(cls, path: Path, what: str) -> Self:
-        """Call it before the work, so that a refusal comes at once."""
-        (file := cls(path, what)).require_free()
+        """Refuse a path that is somebody else's. Call it before the work, so that a refusal comes at once."""
+        file = cls(path, what)
+        file.require_free()
         return file
 
     @property
@@ -94,7 +95,9 @@ class ResultFile:
     @property
     def is_anothers(self) -> bool:
         lines = self._read_receipt().get("lines", ())
-        return os.path.lexists(self.path) and not (lines and self.path.is_file() and self._line(self.path) in lines)
+        if not os.path.lexists(self.path):
+            return False
+        return not (lines and self.path.is_file() and self._line(self.path) in lines)
 
     @property
     def is_as_noted(self) -> bool:
@@ -120,7 +123,7 @@ class ResultFile:
         self._sign([self.path], notes)
 
     def remove(self) -> None:
-        """Unless it is somebody else's."""
+        """Delete the file and its receipt, unless the file is somebody else's."""
         if not self.is_anothers:
             self.path.unlink(missing_ok=True)
             self._receipt_path.unlink(missing_ok=True)

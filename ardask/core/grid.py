@@ -62,9 +62,9 @@ class Grid:
 
     @cached_property
     def extent(self) -> tuple[float, float]:
-        """In km from south to north, and from west to east where it is widest. Across a pole counts too."""
+        """The km from south to north, and from west to east where it is widest. Across a pole counts too."""
         north, east = (
-            EARTH_RADIUS * np.radians(size * step) for size, step in zip(self.shape, self.spacing, strict=True)
+            EARTH_RADIUS * np.radians(size * width) for size, width in zip(self.shape, self.spacing, strict=True)
         )
         is_cap = self.periodic and any(self.reaches_poles)
         return north * (2 if is_cap else 1), east * np.cos(np.radians(self.lat)).max()
@@ -85,7 +85,7 @@ class Grid:
         return radius * np.diff(np.sin(lat)), radius * np.diff(lon)
 
     def areas(self, radius: float = EARTH_RADIUS) -> NDArray[np.float64]:
-        """Of each cell on a sphere, in the square of the radius's unit."""
+        """The area of each cell on a sphere, in the square of the radius's unit."""
         return np.outer(*self.sides(radius))
 
     def __str__(self) -> str:
@@ -94,7 +94,7 @@ class Grid:
         return f"{cells} from ({self.lat[0]:.3f}, {self.lon[0]:.3f}){origin}"
 
     def coords(self, prefix: str = "") -> dict[str, Any]:
-        """As CF coordinates for xarray."""
+        """The two axes as CF coordinates for xarray."""
         axes = (("lat", self.lat, "latitude", "north"), ("lon", self.lon, "longitude", "east"))
         return {
             prefix + name: ((prefix + name,), values, {"standard_name": standard_name, "units": f"degrees_{towards}"})
@@ -104,8 +104,10 @@ class Grid:
     def cells_at(self, lat: NDArray[Any], lon: NDArray[Any]) -> NDArray[np.intp]:
         """The flat position of the cell that holds each point, or -1."""
         lat_edges, lon_edges = self.bounds()
-        lat_edges[0] -= 0.001 * self.reaches_poles[0]
-        lon_edges[-1] += self.periodic * self.spacing[1]  # so that rounding leaves no crack at the seam
+        if self.reaches_poles[0]:
+            lat_edges[0] -= 0.001
+        if self.periodic:
+            lon_edges[-1] += self.spacing[1]  # so that rounding leaves no crack at the seam
         with np.errstate(invalid="ignore"):
             turned = lon - 360 * np.floor((lon - lon_edges[0]) / 360)
         rows, columns = np.searchsorted(lat_edges, lat) - 1, np.searchsorted(lon_edges, turned) - 1
@@ -118,7 +120,7 @@ class Grid:
         return self.lat[rows], self.lon[columns]
 
     def matches(self, other: Grid) -> bool:
-        """The same cells, give or take the rounding of float32 coordinates."""
+        """Whether both have the same cells, give or take the rounding of float32 coordinates."""
         return self is other or _match(self, other)
 
     def convert(self, fields: NDArray[Any], target: Grid) -> NDArray[np.float32]:
@@ -142,35 +144,35 @@ class Grid:
 
 
 def padded_axis(axis: Axis) -> Axis:
-    """With one more cell at each end."""
+    """The axis with one more cell at each end."""
     return np.pad(axis, 1, "reflect", reflect_type="odd")
 
 
 def unit_vectors(lat: NDArray[Any], lon: NDArray[Any]) -> NDArray[np.float64]:
-    """(point, 3), from degrees."""
+    """The points on the unit sphere, as (point, 3), from degrees."""
     lat, lon = np.radians(lat), np.radians(lon)
     return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
 @lru_cache(maxsize=8)
 def _match(one: Grid, other: Grid) -> bool:
-    """Asked for every file."""
+    """The answer is cached, since it is asked for every file."""
     return one.shape == other.shape and max(np.abs(one.lat - other.lat).max(), np.abs(one.lon - other.lon).max()) < 2e-3
 
 
 @lru_cache(maxsize=8)
-def _both_weights(source: Grid, target: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    along_lon = _weights(source.lon, target.lon, periodic=source.periodic)
-    return _weights(source.lat, target.lat, periodic=False), np.ascontiguousarray(along_lon.T)
+def _both_weights(origin: Grid, target: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    along_lon = _weights(origin.lon, target.lon, periodic=origin.periodic)
+    return _weights(origin.lat, target.lat, periodic=False), np.ascontiguousarray(along_lon.T)
 
 
-def _weights(source: Axis, target: Axis, *, periodic: bool) -> NDArray[np.float32]:
-    """Overlaps of cells, with the target's at least as wide as the source's: at that width this is linear."""
-    source_half = np.gradient(source) / 2
-    half = np.maximum(np.gradient(target) / 2, source_half.mean())[:, None]
-    centre = (target if periodic else target.clip(source[0], source[-1]))[:, None]
+def _weights(origin: Axis, target: Axis, *, periodic: bool) -> NDArray[np.float32]:
+    """Overlaps of cells, with the target's at least as wide as the origin's: at that width this is linear."""
+    origin_half = np.gradient(origin) / 2
+    half = np.maximum(np.gradient(target) / 2, origin_half.mean())[:, None]
+    centre = (target if periodic else target.clip(origin[0], origin[-1]))[:, None]
     if periodic:
-        source = source + 360 * np.round((centre - source) / 360)
-    overlap = np.minimum(source + source_half, centre + half) - np.maximum(source - source_half, centre - half)
+        origin = origin + 360 * np.round((centre - origin) / 360)
+    overlap = np.minimum(origin + origin_half, centre + half) - np.maximum(origin - origin_half, centre - half)
     overlap = overlap.clip(0)
     return (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)

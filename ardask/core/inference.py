@@ -41,7 +41,7 @@ class Moments:
         return np.maximum(self._sums[4] - self._sums[3] * self.mean, 0)
 
     def trend(self) -> Estimate:
-        """Least squares, in a decade."""
+        """The least-squares trend, per decade."""
         count, years, squared_years, values, _, products = self._sums
         spread = squared_years - _ratio(years**2, count)
         slope = _ratio(products - _ratio(years * values, count), np.where(count >= FEWEST_YEARS, spread, 0))

@@ -34,7 +34,7 @@ def shore_points() -> tuple[Axis, Axis]:
 
 
 class Landmasses(NamedTuple):
-    """As scripts/make_landmasses.py makes them. All but the names are for each of the ``shore_points``."""
+    """What scripts/make_landmasses.py makes. All but the names are for each of the ``shore_points``."""
 
     names: NDArray[np.str_]  # the largest first
     numbers: NDArray[np.int16]  # A small island has that of any landmass near it.

@@ -69,7 +69,7 @@ class Box:
 
 
 class Bounding(Box):
-    """Around an area of any shape, so a domain need not fill its corners."""
+    """A box around an area of any shape, so a domain need not fill its corners."""
 
     needs_every_cell = False
 
@@ -94,8 +94,10 @@ class Overlap(Bounding):
             raise ArdaskError(f"its grid ({whole}) lies outside the area that is asked about ({self})")
         if whole.periodic and len(own_columns) < len(columns) - 2:
             own_columns = own_columns[np.argsort(along[own_columns])]
+        elif whole.periodic:
+            own_columns = np.arange(len(columns))
         else:
-            own_columns = np.arange(len(columns)) if whole.periodic else np.arange(own_columns[0], own_columns[-1] + 1)
+            own_columns = np.arange(own_columns[0], own_columns[-1] + 1)
         return (
             rows[own_rows],
             columns[own_columns],
@@ -104,7 +106,7 @@ class Overlap(Bounding):
 
 
 def overlap_of(bounds: NDArray[np.float64], margin: float = 0) -> Overlap:
-    """The narrowest that holds all these (west, south, east, north)."""
+    """The narrowest box that holds all these bounds of (west, south, east, north)."""
     starts, widths = np.mod(bounds[:, 0], 360), bounds[:, 2] - bounds[:, 0]
     order = np.argsort(starts)
     # For each start, how far east all reach from there.
@@ -160,7 +162,7 @@ class Region:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        """From the contents of a region file, or from ``to_dict``."""
+        """Make a region from the contents of a region file, or from ``to_dict``."""
         if unknown := set(data) - {"name", "box", "source", "coast", "outline"}:
             raise ValueError(f"{min(unknown)!r} is none of box, source and coast")
         if "outline" in data:
@@ -178,15 +180,14 @@ class Region:
         import shapely
 
         bounds = shapely.bounds(shapely.get_parts(shapely.from_wkt(outline)))
-        own = overlap_of(bounds)
-        corners = ((own.west, own.south), (own.east, own.south), (own.east, own.north), (own.west, own.north))
+        box = overlap_of(bounds)
+        corners = ((box.west, box.south), (box.east, box.south), (box.east, box.north), (box.west, box.north))
         return cls(name, overlap_of(bounds, _AROUND_AN_OUTLINE), (), (corners,), outline)
 
     def to_dict(self) -> dict[str, Any]:
         polygons = {part: [np.array(one).tolist() for one in getattr(self, part)] for part in ("source", "coast")}
-        return {"name": self.name, "box": asdict(self.box), **polygons} | (
-            {"outline": self.outline} if self.outline else {}
-        )
+        outline = {"outline": self.outline} if self.outline else {}
+        return {"name": self.name, "box": asdict(self.box), **polygons, **outline}
 
     def require_anchors(self, *parts: str) -> None:
         for part in parts:
@@ -197,10 +198,10 @@ class Region:
 
     def anchors(self, grid: Grid) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The source and the coast cells of a grid. Each is empty only if the region has no such part."""
-        source, coast = self._cells("source", grid), self._cells("coast", grid)
-        if (source & coast).any():
+        source_cells, coast_cells = self._cells("source", grid), self._cells("coast", grid)
+        if (source_cells & coast_cells).any():
             raise ArdaskError(f"the source and the coast of region {self.name!r} overlap; draw them apart")
-        return source, coast
+        return source_cells, coast_cells
 
     def _cells(self, part: str, grid: Grid) -> NDArray[np.bool_]:
         from matplotlib.path import Path as Outline
@@ -225,7 +226,7 @@ class Region:
         return inside.reshape(grid.shape)
 
     def _cells_of_outline(self, grid: Grid) -> NDArray[np.bool_]:
-        """Those whose centres it holds; and for a part that holds none, the cell that it lies in."""
+        """The cells whose centres the outline holds; and for a part that holds none, the cell that it lies in."""
         import shapely
 
         from ardask.core.shapes import shares_of
@@ -234,7 +235,8 @@ class Region:
         for part in shapely.get_parts(shapely.from_wkt(self.outline)):
             if (found := shares_of(part, grid)) is None:
                 raise ArdaskError(f"region {self.name!r} reaches beyond the grid ({grid}); give a wider area")
-            (cells, shares), (lat, lon) = found, grid.centres(found[0])
+            cells, shares = found
+            lat, lon = grid.centres(cells)
             turned = part.bounds[0] + (lon - _NUDGE - part.bounds[0]) % 360
             is_held = shapely.contains_xy(part, turned, lat - _NUDGE)
             inside[cells[is_held] if is_held.any() else cells[shares.argmax()]] = True
@@ -243,7 +245,8 @@ class Region:
 
 def _polygons(corners: list[Any], box: Box) -> tuple[Polygon, ...]:
     polygons = []
-    for polygon in [corners] if corners and np.ndim(corners[0]) == 1 else corners:
+    is_one_polygon = bool(corners) and np.ndim(corners[0]) == 1
+    for polygon in [corners] if is_one_polygon else corners:
         points = np.array(polygon, np.float64)
         if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3 or not (np.abs(points[:, 1]) <= 90).all():
             raise ValueError("a polygon needs three or more [longitude, latitude] corners")

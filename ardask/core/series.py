@@ -75,8 +75,9 @@ def members_in(series: Integers) -> Integers:
 
 
 def labels_in(series: Integers, labels: Iterable[str]) -> NDArray[np.object_]:
-    """Whole numbers, if all the labels are."""
-    dropped, labels = _DROPPED if are_forecasts(series) else 0, [*labels]
+    """The label of each series' member. They are given as whole numbers if all the labels are."""
+    dropped = _DROPPED if are_forecasts(series) else 0
+    labels = list(labels)
     kind = int if all(map(str.isdecimal, labels)) else str
     by_code = pd.Series({code_of(label) >> dropped: kind(label) for label in labels}, dtype=object)
     return by_code.loc[members_in(series) >> dropped].to_numpy()
@@ -112,8 +113,9 @@ def need_issues(steps: Origins) -> bool:
 
 
 def numbered(steps: Origins, labels: Collection[str], as_forecasts: bool) -> Integers:
-    """Where only one member is named, all steps are its. Among several, one with no name has NO_MEMBER."""
-    if len({code_of(label) >> _DROPPED * as_forecasts for label in labels}) < len(labels):
+    """Each step's series. If only one member is named, all steps are its; among several, the unnamed is NO_MEMBER."""
+    dropped = _DROPPED if as_forecasts else 0
+    if len({code_of(label) >> dropped for label in labels}) < len(labels):
         raise ArdaskError("two of the members' labels cannot be told apart; give them numbers as a member coordinate")
     if MEAN in labels and len(labels) > 1:
         raise ArdaskError("an ensemble's mean is none of its members; give it an output of its own")

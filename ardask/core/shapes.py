@@ -82,7 +82,7 @@ def _shapefile(path: Path) -> tuple[list[Feature], str | None]:
 
 
 def _names(properties: Sequence[Mapping[str, Any]]) -> list[str]:
-    """By the likeliest property that tells all the features apart."""
+    """The features' names, by the likeliest property that tells all the features apart."""
     keys = [key for key in (properties[0] if properties else ()) if _NAME.search(key)]
     for key in sorted(keys, key=lambda one: (one.lower() != "name", "name" not in one.lower())):
         names = [str(one[key]).strip() for one in properties if one.get(key) not in (None, "")]
@@ -137,19 +137,23 @@ def _inside(ring: shapely.LinearRing, near: float) -> shapely.Geometry:
 
 
 def shares_of(shape: shapely.Geometry, grid: Grid) -> tuple[Rows, Floats] | None:
-    """The flat positions of its cells, and the share of it in each. None if some of it lies off the grid."""
+    """The flat positions of a shape's cells, and the share of it in each. None if some of it lies off the grid."""
     if isinstance(shape, shapely.Point):
         cells = grid.cells_at(np.array([shape.y]), np.array([shape.x]))
         return (cells, np.ones(1)) if cells[0] >= 0 else None
-    (lat, lon), (heights, widths), found, covered = grid.bounds(), grid.sides(), [], 0.0
+    lat, lon = grid.bounds()
+    heights, widths = grid.sides()
+    found, covered = [], 0.0
     for turn in (-720, -360, 0, 360, 720):
         west, south, east, north = np.add(shape.bounds, (turn, 0, turn, 0))
         columns, rows = (
-            np.flatnonzero((own[1:] > low) & (own[:-1] < high))
-            for own, low, high in ((lon, west, east), (lat, south, north))
+            np.flatnonzero((edges[1:] > low) & (edges[:-1] < high))
+            for edges, low, high in ((lon, west, east), (lat, south, north))
         )
-        turned = translate(shape, turn) if len(columns) else None
-        for row in rows if len(columns) else ():
+        if not len(columns):
+            continue
+        turned = translate(shape, turn)
+        for row in rows:
             # A row at a time, so that no cell is cut out of the whole of a detailed outline.
             strip = shapely.intersection(turned, shapely.box(lon[0], lat[row], lon[-1], lat[row + 1]))
             boxes = shapely.box(lon[columns], lat[row], lon[columns + 1], lat[row + 1])

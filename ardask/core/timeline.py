@@ -29,7 +29,7 @@ _SYNONYMS = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap",
 
 
 def season_of(month: Any) -> Any:
-    """Its place in SEASONS."""
+    """The place of a month's season in SEASONS."""
     return month % 12 // 3
 
 
@@ -39,7 +39,7 @@ def canonical_calendar(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _origin_and_unit(units: str, calendar: str) -> tuple[float, float]:
-    """In seconds. Two dates settle them, which spares the libraries an object for every step."""
+    """The origin and the unit, in seconds. Two dates settle them, which spares making an object for every step."""
     # cftime drops a bare hour from an origin, so xarray reads any that is not plain. It knows no 30 February.
     if not _PLAIN_ORIGIN.search(units):
         with suppress(ValueError, OverflowError):
@@ -61,11 +61,12 @@ def _as_proleptic(seconds: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def _rounded(seconds: NDArray[np.float64], doubt: Any) -> NDArray[np.int64]:
-    """To the minute, or to the roundest time that the stamp's type could not tell from it."""
+    """Round to the minute, or to the roundest time that the stamp's type could not tell from it."""
     result = np.rint(seconds / MINUTE) * MINUTE
-    for minutes in (5, 10, 15, 30, 60) if np.max(doubt, initial=0) > MINUTE / 2 else ():
-        nearest = np.rint(seconds / (minutes * MINUTE)) * minutes * MINUTE
-        result = np.where(np.abs(nearest - seconds) <= np.minimum(doubt, 5 * MINUTE), nearest, result)
+    if np.max(doubt, initial=0) > MINUTE / 2:
+        for minutes in (5, 10, 15, 30, 60):
+            nearest = np.rint(seconds / (minutes * MINUTE)) * minutes * MINUTE
+            result = np.where(np.abs(nearest - seconds) <= np.minimum(doubt, 5 * MINUTE), nearest, result)
     return result.astype(np.int64)
 
 
@@ -118,7 +119,7 @@ class Timeline:
 
     @property
     def issues(self) -> Timeline:
-        """Of a forecast's steps."""
+        """When each of a forecast's steps was issued."""
         assert self.series is not None
         return Timeline(numbers.issues_in(self.series), self.calendar)
 
@@ -130,9 +131,8 @@ class Timeline:
         members = {numbers.MEMBER: numbers.labels_in(distinct, self.labels)[places]} if self.labels else {}
         if not self.is_forecast:
             return members
-        return members | {
-            numbers.ISSUED: Timeline(numbers.issues_in(distinct), self.calendar).iso().astype(object)[places]
-        }
+        issues = Timeline(numbers.issues_in(distinct), self.calendar)
+        return members | {numbers.ISSUED: issues.iso().astype(object)[places]}
 
     def in_turn(self, among: Timeline | None = None) -> NDArray[np.int64]:
         """Seconds as if each series came long after the one before, among its own or another timeline's."""
@@ -147,7 +147,7 @@ class Timeline:
         return np.ones(max(len(self) - 1, 0), bool) if self.series is None else np.diff(self.series) == 0
 
     def each_series(self) -> list[NDArray[np.intp]]:
-        """The rows of each, in a timeline that is sorted by its keys."""
+        """The rows of each series, in a timeline that is sorted by its keys."""
         return np.split(np.arange(len(self)), np.flatnonzero(~self.goes_on) + 1) if len(self) else []
 
     def bins(self, width: int) -> NDArray[np.int64]:
@@ -173,16 +173,15 @@ class Timeline:
             seconds = origin + raw.astype(np.float64) * unit
         if not (np.abs(seconds) < _FARTHEST).all():
             raise ValueError("some time stamps are missing, or lie a hundred thousand years off")
-        stamps = _rounded(
-            seconds, np.abs(np.spacing(raw)) * unit / 2 if raw.dtype.itemsize == 4 and raw.dtype.kind == "f" else 0
-        )
-        return cls(
-            _as_proleptic(stamps) if calendar in ("standard", "gregorian") else stamps, canonical_calendar(calendar)
-        )
+        is_float32 = raw.dtype.itemsize == 4 and raw.dtype.kind == "f"
+        stamps = _rounded(seconds, np.abs(np.spacing(raw)) * unit / 2 if is_float32 else 0)
+        if calendar in ("standard", "gregorian"):
+            stamps = _as_proleptic(stamps)
+        return cls(stamps, canonical_calendar(calendar))
 
     @classmethod
     def from_dates(cls, dates: ArrayLike) -> Self:
-        """From ``datetime64`` values or cftime objects, such as a DataArray's time coordinate."""
+        """Make a timeline from ``datetime64`` values or cftime objects, such as a DataArray's time coordinate."""
         values = np.asarray(dates)
         if values.dtype.kind == "M":
             return cls.from_cf((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"), UNITS, GREGORIAN)
@@ -212,9 +211,8 @@ class Timeline:
     def field(self, name: str) -> NDArray[np.int64]:
         """The ``year``, ``month`` or ``day`` of each step."""
         days, inverse = np.unique(self.seconds // DAY, return_inverse=True)
-        return np.array([getattr(date, name) for date in cftime.num2date(days * DAY, UNITS, self.calendar)], int)[
-            inverse
-        ]
+        dates = cftime.num2date(days * DAY, UNITS, self.calendar)
+        return np.array([getattr(date, name) for date in dates], int)[inverse]
 
     @property
     def cadence(self) -> int | None:
@@ -265,13 +263,11 @@ class Timeline:
 
 
 def _with_dashes(date: str) -> str:
-    """200201 is a month, where pandas would read a day of 2001."""
+    """Put dashes into a date of digits alone: 200201 is a month, where pandas would read a day of 2001."""
     match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)?(\d\d)?(\d\d)?", date.strip())
-    return (
-        "".join(mark + part for mark, part in zip(("", "-", "-", "T", ":"), match.groups(), strict=True) if part)
-        if match
-        else date
-    )
+    if not match:
+        return date
+    return "".join(mark + part for mark, part in zip(("", "-", "-", "T", ":"), match.groups(), strict=True) if part)
 
 
 def are_half_an_hour_apart(*timelines: Timeline) -> bool:

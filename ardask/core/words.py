@@ -4,7 +4,8 @@ from typing import SupportsInt
 
 
 def counted(number: SupportsInt, noun: str) -> str:
-    return f"{int(number):,} {noun}{'s' * (int(number) != 1)}"
+    ending = "" if int(number) == 1 else "s"
+    return f"{int(number):,} {noun}{ending}"
 
 
 def spoken_time(iso: str) -> str:

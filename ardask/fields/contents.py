@@ -48,12 +48,17 @@ class Request:
 
     @cached_property
     def ways(self) -> dict[Quantity, tuple[Recipe | None, ...]]:
-        """For each quantity, best first; None is to read it whole. To name a variable is to choose its way."""
+        """Each quantity's recipes, best first; None is to read it whole. To name a variable is to choose its way."""
         ways: dict[Quantity, tuple[Recipe | None, ...]] = {}
-        for one in self.quantities:
-            recipes = RECIPES.get(one, ())
+        for quantity in self.quantities:
+            recipes = RECIPES.get(quantity, ())
             named = [recipe for recipe in recipes if set(recipe.needs) & self.names.keys()]
-            ways[one] = (None,) if one in self.names else (named[0],) if named else (None, *recipes)
+            if quantity in self.names:
+                ways[quantity] = (None,)
+            elif named:
+                ways[quantity] = (named[0],)
+            else:
+                ways[quantity] = (None, *recipes)
         return ways
 
     def field(self, file: Container | GribFile, quantity: Quantity) -> Field:
@@ -77,7 +82,7 @@ class Request:
         return found
 
     def menu(self, held: Mapping[Quantity, Levels]) -> Menu:
-        """From all that an input holds, on any levels. It lacks the first quantity only if nothing leads to that."""
+        """The menu of an input that holds these. It lacks the first quantity only if nothing leads to that."""
         menu: Menu = {}
         for quantity, ways in self.ways.items():
             recipes = [way for way in ways if way and set(way.needs) <= held.keys()]
@@ -90,19 +95,22 @@ class Request:
                 except ArdaskError:
                     if quantity == self.quantities[0]:
                         raise
-        if self.quantities[0] in menu:
-            for quantity in self.names.keys() - held.keys():
-                raise ArdaskError(f"no input has a usable {self.names[quantity].variable!r}, which --var names")
-        else:
+        if self.quantities[0] not in menu:
             self._refuse_part_of_a_recipe(held)
+        elif absent := self.names.keys() - held.keys():
+            name = self.names[next(iter(absent))]
+            raise ArdaskError(f"no input has a usable {name.variable!r}, which --var names")
         return menu
 
     def _refuse_part_of_a_recipe(self, held: Collection[Quantity]) -> None:
         for recipe in filter(None, self.ways[self.quantities[0]]):
-            has, lacks = ([one for one in recipe.needs if (one in held) == is_held] for is_held in (True, False))
+            has = [part for part in recipe.needs if part in held]
+            lacks = [part for part in recipe.needs if part not in held]
             if has:
-                # Humidity alone is water vapour, and may lie there for that.
-                error = ArdaskError if not recipe.on_levels else AbsentError if has == [HUMIDITY] else UnsupportedError
+                error = ArdaskError
+                if recipe.on_levels:
+                    # Humidity alone is water vapour, and may lie there for that.
+                    error = AbsentError if has == [HUMIDITY] else UnsupportedError
                 hint = " (relative humidity does not serve)" if lacks[0] == HUMIDITY else ""
                 raise error(
                     f"no input has the {lacks[0].title}{hint} that goes with its {has[0].title}; download that too, "
@@ -115,7 +123,7 @@ class Request:
         return first, *(part for recipe in menu[first] for part in recipe.needs)
 
     def essential(self, menu: Menu) -> set[Quantity]:
-        """Those whose faults are the input's. Any other is a companion, such as IVT beside IWV, or is not needed."""
+        """The quantities whose faults are the input's. Any other is a companion, such as IVT beside IWV, or unused."""
         first = self.quantities[0]
         return self._sought(first, menu) | {one for one in self.quantities if one.is_flag}
 

@@ -43,7 +43,8 @@ class Cube(Field):
     def __init__(
         self, container: Container, quantity: Quantity, given: Name | None, box: Box, remapping: Remapping
     ) -> None:
-        self.quantity, self.name, self._container = quantity, find_variable(container, quantity, given), container
+        self.quantity, self._container = quantity, container
+        self.name = find_variable(container, quantity, given)
         self.variable = container[self.name]
         attributes = self.variable.attributes(PACKING | {"grid_mapping"})
         self.layout = find_layout(container, self.name, quantity, remapping.mesh, attributes.pop("grid_mapping", None))
@@ -65,7 +66,7 @@ class Cube(Field):
 
     def _remap(self, cells: Cells, box: Box, remapping: Remapping) -> Window:
         stated = self._container.attributes([SPACING]).get(SPACING, [None])[0]
-        remap = remap_for(cells, box, remapping.spacing or (stated and float(stated)))
+        remap = remap_for(cells, box, remapping.spacing or (float(stated) if stated else None))
         if self.quantity.is_signed:
             self.along_grid = along_grid(self.variable, cells)
         if remap.grid.moves:
@@ -83,7 +84,10 @@ class Cube(Field):
             tuple(slice(0, self.sizes[role] if role == "level" else 1) for role in self.layout.roles)
         )
         # By the share, which needs no units. A mere departure from the base tells nothing.
-        if not column.max() > 0 or not 0.35 < (share := column.min() / column.max()) < 0.6 or column.max() < 50_000:
+        if not column.max() >= 50_000:
+            return []
+        share = column.min() / column.max()
+        if not 0.35 < share < 0.6:
             return []
         return [f"The levels end near {round(20 * share) * 50} hPa, short of 300, so IVT and IWV are somewhat too low."]
 
@@ -120,17 +124,17 @@ class Cube(Field):
         return tuple(self.sizes.get(role, 1) for role in STEP_ROLES)
 
     def members(self, path: str) -> NDArray[np.str_]:
-        """By a dimension, a coordinate, the file's attributes or its name."""
+        """Each step's label, by a dimension, a coordinate, the file's attributes or its name."""
         if "member" in self.sizes:
             dim = self.variable.dims[self.layout.roles.index("member")]
             labels = np.array(labels_along(self._container, dim, self.sizes["member"]))
             if len(np.unique(labels)) < len(labels):
                 raise ArdaskError(f"{dim} has one label twice; give each member its own")
             return np.broadcast_to(labels[:, None], self._step_shape).ravel()
-        axis, own = member_coordinate(self._container, self.name) or ("", [])
-        if len(own) > 1:
-            return np.array(own)[self.clock.at_each_step(axis, np.arange(len(own)))]
-        return np.full(self.count, own[0] if own else declared_member(self._container) or member_in_name(path))
+        axis, given = member_coordinate(self._container, self.name) or ("", [])
+        if len(given) > 1:
+            return np.array(given)[self.clock.at_each_step(axis, np.arange(len(given)))]
+        return np.full(self.count, given[0] if given else declared_member(self._container) or member_in_name(path))
 
     def issues(self, path: str, timeline: Timeline) -> NDArray[np.int64]:
         return self.clock.issues(timeline, path)
@@ -144,13 +148,14 @@ class Cube(Field):
 
     def chunks(self) -> NDArray[np.intp]:
         places = np.unravel_index(np.arange(self.count), self._step_shape)
-        own = [place // self._chunks.get(role, 1) for role, place in zip(STEP_ROLES, places, strict=True)]
-        return np.ravel_multi_index(own, self._step_shape)
+        numbers = [place // self._chunks.get(role, 1) for role, place in zip(STEP_ROLES, places, strict=True)]
+        return np.ravel_multi_index(numbers, self._step_shape)
 
     def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
         chunks, places = self._chunks, np.unravel_index(positions, self._step_shape)
         steps = [
-            cut(own, chunks[role]) if role in chunks else _LONE for role, own in zip(STEP_ROLES, places, strict=True)
+            cut(along, chunks[role]) if role in chunks else _LONE
+            for role, along in zip(STEP_ROLES, places, strict=True)
         ]
         heights = cut(self.level_places(levels), chunks.get("level", 1)) if levels else _LONE
         if isinstance(self.window, Cutout):
@@ -171,19 +176,20 @@ class Cube(Field):
         order = np.resize(
             np.ravel_multi_index([one.places for one in steps], [one.length for one in steps]), len(positions)
         )
-        decode, is_timeless, times = self.decode, self.is_timeless, places[-1]
+        decode, is_timeless = self.decode, self.is_timeless
+        times = places[-1]
 
         def maps(places: NDArray[np.intp]) -> Maps:
-            own = order[places[:1] if is_timeless else places]
-            index = slice(own[0], own[-1] + 1) if len(own) == 1 or (np.diff(own) == 1).all() else own
+            wanted = order[places[:1] if is_timeless else places]
+            index = slice(wanted[0], wanted[-1] + 1) if len(wanted) == 1 or (np.diff(wanted) == 1).all() else wanted
             raw = columns.of(rows.of(heights.of(join([band[index] for band in bands], 2), 1), 2), 3)
-            values = decode.merged(raw if levels else raw[:, 0], times[places[: len(own)]])
+            values = decode.merged(raw if levels else raw[:, 0], times[places[: len(wanted)]])
             return values.repeat(len(places), axis=0) if is_timeless else values
 
         return Fetched(maps, levels)
 
     def _joined(self, reads: Mapping[str, Sequence[slice]]) -> NDArray[Any]:
-        """As (step, level, lat, lon, expver)."""
+        """The raw values of these reads, as (step, level, lat, lon, expver)."""
         pieces = [self._piece(dict(zip(reads, one, strict=True))) for one in product(*reads.values())]
         for axis, slices in reversed(list(enumerate(reads.values()))):
             if len(slices) > 1:

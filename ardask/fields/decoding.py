@@ -31,7 +31,7 @@ def spelling(units: str) -> str:
 
 
 def _without_marks(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """For a field of any kind, whose zeros and plateaus may well be true."""
+    """Make the usual marks missing in a field of any kind, whose zeros and plateaus may well be true."""
     low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     if max(-low, high) >= ANY_FILL:
         values[np.abs(values) >= ANY_FILL] = np.nan
@@ -41,7 +41,7 @@ def _without_marks(values: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def decoder_for(quantity: Quantity, name: str, attributes: Attributes, window: Window, test: str) -> Decoder:
-    """Files with the same attributes share one."""
+    """Files with the same attributes share one decoder."""
     frozen = tuple(
         (key, one if isinstance(one, str) else (one.dtype, one.tobytes())) for key, one in attributes.items()
     )
@@ -65,8 +65,8 @@ class Decoder:
         self._empty_is_zero = name.lower() == "shapemap"
         self._quantity, self._remap = quantity, window if isinstance(window, Remap) else None
         self._is_logarithm = name.lower() == LOGARITHM and quantity.is_physical
-        said = f"{name} {attributes.get('long_name')} {attributes.get('description')}".lower()
-        self._is_mixing_ratio = quantity == HUMIDITY and bool(re.search("qvapor|mixing.ratio", said))
+        description = f"{name} {attributes.get('long_name')} {attributes.get('description')}".lower()
+        self._is_mixing_ratio = quantity == HUMIDITY and bool(re.search("qvapor|mixing.ratio", description))
         self.units = "" if self._is_logarithm else str(attributes.get("units", ""))
         self._factor = quantity.factors.get(spelling(self.units), 0) if self.units and quantity.is_physical else 1
         if not self._factor:
@@ -151,15 +151,12 @@ class Decoder:
             np.nan_to_num(values, copy=False)
         if match := re.fullmatch(r"(==|>=|>)(.+)", self._test):
             return np.where(np.isnan(values), values, _TESTS[match[1]](values, np.float32(match[2])))
-        if (
-            self._quantity == TAGS
-            and (
-                others := (values != np.rint(values) if self._are_numbers else (values != 0) & (values != 1))
-                & ~np.isnan(values)
-            ).any()
-        ):
-            raise ArdaskError(
-                f"{self._name} holds {values[others][0]:g}, where tags are 0 or 1; say which values are an AR, as with "
-                f"--var '{self._name}==2' or --var '{self._name}>=0.5', or declare its missing_value"
-            )
+        if self._quantity == TAGS:
+            is_no_tag = values != np.rint(values) if self._are_numbers else (values != 0) & (values != 1)
+            is_no_tag &= ~np.isnan(values)
+            if is_no_tag.any():
+                raise ArdaskError(
+                    f"{self._name} holds {values[is_no_tag][0]:g}, where tags are 0 or 1; say which values are an AR, "
+                    f"as with --var '{self._name}==2' or --var '{self._name}>=0.5', or declare its missing_value"
+                )
         return values

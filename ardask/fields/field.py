@@ -48,12 +48,12 @@ class Field(ABC):
 
     @property
     def time_key(self) -> Hashable:
-        """The same for two fields of a file only if they have the same steps."""
+        """A key that is the same for two fields of a file only if they have the same steps."""
         return self.quantity
 
     @abstractmethod
     def timeline(self, path: str) -> Timeline:
-        """When each step is valid. A file with no times may be dated by its ``path``."""
+        """Each step's valid time. A file with no times may be dated by its ``path``."""
 
     @abstractmethod
     def members(self, path: str) -> NDArray[np.str_]:
@@ -80,14 +80,15 @@ class Field(ABC):
 
     @abstractmethod
     def fetch(self, positions: NDArray[np.intp], levels: Levels = ()) -> Fetched:
-        """These steps, on some of its levels if it has any. The file may then be closed."""
+        """Fetch these steps, on some of its levels if it has any. The file may then be closed."""
 
     @abstractmethod
     def intervals(self, timeline: Timeline) -> NDArray[np.int64]:
         """(step, 2): the seconds from each of its times to the start and end of its value. Zeros if it does not say."""
 
     def first_map(self) -> Maps:
-        return self.fetch(first := np.zeros(1, np.intp)).maps(first)[0]
+        first = np.zeros(1, np.intp)
+        return self.fetch(first).maps(first)[0]
 
     @property
     def is_timeless(self) -> bool:

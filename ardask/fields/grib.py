@@ -46,7 +46,8 @@ class Messages(Field):
         self.name, self._messages = _chosen(file, quantity, given)
         # An ensemble's mean and spread may lie beside its members.
         self._messages = [one for one in self._messages if one.member not in (MEAN, SPREAD)] or self._messages
-        first, statistics = self._messages[0], "instant|avg|accum" if quantity.is_any else "instant|avg"
+        first = self._messages[0]
+        statistics = "instant|avg|accum" if quantity.is_any else "instant|avg"
         if any(one.member == SPREAD or not re.search(statistics, one.statistic) for one in self._messages):
             refuse_spread(self.name)
         self.units, self.window = first.units, self._window(first)
@@ -64,11 +65,13 @@ class Messages(Field):
             step = _Step(message.issued, message.member or "", message.seconds)
             self._maps[step, _level(message) if quantity.on_levels else None].append(message)
         self._steps = sorted({step for step, _ in self._maps})
-        self._seconds, self.count = np.array([one.seconds for one in self._steps]), len(self._steps)
+        self._seconds = np.array([step.seconds for step in self._steps])
+        self.count = len(self._steps)
         self.levels = tuple(sorted({level for _, level in self._maps if level}))
 
     def _window(self, message: Message) -> Window:
-        if (geometry := message.geometry).axes:
+        geometry = message.geometry
+        if geometry.axes:
             return window_in(self._box, *geometry.axes)
         if geometry.digest not in self._windows:
             remap = remap_for(cells_of(self._path, message, self._remapping.mesh), self._box, self._remapping.spacing)
@@ -90,8 +93,13 @@ class Messages(Field):
 
     def traits(self, path: str, timeline: Timeline) -> Lineage:
         span = max(one.span for one in self._messages)
-        within_a_day = SUB_DAILY if span or (timeline.cadence or DAY) < DAY else None
-        sampling = LONG_MEANS if span > 2 * DAY else DAILY_MEANS if span >= DAY else within_a_day
+        sampling = None
+        if span > 2 * DAY:
+            sampling = LONG_MEANS
+        elif span >= DAY:
+            sampling = DAILY_MEANS
+        elif span or (timeline.cadence or DAY) < DAY:
+            sampling = SUB_DAILY
         declared = self.member_traits(path)
         if self.quantity.is_any:
             declared |= timing_traits(self.name, self.units, {"GRIB_stepType": self._messages[-1].statistic}, path)
@@ -108,20 +116,22 @@ class Messages(Field):
     def _read(self, positions: NDArray[np.intp], levels: Levels) -> Maps:
         values = np.full((len(positions), len(levels) or 1, *self.window.map_shape), np.nan, np.float32)
         with open(self._path, "rb") as file:
-            for own, place in zip(values, positions, strict=True):
-                for field, level in zip(own, levels or (None,), strict=True):
+            for step_maps, place in zip(values, positions, strict=True):
+                for field, level in zip(step_maps, levels or (None,), strict=True):
                     for number, message in enumerate(self._maps.get((self._steps[place], level), ())):
                         if not number:
                             field[:] = self._map(file, message)
                         elif (np.abs(self._map(file, message) - field) > self.quantity.tolerance).any():
-                            valid = Timeline(self._seconds[[place]]).iso()[0]
-                            raise ArdaskError(f"has two messages for one map, at {valid}, that differ; keep one")
+                            stamp = Timeline(self._seconds[[place]]).iso()[0]
+                            raise ArdaskError(f"has two messages for one map, at {stamp}, that differ; keep one")
         return values if levels else values[:, 0]
 
     def _map(self, file: BinaryIO, message: Message) -> Maps:
         values, window = values_of(file, message), self._window(message)
         if isinstance(window, Cutout):
-            window.cut(values, values := np.empty(window.grid.shape, np.float32))
+            box = np.empty(window.grid.shape, np.float32)
+            window.cut(values, box)
+            values = box
         return self._decode(values.astype(np.float32, copy=False)[None])[0]
 
 
@@ -132,7 +142,7 @@ def _level(message: Message) -> Level:
 
 
 def _kinds_of_level(quantity: Quantity, name: str) -> list[tuple[str, ...]]:
-    """Those that a quantity may be on, best first."""
+    """The kinds of level that a quantity may be on, best first."""
     if quantity in (AIR_PRESSURE, BASE_PRESSURE) or name == LOGARITHM:
         return [_MODEL_LEVELS]
     if quantity.on_levels:
@@ -141,7 +151,7 @@ def _kinds_of_level(quantity: Quantity, name: str) -> list[tuple[str, ...]]:
 
 
 def _chosen(file: GribFile, quantity: Quantity, given: Name | None) -> tuple[str, Sequence[Message]]:
-    """Of a parameter's messages, those on the kind of level that the quantity has."""
+    """The quantity's name in the file, and its messages on the right kind of level."""
 
     def usable(name: str) -> list[Message]:
         each = (

@@ -20,7 +20,7 @@ _ROLES_BY_NAME = {
     **dict.fromkeys(("time", "valid_time"), "time"),
 }
 _BARE_ROLES = {"y": "latitude", "x": "longitude", "t": "time"}
-_VALID_NAMES = ("valid_time", "datetime", "validtime", "time_valid")
+_VALID_TIME_NAMES = ("valid_time", "datetime", "validtime", "time_valid")
 _TEXT_STAMPS = ("Times", "xtime")  # WRF's and MPAS's
 _LEAD_NAME = re.compile(r"^step|lead|forecast|fcst|^fh(ou)?r|timedelta|^tau$|datetime|valid_?time", re.IGNORECASE)
 _ISSUE_NAME = re.compile(r"ref(erence)?_?time|^init|issue|^run", re.IGNORECASE)
@@ -45,7 +45,9 @@ def find_layout(container: Container, name: str, quantity: Quantity, mesh: str |
     """``mesh`` is the file of ``--grid``, and ``mapping`` the variable's grid_mapping."""
     if not quantity.on_levels:
         is_plain = mapping is None and "rotated_pole" not in container.names
-        return (is_plain and _axes_by_length(container, name)) or _axes_by_dimension(container, name, None, (), mesh)
+        if is_plain and (layout := _axes_by_length(container, name)):
+            return layout
+        return _axes_by_dimension(container, name, None, (), mesh)
     axis, levels = vertical_axis(container, name)
     if quantity in (AIR_PRESSURE, BASE_PRESSURE) and levels[0].number is None:
         raise AbsentError(f"{name} is on levels whose pressure is known")
@@ -53,15 +55,15 @@ def find_layout(container: Container, name: str, quantity: Quantity, mesh: str |
 
 
 def _axes_by_length(container: Container, name: str) -> Layout | None:
-    """Where the axes have their usual names and all differ in length. Following netCDF-4's dimensions is slow."""
+    """A shortcut for axes of usual names that all differ in length. Following netCDF-4's dimensions is slow."""
     named = [(role, other) for other in container.names if (role := _ROLES_BY_NAME.get(other.lower()))]
     axes = dict(named)
     if len(axes) < len(named) or not {"latitude", "longitude"} <= axes.keys():
         return None
     if any(_LEAD_NAME.search(other) or other in _TEXT_STAMPS for other in container.names if other != axes.get("time")):
         return None
-    shape, roles_by_shape = container[name].shape, {container[axis].shape: role for role, axis in named}
-    roles = tuple(roles_by_shape.get((size,), "") for size in shape)
+    roles_by_shape = {container[axis].shape: role for role, axis in named}
+    roles = tuple(roles_by_shape.get((size,), "") for size in container[name].shape)
     if sorted(roles) != sorted(axes) or ("time" in axes and is_duration(container[axes["time"]])):
         return None
     return Layout(name, (axes["latitude"], axes["longitude"]), axes.get("time"), roles)
@@ -69,12 +71,13 @@ def _axes_by_length(container: Container, name: str) -> Layout | None:
 
 def _axes_by_dimension(container: Container, name: str, level: str | None, levels: Levels, mesh: str | None) -> Layout:
     variable = container[name]
-    sizes, found = dict(zip(variable.dims, variable.shape, strict=True)), _axes(container, variable.dims)
+    sizes = dict(zip(variable.dims, variable.shape, strict=True))
+    found = _axes(container, variable.dims)
     has_axes = {"latitude", "longitude"} <= found.keys() and found["latitude"][1] != found["longitude"][1]
     roles = {"expver": "expver", str(level): "level"}
     if cells := find_cells(container, name, mesh, has_axes):
-        own_roles = dict(zip(cells.dims, ("latitude", "longitude", "across"), strict=False))
-        roles |= own_roles | {dim + STAGGERED: role for dim, role in own_roles.items()}
+        cell_roles = dict(zip(cells.dims, ("latitude", "longitude", "across"), strict=False))
+        roles |= cell_roles | {dim + STAGGERED: role for dim, role in cell_roles.items()}
     else:
         roles |= {str(found[role][1]): role for role in ("latitude", "longitude")}
     others = {dim: size for dim, size in sizes.items() if dim not in roles}
@@ -82,11 +85,12 @@ def _axes_by_dimension(container: Container, name: str, level: str | None, level
     if members := [dim for dim, size in others.items() if size > 1 and _holds_members(container, dim, time)]:
         roles[members[0]] = "member"
         del others[members[0]]
-    steps = {dim for one in (time, lead) if one for dim in container[one].dims if dim in others}
-    steps |= {dim for dim in others if steps and _ISSUE_NAME.search(dim) and dim in container.names}
-    if not steps:
-        steps = {dim for dim, size in others.items() if _is_step_dimension(container, dim, size)}
-    long = [dim for dim in others if dim in steps and others[dim] > 1] or [dim for dim in others if dim in steps][:1]
+    step_dims = {dim for one in (time, lead) if one for dim in container[one].dims if dim in others}
+    step_dims |= {dim for dim in others if step_dims and _ISSUE_NAME.search(dim) and dim in container.names}
+    if not step_dims:
+        step_dims = {dim for dim, size in others.items() if _is_step_dimension(container, dim, size)}
+    along = [dim for dim in others if dim in step_dims]
+    long = [dim for dim in along if others[dim] > 1] or along[:1]
     roles |= dict(zip(long[::-1], ("time", "run"), strict=False))
     for dim, size in others.items():
         if size > 1 and dim not in roles:
@@ -94,8 +98,8 @@ def _axes_by_dimension(container: Container, name: str, level: str | None, level
                 f"{name} has {size} values along {dim!r}, which is no axis of time, forecast leads or members; "
                 "give that axis its dates, or give a field of the whole column"
             )
-    own = tuple(roles.get(dim, "single") for dim in variable.dims)
-    return Layout(name, cells or (found["latitude"][0], found["longitude"][0]), time, own, levels, lead)
+    in_order = tuple(roles.get(dim, "single") for dim in variable.dims)
+    return Layout(name, cells or (found["latitude"][0], found["longitude"][0]), time, in_order, levels, lead)
 
 
 def _holds_members(container: Container, dim: str, time: str | None) -> bool:
@@ -116,7 +120,8 @@ def find_issue(container: Container, layout: Layout) -> tuple[str | None, str | 
         return all(dim in container[layout.variable].dims or size == 1 for dim, size in sizes)
 
     leads = (name for name in container.names if name == "time" or _LEAD_NAME.search(name))
-    if lead := layout.lead or next((name for name in leads if lies_along(name) and is_duration(container[name])), None):
+    lead = layout.lead or next((name for name in leads if lies_along(name) and is_duration(container[name])), None)
+    if lead:
         return lead, None
     issues = (name for name in container.names if name == "time" or _ISSUE_NAME.search(name))
     return None, next((name for name in issues if lies_along(name) and is_dated(container[name])), None)
@@ -130,29 +135,34 @@ def _axes(container: Container, dims: tuple[str, ...]) -> dict[str, tuple[str, s
     )
     for other in sorted(container.names, key=lambda one: one.lower() not in _ROLES_BY_NAME):
         axis = container[other]
-        if len(axis.shape) <= 1 and (dim := axis.dims[0] if axis.shape else None) in (*dims, None):
-            role = _ROLES_BY_NAME.get(other.lower()) or (
-                dim and _role_by_attributes(other, axis, dim == other and not is_curvilinear)
-            )
-            if role and (dim or role == "time"):
-                found.setdefault(role, (other, dim))
+        if len(axis.shape) > 1:
+            continue
+        dim = axis.dims[0] if axis.shape else None
+        if dim not in (*dims, None):
+            continue
+        role = _ROLES_BY_NAME.get(other.lower())
+        if dim and not role:
+            role = _role_by_attributes(other, axis, dim == other and not is_curvilinear)
+        if role and (dim or role == "time"):
+            found.setdefault(role, (other, dim))
     return found
 
 
 def _time_and_lead(container: Container, dims: dict[str, int], axis: str | None) -> tuple[str | None, str | None]:
-    """A map is dated when it is valid: by a variable that says so, or else by its issue and its lead."""
+    """A map is dated by its valid time: by a variable that says so, or else by its issue and its lead."""
 
     def lies_along(name: str) -> bool:
-        one = container[name]
-        return all(dim in dims or size == 1 for dim, size in zip(one.dims, one.shape, strict=True))
+        variable = container[name]
+        return all(dim in dims or size == 1 for dim, size in zip(variable.dims, variable.shape, strict=True))
 
     def standard_name(name: str) -> str | None:
         return container[name].attributes(["standard_name"]).get("standard_name")
 
-    for name in (one for one in _TEXT_STAMPS if one in container.names and container[one].dtype.kind in "SUO"):
-        return name, None
-    valid = (name for name in _VALID_NAMES if name in container.names and is_dated(container[name]))
-    if time := next(filter(lies_along, valid), None):
+    for name in _TEXT_STAMPS:
+        if name in container.names and container[name].dtype.kind in "SUO":
+            return name, None
+    valid_times = (name for name in _VALID_TIME_NAMES if name in container.names and is_dated(container[name]))
+    if time := next(filter(lies_along, valid_times), None):
         return time, None
     if axis is None and "time" in container.names and is_dated(container["time"]) and lies_along("time"):
         axis = "time"
@@ -164,8 +174,8 @@ def _time_and_lead(container: Container, dims: dict[str, int], axis: str | None)
     if axis in (None, lead):
         return next(filter(lies_along, issues), None), lead
     has_own_steps = any(dims.get(dim, 1) > 1 and dim not in container[axis].dims for dim in container[lead].dims)
-    is_valid = set(issues) - {axis} or (standard_name(axis), standard_name(lead)) == ("time", "forecast_period")
-    is_issue = has_own_steps or axis in issues or standard_name(axis) == "forecast_reference_time" or not is_valid
+    is_valid_time = set(issues) - {axis} or (standard_name(axis), standard_name(lead)) == ("time", "forecast_period")
+    is_issue = has_own_steps or axis in issues or standard_name(axis) == "forecast_reference_time" or not is_valid_time
     return axis, lead if is_issue else None
 
 

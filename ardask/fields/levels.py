@@ -22,7 +22,7 @@ _LOWEST, _HIGHEST, _HIGHEST_GROUND = 1000, TOP / 100, 1100  # hPa
 
 
 class Level(NamedTuple):
-    """Of pressure; hybrid, which follows the ground in part; or numbered, where the pressure is a field of its own."""
+    """A level of pressure; a hybrid, which partly follows the ground; or a numbered one, whose pressure is a field."""
 
     hpa: float  # where the ground is at 1000 hPa
     sigma: float = 0  # the change in its pressure over that of the ground's
@@ -40,7 +40,7 @@ Levels = tuple[Level, ...]
 
 
 def vertical_axis(container: Container, name: str) -> tuple[str, Levels]:
-    """A file of one level of pressure may give that as a scalar."""
+    """The axis of levels, and its levels. A file of one level of pressure may give that as a scalar."""
     dims, shape = container[name].dims, container[name].shape
     for dim, size in zip(dims, shape, strict=True):
         if levels := _model_levels(container, name, dim, size):
@@ -67,20 +67,24 @@ def vertical_axis(container: Container, name: str) -> tuple[str, Levels]:
 
 
 def _model_levels(container: Container, name: str, dim: str, size: int, is_sure: bool = False) -> Levels:
-    """None if the dimension is not of levels that follow the ground. Their own values may well be in hPa."""
+    """A dimension's levels if they follow the ground, or else none. Their own values may well be in hPa."""
     described = ("standard_name", "long_name", "units", "formula_terms")
-    said = container[dim].attributes(described) if dim in container.names else {}
-    words = " ".join([dim, *map(str, said.values())]).lower()
+    attributes = container[dim].attributes(described) if dim in container.names else {}
+    words = " ".join([dim, *map(str, attributes.values())]).lower()
     along = [one for pair in _COEFFICIENTS for one in pair if one in container.names and len(container[one].shape) <= 2]
     has_coefficients = any(container[one].dims[-1:] == (dim,) for one in along)
     is_gfdls = dim == "pfull" and "bk" in along
     if not (
-        is_sure or is_gfdls or has_coefficients or "formula_terms" in said or (size > 1 and _OF_A_MODEL.search(words))
+        is_sure
+        or is_gfdls
+        or has_coefficients
+        or "formula_terms" in attributes
+        or (size > 1 and _OF_A_MODEL.search(words))
     ):
         return ()
     values = np.ravel(container[dim].read()) if has_coordinate(container, dim) else np.arange(1, size + 1)
     numbers = values.astype(int) if (values == values.round()).all() and len(set(values)) == size else None
-    if "height" not in words and (coefficients := _coefficients(container, name, said)):
+    if "height" not in words and (coefficients := _coefficients(container, name, attributes)):
         return _hybrid_levels(*coefficients, size, numbers, name)
     return tuple(Level(0, 0, int(one)) for one in (range(1, size + 1) if numbers is None else numbers))
 
@@ -90,8 +94,8 @@ def _coefficients(container: Container, name: str, axis: Mapping[str, Any]) -> t
 
     def values(variable: str) -> Floats:
         # A concatenation repeats them for each step.
-        own = np.atleast_1d(container[variable].read()).astype(np.float64)
-        return own.reshape(-1, own.shape[-1])[0]
+        repeated = np.atleast_1d(container[variable].read()).astype(np.float64)
+        return repeated.reshape(-1, repeated.shape[-1])[0]
 
     def in_pascals(variable: str) -> Floats:
         units = spelling(str(container[variable].attributes(["units"]).get("units")))
@@ -100,11 +104,12 @@ def _coefficients(container: Container, name: str, axis: Mapping[str, Any]) -> t
     terms = dict(re.findall(r"(\w+): *(\S+)", str(axis.get("formula_terms"))))
     terms = {term: variable for term, variable in terms.items() if variable in container.names}
     if "sigma" in terms:
-        return (1 - values(terms["sigma"])) * (in_pascals(terms["ptop"])[0] if "ptop" in terms else 0), values(
-            terms["sigma"]
-        )
+        sigmas = values(terms["sigma"])
+        top = in_pascals(terms["ptop"])[0] if "ptop" in terms else 0
+        return (1 - sigmas) * top, sigmas
     pairs = ((terms.get("ap", terms.get("a")), terms.get("b")), *_COEFFICIENTS)
-    for a, b in (pair for pair in pairs if set(pair) <= set(container.names)):
+    if pair := next((pair for pair in pairs if set(pair) <= set(container.names)), None):
+        a, b = pair
         pascals, sigmas = in_pascals(str(a)), values(str(b))
         if pascals.max() < 1.5:
             reference = next((one for one in (terms.get("p0"), "P0", "p0") if one in container.names), None)
@@ -113,8 +118,8 @@ def _coefficients(container: Container, name: str, axis: Mapping[str, Any]) -> t
             raise ArdaskError(f"{a} and {b} are not the coefficients of hybrid levels of pressure; correct them")
         return pascals, sigmas
     # cfgrib keeps those of ECMWF's interfaces, when it is asked to.
-    own = container[name].attributes(["GRIB_pv"]).get("GRIB_pv")
-    return None if own is None else tuple(np.split(own, 2))
+    interfaces = container[name].attributes(["GRIB_pv"]).get("GRIB_pv")
+    return None if interfaces is None else tuple(np.split(interfaces, 2))
 
 
 def _hybrid_levels(pascals: Floats, sigmas: Floats, size: int, numbers: NDArray[np.int_] | None, name: str) -> Levels:
@@ -129,9 +134,10 @@ def _hybrid_levels(pascals: Floats, sigmas: Floats, size: int, numbers: NDArray[
 
 
 def shared_levels(each: Mapping[Quantity, Iterable[Level]]) -> Levels:
-    """Those that all have, from the ground up to the top or just beyond, if they are enough for a fair integral."""
+    """The levels that all have, from the ground up to the top or just beyond, if enough for a fair integral."""
     common = set.intersection(*map(set, each.values()))
-    if len(numbered := sorted(one for one in common if one.number is not None)) > max(3, len(common) / 2):
+    numbered = sorted(level for level in common if level.number is not None)
+    if len(numbered) > max(3, len(common) / 2):
         return tuple(numbered)
     shared = sorted((one for one in common - {*numbered} if one.hpa <= _LOWEST + 100 * one.sigma), reverse=True)
     levels = [one for one in shared if one.hpa + one.sigma * (_HIGHEST_GROUND - 1000) >= _HIGHEST]

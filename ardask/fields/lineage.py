@@ -28,16 +28,16 @@ _RELATIVE_SCHEMES = re.compile(
 
 
 def declared_traits(container: Container, name: str, quantity: Quantity, path: str) -> Lineage:
-    """From the attributes and coordinates of netCDF, Zarr or xarray."""
+    """The traits in the attributes of netCDF, Zarr or xarray."""
     file_name, of_file = os.path.basename(path), container.attributes((*_ATTRIBUTES, MOISTURE))
-    own = container[name].attributes((SCHEME, "long_name", "cell_methods", "statistic", "GRIB_dataType"))
+    of_variable = container[name].attributes((SCHEME, "long_name", "cell_methods", "statistic", "GRIB_dataType"))
     traits = {trait: [str(of_file[trait])] for trait in _ATTRIBUTES if trait in of_file}
     if quantity == TAGS:
-        if schemes := [*filter(None, [own.get(SCHEME)]), *re.findall(r"\.ar_tag\.([^.]+)", file_name)]:
+        if schemes := [*filter(None, [of_variable.get(SCHEME)]), *re.findall(r"\.ar_tag\.([^.]+)", file_name)]:
             traits[SCHEME] = sorted({str(one).lower() for one in schemes})
         if moisture := of_file.get(MOISTURE) or moisture_of(" ".join(traits.get(SCHEME, ()))):
             traits[MOISTURE] = [moisture]
-    elif any(_SPREAD.search(str(one)) for one in (*own.values(), file_name.partition(".")[0][:6] + ".")):
+    elif any(_SPREAD.search(str(one)) for one in (*of_variable.values(), file_name.partition(".")[0][:6] + ".")):
         refuse_spread(name)
     return traits
 
@@ -62,12 +62,14 @@ def lineage_of(path: str, quantity: Quantity, variable: str, sampling: str | Non
         del traits["experiment_id"]
     if sampling:
         traits[SAMPLING] = [sampling]
-    variable, aliases = variable.lower(), _ARTMIP_MERRA2 if name.startswith("ARTMIP_MERRA") else {}
-    return traits | ({VARIABLE: aliases.get(variable, [variable])} if quantity in _NAMING else {})
+    if quantity in _NAMING:
+        aliases = _ARTMIP_MERRA2 if name.startswith("ARTMIP_MERRA") else {}
+        traits[VARIABLE] = aliases.get(variable.lower(), [variable.lower()])
+    return traits
 
 
 def labels_of(lineage: Lineage) -> list[str]:
-    """Of its members."""
+    """The labels of its members."""
     return next((lineage[trait] for trait in MEMBERS if trait in lineage), [])
 
 
@@ -91,7 +93,7 @@ def of_companion(lineage: Lineage) -> Lineage:
 
 
 def own_traits(lineage: Lineage) -> Lineage:
-    """Without those of any companion."""
+    """Its traits, without those of any companion."""
     return {trait: values for trait, values in lineage.items() if not trait.startswith(_COMPANION)}
 
 

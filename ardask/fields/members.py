@@ -21,25 +21,28 @@ def is_member_axis(container: Container, name: str) -> bool:
 
 
 def labels_along(container: Container, dim: str, size: int) -> list[str]:
-    """With no coordinate, they are numbered from 0."""
+    """The labels of a dimension of members. With no coordinate, they are numbered from 0."""
     labels = _labels(container[dim]) if dim in container.names else []
     return labels if len(labels) == size else [*map(str, range(size))]
 
 
 def member_coordinate(container: Container, name: str) -> tuple[str, list[str]] | None:
-    """Of a variable with no dimension of members: a scalar, or one along its steps; and its labels."""
+    """The coordinate that names a variable's members, as a scalar or along its steps; and its labels."""
     for axis in (one for one in container.names if _AXIS.fullmatch(one) and one not in (name, "batch")):
-        own = container[axis]
-        dims = own.dims[: len(own.shape) - (own.dtype == "S1")]
-        if len(dims) < 2 and set(dims) <= set(container[name].dims) and own.dtype.kind not in "Mm":
-            return axis, _labels(own)
+        coordinate = container[axis]
+        rank = len(coordinate.shape)
+        if coordinate.dtype == "S1":
+            rank -= 1  # Its last dimension holds the characters.
+        dims = coordinate.dims[:rank]
+        if len(dims) < 2 and set(dims) <= set(container[name].dims) and coordinate.dtype.kind not in "Mm":
+            return axis, _labels(coordinate)
     return None
 
 
 def declared_member(container: Container) -> str:
-    own = container.attributes(("variant_label", "case"))
-    case = _CESM.search(str(own.get("case")))
-    return str(own.get("variant_label") or (label_of(case[1]) if case else ""))
+    attributes = container.attributes(("variant_label", "case"))
+    case = _CESM.search(str(attributes.get("case")))
+    return str(attributes.get("variant_label") or (label_of(case[1]) if case else ""))
 
 
 def member_in_name(path: str) -> str:
@@ -47,7 +50,9 @@ def member_in_name(path: str) -> str:
     if variant := _VARIANT.search(name):
         return variant[0]
     number = _NUMBER.search(name) or _CESM.search(name) or _NUMBER.fullmatch(os.path.basename(folder))
-    return label_of(number[1]) if number else MEAN if name.startswith("geavg.") else ""
+    if number:
+        return label_of(number[1])
+    return MEAN if name.startswith("geavg.") else ""
 
 
 def _labels(axis: Variable) -> list[str]:

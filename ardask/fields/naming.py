@@ -37,7 +37,7 @@ _TWO_COMPONENTS = "--var east=NAME --var north=NAME"
 
 @dataclass(frozen=True)
 class Name:
-    """As the user gave it."""
+    """A variable's name, as the user gave it."""
 
     variable: str
     has_role: bool
@@ -45,12 +45,14 @@ class Name:
 
 
 def var_text(var: Var | None) -> str | None:
-    """One spelling for all the ways of giving it, as a store records it."""
+    """One spelling for all the ways of giving ``--var``, as a store records it."""
     if isinstance(var, Mapping):
         var = [f"{role}={name}" for role, name in var.items()]
     names: dict[str, str] = {}
-    for part in (part for one in ([var] if isinstance(var, str) else var or ()) for part in _NEXT_ROLE.split(one)):
-        role, name = (match[1].lower(), match[2]) if (match := _WITH_ROLE.fullmatch(part)) else ("", part)
+    texts = [var] if isinstance(var, str) else var or ()
+    for part in (part for text in texts for part in _NEXT_ROLE.split(text)):
+        match = _WITH_ROLE.fullmatch(part)
+        role, name = (match[1].lower(), match[2]) if match else ("", part)
         if role:
             require_choice("role", role, ROLES)
         if names.setdefault(role, name) != name:
@@ -63,7 +65,7 @@ def var_text(var: Var | None) -> str | None:
 
 
 def with_roles(var: str | None) -> str | None:
-    """Without any bare name, which is for a command's own input."""
+    """The ``var`` without any bare name, which is for a command's own input."""
     return var_text([part for part in _NEXT_ROLE.split(var or "") if _WITH_ROLE.fullmatch(part)])
 
 
@@ -73,7 +75,7 @@ def without_roles(var: str | None) -> str | None:
 
 @cache
 def names_in(var: str | None, first: Quantity) -> dict[Quantity, Name]:
-    """Of a ``var_text``. A name with no role is that of the ``first`` quantity."""
+    """The names in a ``var_text``. A name with no role is that of the ``first`` quantity."""
     names = {}
     for part in _NEXT_ROLE.split(var) if var else ():
         if match := _WITH_ROLE.fullmatch(part):
@@ -94,7 +96,7 @@ def find_variable(container: Container, quantity: Quantity, given: Name | None) 
 
 
 def chosen_name(names: Collection[str], candidates: Sequence[str], quantity: Quantity, given: Name | None) -> str:
-    """Among a file's ``names``, of which the ``candidates`` are known as the quantity's."""
+    """Choose among a file's ``names``, of which the ``candidates`` are known as the quantity's."""
     if given:
         if given.variable not in names:
             raise AbsentError(f"has no variable {given.variable!r}; it holds {', '.join(names)}")
@@ -117,14 +119,14 @@ def chosen_name(names: Collection[str], candidates: Sequence[str], quantity: Qua
 
 
 def require_magnitude(names: Collection[str], given: Name, description: str) -> None:
-    """One component alone would pass for a weak IVT. A role outweighs a mere likeness of name."""
+    """One component alone would pass for a weak IVT. A role overrides a mere likeness of name."""
     name = given.variable
-    is_said = (
+    has_direction = (
         re.search("(east|north)ward|zonal|meridional", description, re.I) and "magnitude" not in description.lower()
     )
     has_twin = any(_COMPONENT.search(other) and other != name and len(other) > 1 for other in names)
     if (
-        is_said
+        has_direction
         or name.lower() in (*EAST_IVT.names, *NORTH_IVT.names)
         or (_COMPONENT.search(name) and (has_twin or not given.has_role))
     ):
@@ -159,7 +161,8 @@ def _candidates(container: Container, quantity: Quantity) -> list[str]:
 def _pressures(container: Container, quantity: Quantity, named: list[str]) -> list[str]:
     """A whole pressure serves only where there is no base to add a departure to."""
     lower = {name.lower() for name in container.names}
-    departures = [own for own, base in (("p", "pb"), ("pressure_p", "pressure_base")) if {own, base} <= lower]
+    bases = {"p": "pb", "pressure_p": "pressure_base"}
+    departures = [name for name, base in bases.items() if {name, base} <= lower]
     wholes = lower & {*AIR_PRESSURE.names} - {"p", "pressure_p"}
     if departures:
         named = [name for name in named if quantity == BASE_PRESSURE or name.lower() in departures]
@@ -170,7 +173,9 @@ def _pressures(container: Container, quantity: Quantity, named: list[str]) -> li
 
 def _is_at_surface(container: Container, name: str) -> bool:
     """NCEP calls every pressure ``pres``, whether of the ground, the tropopause or a cloud."""
-    said = container[name].attributes(("level_desc", "GRIB_typeOfLevel", "long_name", "var_desc", "standard_name"))
-    words = " ".join(map(str, said.values())).lower()
+    attributes = container[name].attributes(
+        ("level_desc", "GRIB_typeOfLevel", "long_name", "var_desc", "standard_name")
+    )
+    words = " ".join(map(str, attributes.values())).lower()
     is_elsewhere = re.search("tropop|cloud|sea.?level|wind|height|isobaric|hybrid", words)
     return len(container[name].shape) in (2, 3) and not is_elsewhere

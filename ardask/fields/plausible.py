@@ -29,10 +29,14 @@ class Checks:
 
     @cached_property
     def _bounds(self) -> Bounds:
-        one = self.quantity
-        low, floor = (-one.extreme, -np.inf) if one.is_signed else (0 if one.is_length else one.limits[0], 0)
-        strong = 100 if one in (IVT, EAST_IVT, NORTH_IVT) else self._least_peak(None)
-        return Bounds(*np.array([low, one.extreme, floor, self.blank, one.extreme / 6, strong], np.float32))
+        quantity = self.quantity
+        if quantity.is_signed:
+            low, floor = -quantity.extreme, -np.inf
+        else:
+            low = 0 if quantity.is_length else quantity.limits[0]
+            floor = 0
+        strong = 100 if quantity in (IVT, EAST_IVT, NORTH_IVT) else self._least_peak(None)
+        return Bounds(*np.array([low, quantity.extreme, floor, self.blank, quantity.extreme / 6, strong], np.float32))
 
     @cached_property
     def _limits(self) -> Maps:
@@ -55,15 +59,17 @@ class Checks:
                 field[field < 0] = 0  # as regridding can leave it
 
     def clean_cells(self, maps: Maps) -> None:
-        """Likewise for cells in any order. There a mark is a value that is far commoner than all those near it."""
+        """As ``clean``, for cells in any order. There a mark is a value far commoner than all those near it."""
         low, high = self.quantity.limits
         for field in maps:
             values = possible_marks(field.ravel(), np.float32(low), np.float32(high), np.float32(self.blank))
             if (is_fill := np.abs(values) >= ANY_FILL).any():
-                field[np.abs(field) >= ANY_FILL], values = np.nan, values[~is_fill]
+                field[np.abs(field) >= ANY_FILL] = np.nan
+                values = values[~is_fill]
             for value, count in distinct(values, _MOST_MARKS):
                 if self._is_spike(field, value, count):
-                    field[field == value], values = np.nan, values[values != value]
+                    field[field == value] = np.nan
+                    values = values[values != value]
             if ((values < low) | (values > high)).any():
                 self._require_size(field)
 
@@ -71,7 +77,8 @@ class Checks:
         if count < 2:
             return False
         stride = 1 + field.size // _SAMPLE
-        others = (sample := field.ravel()[::stride])[(sample != value) & ~np.isnan(sample)]
+        sample = field.ravel()[::stride]
+        others = sample[(sample != value) & ~np.isnan(sample)]
         if count <= stride * np.count_nonzero(np.abs(others - value) <= self.quantity.cliff / 4):
             return False
         # A drawn shape stands on a plateau too, but is small or has few values.
@@ -79,7 +86,7 @@ class Checks:
         return not is_possible or (len(others) > _LEAST_SEEN * len(sample) and _is_varied(others))
 
     def require_size(self, maps: Maps) -> None:
-        """For maps that were made from clean ones."""
+        """Check only the size of maps that were made from clean ones."""
         for field in maps:
             self._require_size(field)
 
@@ -90,10 +97,12 @@ class Checks:
 
     def _is_mark(self, field: Maps, value: np.float32) -> bool:
         """Weather is smooth and never flat, so a mark stands out from its neighbours, or is a plateau with a cliff."""
-        quantity, (cells, flat, jumps, rims) = self.quantity, surroundings(field, value)
+        quantity = self.quantity
+        cells, flat, jumps, rims = surroundings(field, value)
         if not len(jumps):
             return True
-        typical, is_possible = np.median(jumps), quantity.limits[0] <= value <= quantity.limits[1]
+        typical = np.median(jumps)
+        is_possible = quantity.limits[0] <= value <= quantity.limits[1]
         if not is_possible or abs(value) > min(quantity.extreme, 998):
             # One impossible cell could be anything, and is refused. One possible cell is a mark if it is all nines.
             return bool(typical > abs(value) / 2 and (cells > 1 or (is_possible and f"{abs(value):.1f}"[:3] == "999")))
@@ -107,8 +116,10 @@ class Checks:
         return len(others) > _LEAST_SEEN * field.size and _is_varied(others)
 
     def _require_size(self, field: Maps) -> None:
-        quantity, low, high = self.quantity, np.fmin.reduce(field, axis=None), np.fmax.reduce(field, axis=None)
-        peak, units = max(high, -low), "correct its units attribute"
+        quantity = self.quantity
+        low, high = np.fmin.reduce(field, axis=None), np.fmax.reduce(field, axis=None)
+        peak = max(high, -low)
+        units = "correct its units attribute"
         if low < quantity.limits[0] and quantity.is_length and low > -quantity.extreme:
             raise ImplausibleError(low, high, "it looks like one component: give --var east=NAME --var north=NAME")
         if low < quantity.limits[0] or high > quantity.limits[1]:
@@ -120,7 +131,7 @@ class Checks:
             raise ImplausibleError(low, high, units + (hint if quantity != IWV else ""))
 
     def _is_too_strong(self, sizes: Maps) -> bool:
-        """Nearly everywhere, as no climate is."""
+        """Whether the map is strong nearly everywhere, as no climate is."""
         extreme = self.quantity.extreme
         return bool(self.grid.areas()[sizes > extreme].sum() > _MOST_EXTREME_KM2 and np.nanmean(sizes) > extreme / 3)
 
@@ -133,7 +144,10 @@ class Checks:
         sea = _sea_km2(self.grid.lat.tobytes(), self.grid.lon.tobytes())
         if self.quantity == IVT and sea > 5e7 and not self.has_units and _is_varied(field):
             return 100  # Water vapour, which would pass the next test, never does this.
-        return (25 if sea > 2e6 else 5 if sea > 2e5 else 0) / (1 if self.quantity == IVT else 2.5)
+        if sea <= 2e5:
+            return 0
+        least = 25 if sea > 2e6 else 5
+        return least if self.quantity == IVT else least / 2.5
 
 
 class ImplausibleError(ArdaskError):
@@ -154,7 +168,7 @@ def _is_varied(values: Maps) -> bool:
 
 @lru_cache(maxsize=8)
 def _sea_km2(lat: bytes, lon: bytes) -> float:
-    """Within 65 degrees of the equator."""
+    """The area of sea within 65 degrees of the equator."""
     grid = Grid(np.frombuffer(lat), np.frombuffer(lon))
     return float(((1 - land_share(grid)) * grid.areas())[np.abs(grid.lat) < 65].sum())
 

@@ -27,7 +27,7 @@ class Quantity:
 
     @property
     def is_physical(self) -> bool:
-        """In a map of tags, flags are the values and an empty step is normal."""
+        """Whether it has units. In a map of tags, flags are the values and an empty step is normal."""
         return bool(self.units)
 
     @property
@@ -41,7 +41,7 @@ class Quantity:
 
     @property
     def is_length(self) -> bool:
-        """Of a vector."""
+        """Whether it is the length of a vector."""
         return self.role == "ivt"
 
     @property

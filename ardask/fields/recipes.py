@@ -38,7 +38,7 @@ _ASSUMED = "assumed, since no surface pressure was given: 1000 hPa at sea, and o
 
 @dataclass(frozen=True)
 class Recipe:
-    """With ``levels``, and only those ``optional`` ingredients that there are, it is fitted to one input."""
+    """How one quantity is made. Once ``fitted``, it has an input's ``levels``, and the ``optional`` parts it holds."""
 
     makes: Quantity
     name: str  # under which it has a revision
@@ -76,19 +76,19 @@ class Recipe:
         return self.levels[0].sigma > 0
 
     def fitted(self, held: Mapping[Quantity, Collection[Any]]) -> Recipe:
-        """To an input that holds these quantities, on these levels."""
-        own = replace(self, levels=shared_levels({one: held[one] for one in self.needs}))
-        usable = self.optional if own._are_numbered else (SURFACE_PRESSURE,)
-        if own._are_numbered and AIR_PRESSURE not in held:
+        """This recipe, fitted to an input that holds these quantities, on these levels."""
+        recipe = replace(self, levels=shared_levels({one: held[one] for one in self.needs}))
+        usable = self.optional if recipe._are_numbered else (SURFACE_PRESSURE,)
+        if recipe._are_numbered and AIR_PRESSURE not in held:
             raise UnsupportedError(
                 "is on model levels, with neither their coefficients nor their pressure; give a file that has them, "
                 "as GRIB does and cdo keeps, or download pressure levels or the vertically integrated vapour flux"
             )
-        if own._are_hybrid and SURFACE_PRESSURE not in held:
+        if recipe._are_hybrid and SURFACE_PRESSURE not in held:
             raise UnsupportedError(
                 "is on hybrid model levels, which need the surface pressure; give that, or name it with --var ps=NAME"
             )
-        return replace(own, optional=tuple(one for one in usable if one in held))
+        return replace(recipe, optional=tuple(one for one in usable if one in held))
 
     def make(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, integrals: dict[Any, Maps]) -> Maps:
         """Each ingredient is (time, lat, lon), or (time, level, lat, lon). The result is checked as they were.
@@ -104,7 +104,8 @@ class Recipe:
         return made
 
     def _integrals(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, known: dict[Any, Maps]) -> list[Maps]:
-        humidity, keys = maps[HUMIDITY], [(wind, self.levels) for wind in self.needs[1:] or (None,)]
+        humidity = maps[HUMIDITY]
+        keys = [(wind, self.levels) for wind in self.needs[1:] or (None,)]
         if lacking := [key for key in keys if key not in known]:
             integral = self._integral(maps, grid)
             for wind, levels in lacking:

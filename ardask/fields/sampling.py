@@ -24,15 +24,14 @@ _DAILY_IN_NAME = re.compile(r"_(E|CF)?day_|\.statD_")
 
 def sampling_of(container: Container, layout: Layout, path: str, timeline: Timeline) -> str | None:
     variable = container[layout.variable]
-    own = variable.attributes(("cell_methods", "GRIB_stepType", "GRIB_stream", "long_name"))
-    of_file, name = container.attributes(("frequency", "ShortName", "Filename")), os.path.basename(path)
-    frequency, method = (
-        str(of_file.get("frequency")),
-        re.search(r"time: *(?:\w+: *)*(\w+)", str(own.get("cell_methods"))),
-    )
+    of_variable = variable.attributes(("cell_methods", "GRIB_stepType", "GRIB_stream", "long_name"))
+    of_file = container.attributes(("frequency", "ShortName", "Filename"))
+    name = os.path.basename(path)
+    frequency = str(of_file.get("frequency"))
+    method = re.search(r"time: *(?:\w+: *)*(\w+)", str(of_variable.get("cell_methods")))
     span, interval = _span(container, layout), timeline.cadence
     if (
-        any(_SURELY_LONG.search(str(one)) for one in own.values())
+        any(_SURELY_LONG.search(str(one)) for one in of_variable.values())
         or _SURELY_LONG_IN_NAME.search(f"{name} {of_file.get('Filename')} {frequency}")
         or re.match("M2[TI][MU]", str(of_file.get("ShortName")))
     ):
@@ -43,7 +42,7 @@ def sampling_of(container: Container, layout: Layout, path: str, timeline: Timel
         return None
     is_daily = interval is not None and interval < 2 * DAY
     is_named_long = (
-        frequency in ("mon", "monC", "yr") or own.get("GRIB_stepType") == "avgad" or _LONG_IN_NAME.search(name)
+        frequency in ("mon", "monC", "yr") or of_variable.get("GRIB_stepType") == "avgad" or _LONG_IN_NAME.search(name)
     )
     if (span or 0) > 2 * DAY or (is_named_long and not is_daily):
         return LONG_MEANS
@@ -53,7 +52,7 @@ def sampling_of(container: Container, layout: Layout, path: str, timeline: Timel
 
 
 def _span(container: Container, layout: Layout) -> float | None:
-    """Of the first step's time bounds, in seconds."""
+    """The width of the first step's time bounds, in seconds."""
     if not layout.time:
         return None
     axis = container[layout.time].attributes(("bounds", "climatology", "units", "calendar"))

@@ -17,7 +17,7 @@ _MOST_BANDS = 16
 
 @dataclass(frozen=True)
 class Cut:
-    """Along one axis."""
+    """What to read along one axis, and where the wanted positions then lie."""
 
     reads: list[slice]  # ascending, and no two in one chunk
     places: Rows  # of the wanted positions, in what those give when they are joined
@@ -30,9 +30,8 @@ class Cut:
         if self.picks is None:
             return [slice(start, min(start + width, end), 1) for start in range(0, end, width)]
         positions = np.concatenate([np.arange(one.start, one.stop, one.step) for one in self.reads])
-        return [
-            run for own in np.split(positions, np.flatnonzero(np.diff(positions // width)) + 1) for run in runs_of(own)
-        ]
+        bands = np.split(positions, np.flatnonzero(np.diff(positions // width)) + 1)
+        return [run for band in bands for run in runs_of(band)]
 
     @cached_property
     def length(self) -> int:
@@ -54,7 +53,8 @@ def cut(positions: Rows, chunk: int) -> Cut:
 
 @lru_cache(maxsize=64)
 def _cut(content: bytes, chunk: int) -> Cut:
-    positions, reads = np.frombuffer(content, np.intp), list[slice]()
+    positions = np.frombuffer(content, np.intp)
+    reads: list[slice] = []
     for run in runs_of(np.unique(positions)):
         if reads and (reads[-1].stop - 1) // chunk == run.start // chunk:
             run = slice(reads.pop().start, run.stop, 1)
@@ -87,7 +87,7 @@ class Spilled:
     def __getitem__(self, steps: slice | Rows) -> NDArray[Any]:
         wanted = range(steps.start, steps.stop) if isinstance(steps, slice) else steps
         values = np.empty((len(wanted), *self._shape), self._dtype)
-        for own, step in zip(values, wanted, strict=True):
-            self._file.seek(step * own.nbytes)
-            self._file.readinto(own.data)
+        for into, step in zip(values, wanted, strict=True):
+            self._file.seek(step * into.nbytes)
+            self._file.readinto(into.data)
         return values

@@ -1,4 +1,4 @@
-"""When a variable's steps are valid: from its time axis, else its attributes, else its file's name; and any lead."""
+"""The valid times of a variable: from its time axis, else its attributes, else its file's name; and any lead."""
 
 import os
 import re
@@ -52,19 +52,18 @@ class Clock:
         return self.container[self.layout.variable]
 
     def stated(self, part: slice | None = None) -> Timeline | None:
-        """By the file's axis of time. ``part`` spares each block of a huge file the whole of that."""
+        """The times on the file's axis of time. ``part`` spares each block of a huge file the whole of that."""
         if self.layout.time is None:
             return None
         if not self.layout.lead and not {"run", "member"} & {*self.layout.roles}:
             return self._stamps(self.layout.time, part)
         issues = self._stamps(self.layout.time, None)
-        return (
-            issues
-            and self._after_leads(self.at_each_step(self.layout.time, issues.seconds), issues)[part or slice(None)]
-        )
+        if not issues:
+            return issues
+        return self._after_leads(self.at_each_step(self.layout.time, issues.seconds), issues)[part or slice(None)]
 
     def bounds(self) -> NDArray[np.int64] | None:
-        """(step, 2), in seconds, if the axis of time has them."""
+        """The steps' bounds as (step, 2), in seconds, if the axis of time has them."""
         if self.layout.time is None or self.layout.lead:
             return None
         attributes = self.container[self.layout.time].attributes(_TIME_ATTRIBUTES)
@@ -73,29 +72,28 @@ class Clock:
             return None
         bounds = self.container[name]
         with _reading_times(attributes.get("units", "dates")):
-            seconds = _decoded(
-                bounds, attributes | (bounds.attributes(["units"]) if is_dated(bounds) else {}), None
-            ).seconds
+            units = bounds.attributes(["units"]) if is_dated(bounds) else {}
+            seconds = _decoded(bounds, attributes | units, None).seconds
         return np.sort(seconds.reshape(-1, 2) if bounds.shape[-1] == 2 else seconds.reshape(2, -1).T)
 
-    def issues(self, valid: Timeline, path: str) -> NDArray[np.int64]:
+    def issues(self, timeline: Timeline, path: str) -> NDArray[np.int64]:
         """When each step's forecast was issued, or NO_ISSUE."""
         lead, issue = find_issue(self.container, self.layout)
         with suppress(ArdaskError):
             if lead:
-                return valid.seconds - self._leads(lead)
+                return timeline.seconds - self._leads(lead)
             if issue and (stamps := self._stamps(issue, None)):
                 return self.at_each_step(issue, stamps.seconds)
             stamp, hours = (one.search(os.path.basename(path)) for one in (_STAMP_IN_NAME, _LEAD_IN_NAME))
             if stamp and hours:
                 named = _from_text("{}-{}-{}T{}:{}".format(*stamp.groups("00"))).seconds
-                return np.where(valid.seconds == named + HOUR * int(hours[1] or hours[2]), named, NO_ISSUE)
-        return np.full(len(valid), NO_ISSUE)
+                return np.where(timeline.seconds == named + HOUR * int(hours[1] or hours[2]), named, NO_ISSUE)
+        return np.full(len(timeline), NO_ISSUE)
 
     def implied(self, path: str) -> Timeline:
-        """For a file with no time axis."""
-        own = self._implied(path)
-        return own[np.tile(np.arange(len(own)), 1 if self.layout.lead else self._members)]
+        """The times of a file with no time axis."""
+        timeline = self._implied(path)
+        return timeline[np.tile(np.arange(len(timeline)), 1 if self.layout.lead else self._members)]
 
     def _implied(self, path: str) -> Timeline:
         """Dates in any other variable come before its attributes and its name."""
@@ -105,19 +103,20 @@ class Clock:
         standard = [
             one for one in others if container[one].attributes(["standard_name"]).get("standard_name") == "time"
         ]
-        if len(others := standard or others) > 1:
+        others = standard or others
+        if len(others) > 1:
             raise NoTimeError(f"{' and '.join(others)} could each be its time; give one the standard_name 'time'")
         if others and (stamps := self._stamps(others[0], None)):
             return stamps if standard and len(stamps) == self._count else self._after_leads(stamps.seconds, stamps)
         if count > 1:
             return _whole_year(name, count)
         # NCL keeps a forecast's issue, and its lead if it has only one, among the variable's attributes.
-        own = self._variable.attributes(("initial_time", "forecast_time", "forecast_time_units"))
+        of_ncl = self._variable.attributes(("initial_time", "forecast_time", "forecast_time_units"))
         start = container.attributes(["time_coverage_start"]).get("time_coverage_start")
         if start and not self.layout.lead:
             return _from_text(start)
-        if "initial_time" in own:
-            issue = _from_text(re.sub("[()]", "", str(own["initial_time"])))
+        if "initial_time" in of_ncl:
+            issue = _from_text(re.sub("[()]", "", str(of_ncl["initial_time"])))
         elif match := _STAMP_IN_NAME.search(name):
             issue = _from_text("{}-{}-{}T{}:{}".format(*match.groups("00")))
         else:
@@ -126,8 +125,10 @@ class Clock:
             )
         if self.layout.lead:
             return self._after_leads(issue.seconds, issue)
-        if "forecast_time" in own:
-            return Timeline(issue.seconds + _in_seconds(own["forecast_time"], own.get("forecast_time_units", "hours")))
+        if "forecast_time" in of_ncl:
+            return Timeline(
+                issue.seconds + _in_seconds(of_ncl["forecast_time"], of_ncl.get("forecast_time_units", "hours"))
+            )
         lead = _LEAD_IN_NAME.search(name)
         return Timeline(issue.seconds + (HOUR * int(lead[1] or lead[2]) if lead else 0))
 
@@ -145,12 +146,13 @@ class Clock:
         return dict(zip(self.layout.roles, self._variable.shape, strict=True)).get("member", 1)
 
     def at_each_step(self, name: str, values: NDArray[np.int64]) -> NDArray[np.int64]:
-        """From the values of a variable that lies along some of the dimensions of steps."""
+        """Each step's value of a variable that lies along some of the dimensions of steps."""
         import xarray as xr
 
-        axis, sizes = self.container[name], {self._variable.dims[place]: size for place, size in self._step_axes()}
-        own = xr.Variable(axis.dims if axis.shape else (), values.reshape(axis.shape))
-        return own.isel({dim: 0 for dim in own.dims if dim not in sizes}).set_dims(sizes).to_numpy().ravel()
+        axis = self.container[name]
+        sizes = {self._variable.dims[place]: size for place, size in self._step_axes()}
+        labelled = xr.Variable(axis.dims if axis.shape else (), values.reshape(axis.shape))
+        return labelled.isel({dim: 0 for dim in labelled.dims if dim not in sizes}).set_dims(sizes).to_numpy().ravel()
 
     def _leads(self, name: str) -> NDArray[np.int64]:
         lead = self.container[name]
@@ -186,18 +188,21 @@ def _reading_times(units: str) -> Iterator[None]:
 
 
 def is_mean(variable: Variable) -> bool:
-    own = variable.attributes(("cell_methods", "statistic"))
+    attributes = variable.attributes(("cell_methods", "statistic"))
     return (
-        bool(re.search(r"time: *(\w+: *)*mean", str(own.get("cell_methods"))))
-        or str(own.get("statistic")).lower() == "mean"
+        bool(re.search(r"time: *(\w+: *)*mean", str(attributes.get("cell_methods"))))
+        or str(attributes.get("statistic")).lower() == "mean"
     )
 
 
 def _decoded(axis: Variable, attributes: Attributes, part: slice | None, each: int = 1) -> Timeline:
     """``each`` is how many values a step has."""
-    is_sliced = part and len(axis.shape) == each and axis.shape[0] >= part.stop
-    values = np.ravel(axis.read((part, *(slice(0, size) for size in axis.shape[1:])) if is_sliced and part else None))
-    values = values.reshape(-1, each)[part].ravel() if part and axis.shape and not is_sliced else values
+    if part and len(axis.shape) == each and axis.shape[0] >= part.stop:
+        values = np.ravel(axis.read((part, *(slice(0, size) for size in axis.shape[1:]))))
+    else:
+        values = np.ravel(axis.read())
+        if part and axis.shape:
+            values = values.reshape(-1, each)[part].ravel()
     if holds_dates(axis):
         return Timeline.from_dates(values)
     if np.isin(values, [*attributes.get("_FillValue", ()), *attributes.get("missing_value", ()), _INTEGER_FILL]).any():
@@ -208,7 +213,7 @@ def _decoded(axis: Variable, attributes: Attributes, part: slice | None, each: i
 
 
 def _written_out(container: Container, name: str) -> Timeline:
-    """As WRF and MPAS write them: 2005-08-28_12:00:00."""
+    """Read times as WRF and MPAS write them: 2005-08-28_12:00:00."""
     kind = str(container.attributes(["config_calendar_type"]).get("config_calendar_type"))
     calendar = "noleap" if "noleap" in kind else "360_day" if "360" in kind else "proleptic_gregorian"
     with _reading_times("text"):
@@ -230,23 +235,24 @@ def _in_seconds(leads: NDArray[np.generic], units: str | None) -> NDArray[np.int
 
 def _overpasses(times: Variable, count: int, window: Cutout) -> Timeline:
     """A satellite's time axis only numbers its passes. Each has the median of the times at which it saw the box."""
-    own, cells = times.attributes(_TIME_ATTRIBUTES), times.read().reshape(count, -1, len(window.lon))
+    attributes, cells = times.attributes(_TIME_ATTRIBUTES), times.read().reshape(count, -1, len(window.lon))
     if cells.dtype.kind == "M":
-        own, cells = {"units": UNITS}, (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    values = cells * np.float64(own.get("scale_factor", 1)) + own.get("add_offset", 0)
+        attributes, cells = {"units": UNITS}, (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    values = cells * np.float64(attributes.get("scale_factor", 1)) + attributes.get("add_offset", 0)
     # Flags follow the last hour of the day.
-    hours = (values - np.nanmin(values) // DAY * DAY) / HOUR if own["units"] == UNITS else values
+    hours = (values - np.nanmin(values) // DAY * DAY) / HOUR if attributes["units"] == UNITS else values
     values = np.where((hours >= 0) & (hours <= 24), values, np.nan)
     boxes = values[:, window.rows[:, None], window.columns]
     middles = [
         np.nanquantile(whole if np.isnan(box).all() else box, 0.5, method="lower")
         for box, whole in zip(boxes, values, strict=True)
     ]
-    return Timeline.from_cf(middles, str(own["units"]))
+    return Timeline.from_cf(middles, str(attributes["units"]))
 
 
 def _whole_year(name: str, count: int) -> Timeline:
-    if len(years := set(_YEAR_IN_NAME.findall(name))) != 1:
+    years = set(_YEAR_IN_NAME.findall(name))
+    if len(years) != 1:
         raise NoTimeError("has several steps and no time axis; add one, with its dates")
     year = years.pop()
     expected = 8 * (365 + isleap(int(year)))

@@ -37,16 +37,17 @@ class Depth(NamedTuple):
 
 def timing_traits(name: str, units: str, clues: Attributes, path: str) -> Lineage:
     words = " ".join([name, *map(str, clues.values())])
-    is_rain, depth = bool(_RAIN_NAME.fullmatch(name) or _RAIN_WORD.search(words)), Depth.of(units)
+    is_rain = bool(_RAIN_NAME.fullmatch(name) or _RAIN_WORD.search(words))
+    depth = Depth.of(units)
     method = re.search(r"time: *(?:\w+: *)*(\w+)", str(clues.get("cell_methods")))
-    said = str(method[1] if method else clues.get("GRIB_stepType") or clues.get("statistic")).lower()
+    statistic = str(method[1] if method else clues.get("GRIB_stepType") or clues.get("statistic")).lower()
     is_rate = bool(depth and depth.seconds)
-    if said in ("sum", "accum", "total") or (not is_rate and is_rain and (depth or not units)):
+    if statistic in ("sum", "accum", "total") or (not is_rate and is_rain and (depth or not units)):
         # Converters call any GRIB field an instant, and daily rain a mean.
         timing = MEAN if is_rate else TOTAL
-    elif said in ("point", "instant") or name.lower() in IWV.names:
+    elif statistic in ("point", "instant") or name.lower() in IWV.names:
         timing = INSTANT
-    elif said != "none" or ".tavg" in os.path.basename(path):
+    elif statistic != "none" or ".tavg" in os.path.basename(path):
         timing = MEAN
     else:
         timing = TOTAL if depth and not is_rate and depth.name != "m" else UNSAID

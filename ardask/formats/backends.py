@@ -9,7 +9,7 @@ from ardask.formats.containers import Attributes, Sliceable, Variable, on_bytes,
 
 
 class DatasetContainer:
-    """Raw values, as a file holds them."""
+    """An undecoded Dataset, whose values are raw, as the file holds them."""
 
     def __init__(self, dataset: xr.Dataset) -> None:
         self._dataset = dataset

@@ -57,7 +57,7 @@ class UnsupportedError(AbsentError):
 
 
 def most_telling(errors: Sequence[ArdaskError]) -> ArdaskError:
-    """A fault; or else a form that is not read; or else the first."""
+    """The error to show: a fault; or else a form that is not read; or else the first."""
     return min(errors, key=lambda error: (isinstance(error, AbsentError), type(error) is AbsentError))
 
 
@@ -66,7 +66,7 @@ class UnreadableError(Exception):
 
 
 def on_bytes[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For calls into a format's library and nothing else: on broken bytes, those raise errors of every type."""
+    """Guard a call into a format's library, and nothing else: on broken bytes, those raise errors of every type."""
 
     @wraps(function)
     def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -115,7 +115,7 @@ def has_coordinate(container: Container, dim: str) -> bool:
 
 
 def texts_in(variable: Variable) -> list[Any]:
-    """Of a variable of strings, or of characters along its last dimension."""
+    """The texts in a variable of strings, or of characters along its last dimension."""
     values = np.asarray(getattr(variable, "read_texts", variable.read)())
     rows = [b"".join(row) for row in values.reshape(-1, values.shape[-1])] if values.dtype == "S1" else values.flat
     return [one.decode(errors="replace") if isinstance(one, bytes) else one for one in rows]
@@ -131,7 +131,7 @@ class Sliceable:
 
     @property
     def holds_dates(self) -> bool:
-        """As xarray decodes them."""
+        """Whether its values are dates, as xarray decodes them."""
         kind = self.dtype.kind
         return kind == "M" or (kind == "O" and hasattr(np.ravel(self._values)[:1].item(), "calendar"))
 

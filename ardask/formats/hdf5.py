@@ -30,7 +30,7 @@ _DTYPES: dict[bytes, np.dtype[Any]] = {}
 
 
 def _dtype(kind: Any) -> np.dtype[Any]:
-    """h5py works it out anew each time, in a dozen calls."""
+    """The dtype of an HDF5 type. h5py works it out anew each time, in a dozen calls."""
     if (code := kind.encode()) not in _DTYPES:
         _DTYPES[code] = kind.dtype
     return _DTYPES[code]
@@ -49,9 +49,14 @@ class _Object:
     def attributes(self, wanted: Collection[str]) -> Attributes:
         found = {}
         for name in self._attribute_names:
-            if name.decode() in wanted and (shape := (attribute := h5a.open(self._id, name)).shape) is not None:
-                dtype = _dtype(kind := attribute.get_type())
-                attribute.read(value := np.empty(shape, dtype), None if dtype.hasobject else kind)
+            if name.decode() not in wanted:
+                continue
+            attribute = h5a.open(self._id, name)
+            if (shape := attribute.shape) is not None:
+                kind = attribute.get_type()
+                dtype = _dtype(kind)
+                value = np.empty(shape, dtype)
+                attribute.read(value, None if dtype.hasobject else kind)
                 found[name.decode()] = plain(value)
         return found
 
@@ -133,7 +138,8 @@ class _Variable(_Object):
                 file.set_auto_maskandscale(False)
                 return np.asarray(file[self._name][where or ...])
         if where is None:
-            self._id.read(h5s.ALL, h5s.ALL, values := np.empty(self.shape, dtype), kind)
+            values = np.empty(self.shape, dtype)
+            self._id.read(h5s.ALL, h5s.ALL, values, kind)
             return values
         ranges = [range(part.start, part.stop, part.step or 1) for part in where]
         values = np.empty(tuple(map(len, ranges)), dtype)
@@ -171,11 +177,11 @@ class _Variable(_Object):
             if len(filters) == 1:
                 values[place] = content.view(chunk.dtype).reshape(chunk.shape)[inside]
                 continue
-            steps = chunk[inside[0].start : inside[0].stop].reshape(-1)
+            needed = chunk[inside[0].start : inside[0].stop].reshape(-1)
             unshuffle(
                 content.reshape(chunk.itemsize, chunk.size),
                 inside[0].start * chunk[0].size,
-                steps.view(f"<u{chunk.itemsize}"),
+                needed.view(f"<u{chunk.itemsize}"),
             )
             values[place] = chunk[inside]
         return True

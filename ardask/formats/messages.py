@@ -36,7 +36,7 @@ class Geometry:
     uuid: str | None  # of a mesh
 
     def arranged(self, points: NDArray[Any]) -> NDArray[Any]:
-        """As (row, column), from the order of a message."""
+        """The points as (row, column), from the order of a message."""
         if len(self.shape) == 1:
             return points[:, None]
         return points.reshape(self.shape, order="F" if self.scanning & _BY_COLUMNS else "C")
@@ -68,7 +68,7 @@ class GribFile:
 
     @cached_property
     def by_name(self) -> dict[str, list[Message]]:
-        """ecCodes names a mean over time apart, as avg_q."""
+        """The messages of each name. ecCodes names a mean over time apart, as avg_q."""
         groups = defaultdict(list)
         for message in self.messages:
             groups[message.name.removeprefix("avg_")].append(message)
@@ -95,7 +95,7 @@ def messages_in(path: str, version: int) -> list[Message]:
 
 @on_bytes
 def values_of(file: BinaryIO, message: Message) -> NDArray[np.float32]:
-    """As (lat, lon) of its own geometry, with a fill that is beyond any real value."""
+    """A message's values as (lat, lon) of its own geometry, with a fill that is beyond any real value."""
     import eccodes
 
     with _handle(_fields_in(file, message.offset, message.size)[message.part]) as handle:
@@ -103,7 +103,8 @@ def values_of(file: BinaryIO, message: Message) -> NDArray[np.float32]:
         values = eccodes.codes_get_values(handle)
     geometry = message.geometry
     if geometry.scanning & _ZIGZAGS:
-        lines = values.reshape(geometry.shape[bool(geometry.scanning & _BY_COLUMNS)], -1)
+        axis = 1 if geometry.scanning & _BY_COLUMNS else 0
+        lines = values.reshape(geometry.shape[axis], -1)
         lines[1::2] = lines[1::2, ::-1].copy()
     return geometry.arranged(values)
 
@@ -116,7 +117,7 @@ def centres_of(path: str, message: Message) -> tuple[NDArray[np.float64], NDArra
 
 
 def _centres(handle: Any, geometry: Geometry) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """By eccodes' point iterator, which follows every order of scanning."""
+    """The latitudes and longitudes by eccodes' point iterator, which follows every order of scanning."""
     import eccodes
 
     lat, lon = (geometry.arranged(eccodes.codes_get_array(handle, key)) for key in ("latitudes", "longitudes"))
@@ -136,7 +137,7 @@ def _handle(content: bytes) -> Iterator[Any]:
 
 
 def _fields_in(file: BinaryIO, offset: int, size: int) -> list[bytes]:
-    """Each as a message of its own.
+    """The fields of a message, each as a message of its own.
 
     NCEP puts u and v in one, by repeating its sections from the fourth. eccodes reads those only through a switch and a
     cursor that the whole process shares, which threads and the user's own cfgrib upset.
@@ -175,27 +176,30 @@ def _described(handle: Any, offset: int, size: int, part: int) -> Message:
     if name in ("unknown", "~"):
         codes = ("discipline", "parameterCategory", "parameterNumber", "table2Version", "indicatorOfParameter")
         name = short_name = "var" + "_".join(str(code) for key in codes if (code := get(key, int)) is not None)
-    issued, valid = seconds(get("dataDate"), get("dataTime")), seconds(get("validityDate"), get("validityTime"))
+    issued, valid_time = seconds(get("dataDate"), get("dataTime")), seconds(get("validityDate"), get("validityTime"))
     span = 0
     if get("stream") in MONTHLY_STREAMS:
         statistic, span = "avg", 30 * DAY
     elif statistic != "instant":
         start, end = get("startStep", int), get("endStep", int)
-        span = (valid - issued) * (end - start) // end if end else 0
-        # A mean of analyses, as of a month's, has no range of steps.
-        span, valid = (span, valid - span // 2) if span else (30 * DAY if statistic.startswith("avg") else 0, valid)
+        span = (valid_time - issued) * (end - start) // end if end else 0
+        if span:
+            valid_time -= span // 2
+        elif statistic.startswith("avg"):
+            span = 30 * DAY  # A mean of analyses, as of a month's, has no range of steps.
     derived, number = get("derivedForecast", int), get("number", int)
     member = None if number is None else str(number)
     if derived is not None or get("dataType") in ("em", "es"):
         member = MEAN if derived in _MEANS_OF_MEMBERS or (derived is None and get("dataType") == "em") else SPREAD
     elif get("percentileValue") is not None or get("probabilityType") is not None:
         member = SPREAD
-    level = get("typeOfLevel"), get("level", float)
-    units = "" if (units := get("units")) in ("unknown", "~") else units
+    level_type, level = get("typeOfLevel"), get("level", float)
+    if (units := get("units")) in ("unknown", "~"):
+        units = ""
     hybrid = None
-    if level[0] == "hybrid" and 2 * level[1] < (get("NV") or 0):
-        # They are those of the interfaces.
-        hybrid = tuple(eccodes.codes_get_array(handle, "pv").reshape(2, -1)[:, int(level[1]) - 1 :][:, :2].mean(axis=1))
+    if level_type == "hybrid" and 2 * level < (get("NV") or 0):
+        # The coefficients are those of the interfaces.
+        hybrid = tuple(eccodes.codes_get_array(handle, "pv").reshape(2, -1)[:, int(level) - 1 :][:, :2].mean(axis=1))
     geometry = _geometry(handle, get)
     along_grid = geometry.axes is None and bool(
         get("uvRelativeToGrid") or (get("resolutionAndComponentFlags") or 0) & 8
@@ -207,9 +211,10 @@ def _described(handle: Any, offset: int, size: int, part: int) -> Message:
         name,
         short_name,
         units,
-        *level,
+        level_type,
+        level,
         issued,
-        valid,
+        valid_time,
         statistic,
         span,
         member,
@@ -224,14 +229,12 @@ _geometries: dict[str, Geometry] = {}
 
 def _geometry(handle: Any, get: Callable[..., Any]) -> Geometry:
     if (digest := get("md5GridSection")) not in _geometries:
-        kind, points, shape = get("gridType"), get("numberOfDataPoints"), (get("Nj") or 0, get("Ni") or 0)
-        is_structured = shape[0] * shape[1] == points
-        own = (
-            (shape, None, get("scanningMode") or 0, None)
-            if is_structured
-            else ((points,), None, 0, get("uuidOfHGrid", str))
-        )
-        geometry = Geometry(kind, digest, *own)
+        kind, points = get("gridType"), get("numberOfDataPoints")
+        shape = get("Nj") or 0, get("Ni") or 0
+        if shape[0] * shape[1] == points:
+            geometry = Geometry(kind, digest, shape, None, get("scanningMode") or 0, None)
+        else:
+            geometry = Geometry(kind, digest, (points,), None, 0, get("uuidOfHGrid", str))
         if kind in _SEPARABLE:
             lat, lon = _centres(handle, geometry)
             geometry = replace(geometry, axes=(lat[:, 0].copy(), lon[0].copy()))

@@ -29,7 +29,8 @@ def declared(attributes: Attributes) -> Declared:
                 numbers = np.array(value.replace(",", " ").split(), float) if isinstance(value, str) else value
             except ValueError:
                 raise ArdaskError(f"its attribute {name} is {value!r}, and not a number; correct it") from None
-            found += [(name, numbers.dtype, numbers.tobytes())] * bool(len(numbers))
+            if len(numbers):
+                found.append((name, numbers.dtype, numbers.tobytes()))
     return tuple(found)
 
 
@@ -48,7 +49,10 @@ def unpacker(dtype: np.dtype[Any], is_unsigned: bool, given: Declared) -> Unpack
     if meant == stored and is_known.any() and (answers.data == probes)[is_known].all():
         low, high = probes[is_known][[0, -1]]
         tests: list[tuple[Any, Any]] = [(np.equal, one) for one in probes[~is_known] if low < one < high]
-        tests += [(np.less, low)] * (not is_known[0]) + [(np.greater, high)] * (not is_known[-1])
+        if not is_known[0]:
+            tests.append((np.less, low))
+        if not is_known[-1]:
+            tests.append((np.greater, high))
         return partial(_masked, [(test, one) for test, one in tests if abs(float(one)) < ANY_FILL])
     if dtype.itemsize > 2:
         return lambda raw: _as_floats(ask(raw.astype(stored).ravel())).reshape(raw.shape)
@@ -59,8 +63,9 @@ def unpacker(dtype: np.dtype[Any], is_unsigned: bool, given: Declared) -> Unpack
 
 def _in_own_type(numbers: Attributes, stored: np.dtype[Any], meant: np.dtype[Any]) -> Attributes:
     """netCDF4 ignores markers and limits that are not of the variable's type, as in many a real file."""
-    scale, offset = (float(numbers.get(name, [one])[0]) for name, one in (("scale_factor", 1), ("add_offset", 0)))
-    own: Attributes = {"scale_factor": scale, "add_offset": offset} if (scale, offset) != (1, 0) else {}
+    scale = float(numbers.get("scale_factor", [1])[0])
+    offset = float(numbers.get("add_offset", [0])[0])
+    converted: Attributes = {"scale_factor": scale, "add_offset": offset} if (scale, offset) != (1, 0) else {}
     span: Any = np.finfo(meant) if meant.kind == "f" else np.iinfo(meant)
     markers: Attributes = {}
     for name, values in numbers.items():
@@ -77,12 +82,15 @@ def _in_own_type(numbers: Attributes, stored: np.dtype[Any], meant: np.dtype[Any
         else:
             values = values[(values == np.rint(values)) & (values >= np.iinfo(stored).min) & (values <= span.max)]
             values = values.astype(np.int64).astype(stored)
-        (own if is_limit else markers)[name] = values
+        if is_limit:
+            converted[name] = values
+        else:
+            markers[name] = values
     if len(fill := markers.get("_FillValue", ())):
-        own["_FillValue"] = fill[0]
+        converted["_FillValue"] = fill[0]
     if len(every := np.concatenate([np.zeros(0, stored), *markers.values()])):
-        own["missing_value"] = every
-    return own
+        converted["missing_value"] = every
+    return converted
 
 
 def _probes(attributes: Attributes, stored: np.dtype[Any], meant: np.dtype[Any]) -> NDArray[Any]:

@@ -39,7 +39,7 @@ def listed(inputs: Paths) -> list[str]:
 
 
 def find_paths(inputs: Paths, exclude: PathLike | None = None, *, of_tags: bool = False) -> list[str]:
-    """Absolute, sorted and distinct. ``exclude`` is our own output, which may lie in an input folder."""
+    """The paths, absolute, sorted and distinct. ``exclude`` is our own output, which may lie in an input folder."""
     found: set[str] = set()
     for given in listed(inputs):
         if is_url(given):
@@ -53,7 +53,8 @@ def find_paths(inputs: Paths, exclude: PathLike | None = None, *, of_tags: bool 
         visited = {os.path.realpath(exclude)} if exclude else set()
         count = 0
         for match in map(os.path.abspath, matches):
-            for path in _search(match, visited, of_tags) if os.path.isdir(match) and not _is_zarr(match) else [match]:
+            is_folder = os.path.isdir(match) and not _is_zarr(match)
+            for path in _search(match, visited, of_tags) if is_folder else [match]:
                 found.add(path)
                 count += 1
                 if len(found) > MOST_FILES:
@@ -66,12 +67,13 @@ def find_paths(inputs: Paths, exclude: PathLike | None = None, *, of_tags: bool 
 
 
 def named_for(paths: list[str], start: object, end: object) -> list[str]:
-    """Without those whose names show that they lie well outside a period. It is a guess, to be checked."""
+    """The paths, less those whose names put them well outside a period. It is a guess, to be checked."""
     bounds = [_PLAIN_DATE.match(str(bound)) for bound in (start, end)]
     first, last = (
         (one[0].replace("-", "") if one else "").ljust(8, rest) for one, rest in zip(bounds, "09", strict=True)
     )
-    dates = [found[0] if len(found := _DATE_IN_NAME.findall(path, path.rfind(os.sep))) == 1 else None for path in paths]
+    in_names = (_DATE_IN_NAME.findall(path, path.rfind(os.sep)) for path in paths)
+    dates = [found[0] if len(found) == 1 else None for found in in_names]
     # A file may be named for its first or last day, or for a forecast's start.
     known = sorted(set(filter(None, dates)))
     near = set(known[max(bisect_left(known, first) - 1, 0) : bisect_right(known, last) + 1])
@@ -125,9 +127,8 @@ def _starts_like_data(entry: os.DirEntry[str]) -> bool:
     with suppress(OSError):
         if entry.is_file():
             with open(entry, "rb") as file:
-                return (head := file.read(128)).startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")) or is_grib(
-                    head
-                )
+                head = file.read(128)
+            return head.startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")) or is_grib(head)
     return False
 
 

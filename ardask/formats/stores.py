@@ -72,13 +72,15 @@ def require_finished(store: Path, *, checksums: bool = False) -> None:
     if attributes.get("complete") is not True:
         raise ArdaskError(f"{store}: is unfinished; run the command that made it again")
     is_sound = read_intact if checksums else Path.exists
-    members = (json.loads((store / "zarr.json").read_bytes()).get("consolidated_metadata") or {}).get("metadata", {})
-    # A copy that the user saved through xarray has no ledger, and its chunks are not laid out as ours.
-    for name, array in members.items() if LEDGER in members else ():
+    nodes = (json.loads((store / "zarr.json").read_bytes()).get("consolidated_metadata") or {}).get("metadata", {})
+    if LEDGER not in nodes:
+        return  # A copy that the user saved through xarray has no ledger, and its chunks are not laid out as ours.
+    for name, array in nodes.items():
         if array["node_type"] == "array":
             shape, length = array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"][0]
             for number in range(-(-shape[0] // length)):
-                if not is_sound(chunk := chunk_path(store / name, number, len(shape))):
+                chunk = chunk_path(store / name, number, len(shape))
+                if not is_sound(chunk):
                     # A failing disk changes no file's time, and the next run must look at the bytes.
                     with suppress(OSError):
                         (store / LAST_RUN).unlink()

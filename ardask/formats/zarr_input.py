@@ -32,7 +32,7 @@ class ZarrVariable(Sliceable):
         self.chunks, self._fill = tuple(variable.encoding["chunks"]), variable.encoding.get("fill_value", 0)
 
     def without_absent_chunks(self, raw: NDArray[Any], where: Slices) -> NDArray[Any]:
-        """Mask them. zarr reads one as its fill value, which is often 0 and not declared as missing."""
+        """Mask absent chunks. zarr reads one as its fill value, which is often 0 and not declared as missing."""
         if not (is_fill := raw == self._fill).any():
             return raw
         numbers = [
@@ -51,7 +51,8 @@ async def _retrying(request: Any, send: Any) -> Any:
 
     for pause in _PAUSES:
         with suppress(ServerDisconnectedError):
-            if (response := await send(request)).status not in _PASSING_STATUSES:
+            response = await send(request)
+            if response.status not in _PASSING_STATUSES:
                 return response
             response.release()
         await asyncio.sleep(pause)
@@ -59,7 +60,7 @@ async def _retrying(request: Any, send: Any) -> Any:
 
 
 class ZarrGroup(DatasetContainer):
-    """Through xarray, which knows where each Zarr version keeps dimension names and fill values."""
+    """A store opened through xarray, which knows where each Zarr version keeps dimension names and fill values."""
 
     def __init__(self, path: str) -> None:
         self._path = path.rstrip("/")
@@ -105,7 +106,9 @@ class ZarrGroup(DatasetContainer):
         variable = self._dataset.variables[name]
         count = 1 if time_axis is None else variable.shape[time_axis]
         # Listing every chunk of a cloud store takes longer than reading so small a part of it again.
-        if not (chunks := len(positions) * 100 >= count and self._chunk_files(name)):
+        if len(positions) * 100 < count:
+            return None
+        if not (chunks := self._chunk_files(name)):
             return None
         length = 1 if time_axis is None else (variable.encoding.get("shards") or variable.encoding["chunks"])[time_axis]
         sums = np.full(-(-count // length), zlib.crc32(repr(sorted(variable.attrs.items())).encode()), np.uint64)

@@ -25,12 +25,13 @@ _log = logging.getLogger(__name__)
 
 
 def weights_file(cells: Cells, spacing: float | None) -> Path:
-    """It exists when this returns."""
+    """The path of the cells' weights, which are made if they are not there yet."""
     from filelock import FileLock
     from platformdirs import user_cache_path
 
     folder = Path(os.environ.get(VARIABLE) or user_cache_path("ardask")).absolute()
-    if not is_zipfile(path := folder / f"{cells.digest(spacing, _REVISION)}.npz"):
+    path = folder / f"{cells.digest(spacing, _REVISION)}.npz"
+    if not is_zipfile(path):
         # Read before the lock is taken, whose holder must never wait for HDF5's.
         centres = cells.centres()
         try:
@@ -64,23 +65,24 @@ def read(path: Path, *names: str) -> list[NDArray[Any]]:
 def read_coords(path: Path) -> dict[str, Coordinate]:
     about = json.loads(read(path, "coords")[0].item())
     values = read(path, *(f"coord_{place}" for place in range(len(about))))
-    return {name: (tuple(dims), own, said) for (name, dims, said), own in zip(about, values, strict=True)}
+    return {name: (tuple(dims), array, attrs) for (name, dims, attrs), array in zip(about, values, strict=True)}
 
 
 def _contents(cells: Cells, centres: Centres, spacing: float | None) -> dict[str, Any]:
     # scipy.spatial is slow to import, and only this needs it.
     from ardask.grids import weights
 
-    own = weights.own_spacing(centres.lat[0], centres.lon[0])
-    spacing = 180 / round(180 / spacing) if spacing else weights.working_spacing(own)
-    wide = weights.grid_around(centres.lat, centres.lon, spacing, max(3, 2 * own, 2 * spacing))
+    own_spacing = weights.own_spacing(centres.lat[0], centres.lon[0])
+    spacing = 180 / round(180 / spacing) if spacing else weights.working_spacing(own_spacing)
+    wide = weights.grid_around(centres.lat, centres.lon, spacing, max(3, 2 * own_spacing, 2 * spacing))
     corners = np.column_stack([centres.lat[:, 0], centres.lon[:, 0]])
     _, firsts, positions = np.unique(corners, axis=0, return_index=True, return_inverse=True)
-    placements = [weights.place(centres.lat[one], centres.lon[one], wide, own) for one in firsts]
+    placements = [weights.place(centres.lat[one], centres.lon[one], wide, own_spacing) for one in firsts]
     covered = np.any([np.diff(one.weights.indptr) for one in placements], axis=0).reshape(wide.shape)
     rows, columns = _span(covered.any(axis=1), False), _span(covered.any(axis=0), wide.periodic)
-    kept = (rows[:, None] * len(wide.lon) + columns).ravel()
-    (numbers := np.full(wide.size + 1, -1, np.int32))[kept] = np.arange(len(kept))
+    in_span = (rows[:, None] * len(wide.lon) + columns).ravel()
+    numbers = np.full(wide.size + 1, -1, np.int32)
+    numbers[in_span] = np.arange(len(in_span))
     sample = np.linspace(0, centres.lat.shape[1] - 1, 64).astype(np.intp)
     contents = {
         "lat": wide.lat[rows],
@@ -89,14 +91,14 @@ def _contents(cells: Cells, centres: Centres, spacing: float | None) -> dict[str
         "spacing": spacing,
         "positions": positions,
         "sample": np.nan_to_num(unit_vectors(centres.lat[:, sample].ravel(), centres.lon[:, sample].ravel())),
-        "coords": json.dumps([(name, dims, said) for name, (dims, _, said) in centres.coords.items()]),
+        "coords": json.dumps([(name, dims, attrs) for name, (dims, _, attrs) in centres.coords.items()]),
     }
     contents |= {f"coord_{place}": one[1] for place, one in enumerate(centres.coords.values())}
     if centres.lat.size <= MOST_CELLS:
         contents |= {"own_lat": centres.lat[0].astype(np.float32), "own_lon": centres.lon[0].astype(np.float32)}
-    directions = np.zeros((len(kept), 3))
+    directions = np.zeros((len(in_span), 3))
     for position, (first, placement) in enumerate(zip(firsts, placements, strict=True)):
-        matrix = placement.weights if len(kept) == wide.size else placement.weights[kept]
+        matrix = placement.weights if len(in_span) == wide.size else placement.weights[in_span]
         parts = (
             matrix.indptr.astype(np.uint32),
             matrix.indices.astype(np.uint32),

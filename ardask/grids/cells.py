@@ -20,21 +20,21 @@ type Coordinate = tuple[tuple[str, ...], NDArray[Any], Mapping[str, Any]]
 
 
 class Centres(NamedTuple):
-    """In degrees, as (position, cell). Only a nest that moves has more than one position."""
+    """The cells' centres in degrees, as (position, cell). Only a nest that moves has more than one position."""
 
     lat: Floats
     lon: Floats
     coords: dict[str, Coordinate]  # what results are written with, under the input's own names
 
     def match(self, other: Centres) -> bool:
-        """Give or take a part of a cell, by which two programs' centres may differ."""
+        """Whether they are the same, give or take the part of a cell by which two programs' centres may differ."""
         own, others = (unit_vectors(one.lat[0], one.lon[0]) for one in (self, other))
         return not np.nanmax(np.linalg.norm(own - others, axis=1)) > np.sqrt(np.nanvar(own, axis=0).sum() / len(own))
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """What is quickly known of them. Their centres are read only to make weights."""
+    """What is quickly known of a grid's cells. Their centres are read only to make weights."""
 
     kind: str  # in words, such as "a rotated grid"
     dims: tuple[str, ...]
@@ -62,7 +62,7 @@ class Cells:
 def listed_centres(
     dims: tuple[str, ...], shape: tuple[int, ...], lat: Floats, lon: Floats, names: tuple[str, str] = ("lat", "lon")
 ) -> Centres:
-    """With coordinates for an input that has none to copy."""
+    """The centres, with coordinates for an input that has none to copy."""
     axes = zip(names, (lat, lon), ("latitude", "longitude"), ("north", "east"), strict=True)
     coords: dict[str, Coordinate] = {
         name: (dims, values.reshape(shape), {"standard_name": standard_name, "units": f"degrees_{towards}"})

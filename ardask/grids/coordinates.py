@@ -38,8 +38,8 @@ def pairs_in(container: Container, names: Iterable[str], preferred: Collection[s
     for dims, roles in found.items():
         if len(roles) == 2:
             steps = next((dim for dim in dims if dim.lower() in _STEPS), None)
-            if own := tuple(dim for dim in dims if dim != steps):
-                yield Pair(roles["lat"], roles["lon"], own, steps)
+            if cell_dims := tuple(dim for dim in dims if dim != steps):
+                yield Pair(roles["lat"], roles["lon"], cell_dims, steps)
 
 
 def is_named_as_one(name: str) -> bool:
@@ -51,17 +51,21 @@ def cf_direction(attributes: Attributes) -> str | None:
     if (standard_name := attributes.get("standard_name")) in ("latitude", "longitude"):
         return str(standard_name)
     towards = re.fullmatch(r"degrees?_?(?:(north|N)|east|E)", str(attributes.get("units")))
-    return towards and ("latitude" if towards[1] else "longitude")
+    if not towards:
+        return None
+    return "latitude" if towards[1] else "longitude"
 
 
 def _role(name: str, variable: Variable) -> str | None:
-    said = variable.attributes(("standard_name", "units"))
-    if str(said.get("standard_name")).startswith(("grid_l", "projection")) or said.get("units") in ("m", "km"):
+    attributes = variable.attributes(("standard_name", "units"))
+    standard_name = str(attributes.get("standard_name"))
+    if standard_name.startswith(("grid_l", "projection")) or attributes.get("units") in ("m", "km"):
         return None
-    # A usual name outweighs units, which some files have wrong.
-    if "standard_name" not in said and (match := _NAME.fullmatch(name.lower())):
+    # A usual name overrides units, which some files have wrong.
+    if "standard_name" not in attributes and (match := _NAME.fullmatch(name.lower())):
         return match[2]
-    return (cf_direction(said) or "")[:3] or None
+    direction = cf_direction(attributes)
+    return direction[:3] if direction else None
 
 
 def evidence_of(container: Container, pair: Pair) -> tuple[Any, ...]:
@@ -82,16 +86,16 @@ def evidence_of(container: Container, pair: Pair) -> tuple[Any, ...]:
 
 def centres_of(container: Container, pair: Pair, dims: tuple[str, ...]) -> Centres:
     """``dims`` are those of the pair, in the data's order."""
-    own = [copied(container, name) for name in (pair.lat, pair.lon)]
-    order = [own[0][0].index(dim) for dim in (pair.steps, *dims) if dim]
-    lat, lon = (values.transpose(order) if pair.steps else values.transpose(order)[None] for _, values, _ in own)
+    copies = [copied(container, name) for name in (pair.lat, pair.lon)]
+    order = [copies[0][0].index(dim) for dim in (pair.steps, *dims) if dim]
+    lat, lon = (values.transpose(order) if pair.steps else values.transpose(order)[None] for _, values, _ in copies)
     moves = not all(np.array_equal(one.min(axis=0), one.max(axis=0), equal_nan=True) for one in (lat, lon))
     coords: dict[str, Coordinate] = {
         name: (("time", *dims), values, about) if moves else (dims, values[0], about)
-        for name, values, (_, _, about) in zip((pair.lat, pair.lon), (lat, lon), own, strict=True)
+        for name, values, (_, _, about) in zip((pair.lat, pair.lon), (lat, lon), copies, strict=True)
     }
     flat = (one[: None if moves else 1].reshape(-1, one[0].size) for one in (lat, lon))
-    return Centres(*_in_degrees(pair, *flat, own[0][2], own[1][2]), coords)
+    return Centres(*_in_degrees(pair, *flat, copies[0][2], copies[1][2]), coords)
 
 
 def copied(container: Container, name: str, attributes: Collection[str] = _COPIED) -> Coordinate:

@@ -36,21 +36,24 @@ _KINDS = {1: MESH, 2: "a curvilinear grid", 3: "a cubed sphere"}  # by the numbe
 def find_cells(container: Container, name: str, mesh: str | None, has_axes: bool) -> Cells | None:
     """``mesh`` is the file of ``--grid``. ``has_axes`` tells that two dimensions look like latitude and longitude."""
     variable = container[name]
-    said = variable.attributes(("coordinates", "grid_mapping"))
+    attributes = variable.attributes(("coordinates", "grid_mapping"))
     sizes = {
-        dim.removesuffix(STAGGERED): size - dim.endswith(STAGGERED)
+        dim.removesuffix(STAGGERED): size - 1 if dim.endswith(STAGGERED) else size
         for dim, size in zip(variable.dims, variable.shape, strict=True)
     }
-    named, mapping = str(said.get("coordinates", "")).split(), mapping_of(container, said.get("grid_mapping"))
+    named = str(attributes.get("coordinates", "")).split()
+    mapping = mapping_of(container, attributes.get("grid_mapping"))
     others = [one for one in container.names if one != name and (not has_axes or one in named or is_named_as_one(one))]
     pairs = (one for one in pairs_in(container, others, named) if set(one.dims) <= sizes.keys())
     # Beside two axes, a mere list of places is something else, such as the track of a storm.
     if pair := next((one for one in pairs if len(one.dims) > 1 or not has_axes), None):
         return _listed_cells(container, pair, mapping, sizes, mesh)
     if mapping and not (has_axes and _says_true_north(container, sizes)):
-        return (healpix_cells if mapping.kind == HEALPIX else projected_cells)(container, mapping, sizes)
+        if mapping.kind == HEALPIX:
+            return healpix_cells(container, mapping, sizes)
+        return projected_cells(container, mapping, sizes)
     # A file that was regridded may keep the mapping that it once had.
-    if mapping and mapping.name in str(said.get("grid_mapping")):
+    if mapping and mapping.name in str(attributes.get("grid_mapping")):
         raise ArdaskError(
             f"is on {mapping.kind} by its grid_mapping, and on true latitudes by its axis's units; remove the "
             "grid_mapping attribute if it was regridded, or else give that axis the units 'degrees'"
@@ -87,7 +90,7 @@ def _listed_cells(
         mapping.kind if mapping and mapping.kind else _KINDS[len(dims)],
         dims,
         shape,
-        (*evidence_of(container, pair), mapping and mapping.parameters, *(other.evidence if other else ())),
+        (*evidence_of(container, pair), mapping.parameters if mapping else None, *(other.evidence if other else ())),
         centres,
         mapping.name if mapping else None,
         x_axis_of(container, dims) if len(dims) == 2 else None,
@@ -95,7 +98,7 @@ def _listed_cells(
 
 
 def _dims_for(sizes: dict[str, int], counts: list[int]) -> tuple[str, ...]:
-    """Those that have as many cells as a mesh, or else the longest."""
+    """The dimensions that have as many cells as a mesh, or else the longest."""
     options = [*((dim,) for dim in reversed(sizes)), tuple(sizes)[-2:], tuple(sizes)[-3:]]
     fitting = (dims for dims in options if math.prod(sizes[dim] for dim in dims) in counts)
     return next(fitting, (max(sizes, key=sizes.__getitem__),))
@@ -119,9 +122,9 @@ def _without_coordinates(sizes: dict[str, int]) -> str:
 def require_true_axes(container: Container, name: str, lat: NDArray[Any]) -> None:
     """A rotated or projected grid may call its own axes lat and lon."""
     # Only a regional grid is worth the time that its axis's attributes take.
-    own = {} if np.ptp(lat) > 170 else container[name].attributes(("standard_name", "long_name", "units"))
-    is_rotated = re.search("grid_latitude|rotated", f"{own.get('standard_name')} {own.get('long_name')}")
-    if is_rotated or "projection" in str(own.get("standard_name")) or own.get("units") in ("m", "km"):
+    attributes = {} if np.ptp(lat) > 170 else container[name].attributes(("standard_name", "long_name", "units"))
+    is_rotated = re.search("grid_latitude|rotated", f"{attributes.get('standard_name')} {attributes.get('long_name')}")
+    if is_rotated or "projection" in str(attributes.get("standard_name")) or attributes.get("units") in ("m", "km"):
         raise ArdaskError(
             f"is on {ROTATED if is_rotated else 'a projected grid'}, with neither a grid_mapping nor the latitude and "
             "longitude of each cell; add either"
@@ -130,12 +133,11 @@ def require_true_axes(container: Container, name: str, lat: NDArray[Any]) -> Non
 
 def along_grid(component: Variable, cells: Cells) -> bool | None:
     """Whether it is along x or y, and not east or north. None if it does not say, where that may matter."""
-    said = component.attributes(("standard_name", "long_name", "description", "GRIB_uvRelativeToGrid"))
-    if "GRIB_uvRelativeToGrid" in said:
-        is_along = bool(said["GRIB_uvRelativeToGrid"][0])
-    elif any(dim.endswith(STAGGERED) for dim in component.dims) or _ALONG_GRID.search(
-        words := " ".join(map(str, said.values()))
-    ):
+    attributes = component.attributes(("standard_name", "long_name", "description", "GRIB_uvRelativeToGrid"))
+    words = " ".join(map(str, attributes.values()))
+    if "GRIB_uvRelativeToGrid" in attributes:
+        is_along = bool(attributes["GRIB_uvRelativeToGrid"][0])
+    elif any(dim.endswith(STAGGERED) for dim in component.dims) or _ALONG_GRID.search(words):
         is_along = True
     else:
         return None if cells.x_axis and not _ALONG_EARTH.search(words) else False

@@ -40,11 +40,11 @@ class Mapping:
         self.parameters: dict[str, Any] = {
             key: one if isinstance(one, str) else one.squeeze().tolist() for key, one in found
         }
-        own = str(self.parameters.get(_NAME) or self.parameters.get("grid_name") or "")
+        projection = str(self.parameters.get(_NAME) or self.parameters.get("grid_name") or "")
         is_projected = str(self.parameters.get("crs_wkt", self.parameters.get("spatial_ref"))).startswith("PROJ")
-        self.kind = None if own in ("", "latitude_longitude") and not is_projected else "a projected grid"
-        if "healpix" in own.lower() or "rotated" in own:
-            self.kind = ROTATED if "rotated" in own else HEALPIX
+        self.kind = None if projection in ("", "latitude_longitude") and not is_projected else "a projected grid"
+        if "healpix" in projection.lower() or "rotated" in projection:
+            self.kind = ROTATED if "rotated" in projection else HEALPIX
 
     @property
     def coordinate(self) -> dict[str, Coordinate]:
@@ -52,9 +52,9 @@ class Mapping:
 
 
 def mapping_of(container: Container, named: str | None) -> Mapping | None:
-    """The one that a variable names, or else one of a usual name. None if it is of plain latitude and longitude."""
-    own = str(named).partition(":")[0].strip()
-    for name in [own] if own in container.names else [one for one in _USUAL_NAMES if one in container.names]:
+    """The mapping that a variable names, or else one of a usual name. None if it is of plain latitude and longitude."""
+    stated = str(named).partition(":")[0].strip()
+    for name in [stated] if stated in container.names else [one for one in _USUAL_NAMES if one in container.names]:
         if (mapping := Mapping(container, name)).kind:
             return mapping
     return None
@@ -78,7 +78,8 @@ def axes_of(container: Container, dims: tuple[str, ...]) -> dict[str, Coordinate
 def projected_cells(container: Container, mapping: Mapping, sizes: dict[str, int]) -> Cells:
     x, y = (next((dim for dim in reversed(sizes) if name.fullmatch(dim)), None) for name in (_X, _Y))
     dims = tuple(dim for dim in sizes if dim in (x, y)) if x and y and x != y else tuple(sizes)[-2:]
-    if len(axes := axes_of(container, dims)) < 2:
+    axes = axes_of(container, dims)
+    if len(axes) < 2:
         raise ArdaskError(f"is on {mapping.kind}, with no values along {' and '.join(dims)}; give them, or --grid")
     x_axis, shape = x_axis_of(container, dims), tuple(sizes[dim] for dim in dims)
     evidence = (mapping.parameters, *(part for one in axes.values() for part in one))
@@ -116,13 +117,15 @@ def _projected(mapping: Mapping, axes: dict[str, Coordinate], x_place: int) -> C
 
 def healpix_cells(container: Container, mapping: Mapping, sizes: dict[str, int]) -> Cells:
     """All of a level's cells, or those that a coordinate numbers."""
-    said = mapping.parameters
-    order = str(said.get("healpix_order", said.get("indexing_scheme"))).lower()
+    attributes = mapping.parameters
+    order = str(attributes.get("healpix_order", attributes.get("indexing_scheme"))).lower()
     if order not in ("nest", "nested", "ring"):
         raise ArdaskError(f"is on {HEALPIX} of unknown order; give {mapping.name} an indexing_scheme of nested or ring")
     dim = next((one for one in sizes if re.search("cell|pix|value", one, re.IGNORECASE)), [*sizes][-1])
-    stated = next((said[key] for key in ("refinement_level", "healpix_level", "level") if key in said), None)
-    level = math.log2(float(said.get("healpix_nside", math.sqrt(sizes[dim] / 12)))) if stated is None else float(stated)
+    if keys := [key for key in ("refinement_level", "healpix_level", "level") if key in attributes]:
+        level = float(attributes[keys[0]])
+    else:
+        level = math.log2(float(attributes.get("healpix_nside", math.sqrt(sizes[dim] / 12))))
     index = next((one for one in (mapping.name, dim) if one in container.names and container[one].shape), None)
     if not level.is_integer() or sizes[dim] > 12 * 4**level or (sizes[dim] < 12 * 4**level and not index):
         raise ArdaskError(
@@ -131,7 +134,7 @@ def healpix_cells(container: Container, mapping: Mapping, sizes: dict[str, int])
         )
     # Of a whole level, a few numbers show whether they are in order.
     ends = [slice(0, sizes[dim])] if sizes[dim] < 12 * 4**level else [slice(0, 64), slice(sizes[dim] - 64, sizes[dim])]
-    evidence = (said, *(container[index].read((one,)) for one in ends if index))
+    evidence = (attributes, *(container[index].read((one,)) for one in ends if index))
     centres = partial(_healpix, container, mapping, dim, index, int(level), order == "ring")
     return Cells(HEALPIX, (dim,), (sizes[dim],), evidence, centres, mapping.name, is_borrowed=True)
 
@@ -141,10 +144,10 @@ def _healpix(container: Container, mapping: Mapping, dim: str, index: str | None
 
     coords = dict(mapping.coordinate)
     if index:
-        _, own, about = copied(container, index)
-        coords[index] = (dim,), own, {**about, **(mapping.parameters if index == mapping.name else {})}
-        if own.min() < 0 or own.max() >= 12 * 4**level:
+        _, listed, about = copied(container, index)
+        coords[index] = (dim,), listed, {**about, **(mapping.parameters if index == mapping.name else {})}
+        if listed.min() < 0 or listed.max() >= 12 * 4**level:
             raise ArdaskError(f"its {index} does not number cells of HEALPix level {level} from 0; correct it")
-    numbers = own.astype(np.uint64) if index else np.arange(12 * 4**level, dtype=np.uint64)
+    numbers = listed.astype(np.uint64) if index else np.arange(12 * 4**level, dtype=np.uint64)
     lon, lat = (ring if is_ring else nested).healpix_to_lonlat(numbers, level, num_threads=1)
     return Centres(np.asarray(lat)[None], np.asarray(lon)[None], coords)

@@ -34,7 +34,7 @@ class _Places:
 
 
 def cells_in(path: str, dims: tuple[str, ...], shape: tuple[int, ...], uuid: str | None) -> Cells:
-    """Those of a mesh's file that data of this shape lies on."""
+    """The cells of a mesh's file that data of this shape lies on."""
     own_uuid, places = _contents(path, signature(path))
     fitting = [one for one in places if math.prod(one.shape) == math.prod(shape)]
     if not fitting or (len(fitting[0].shape) > 1 and len(shape) > 1 and fitting[0].shape != shape):
@@ -93,7 +93,7 @@ def _centres(path: str, places: _Places, dims: tuple[str, ...], shape: tuple[int
 
 
 def _middles(container: Container, name: str, lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
-    """Of faces, from their nodes."""
+    """The middles of faces, from their nodes."""
     nodes = container[name].read() - container[name].attributes(["start_index"]).get("start_index", 0)
     nodes = nodes if len(nodes) >= nodes.shape[1] else nodes.T
     # Faces with fewer corners are padded with any fill. It takes a last point, at the Earth's centre.

@@ -10,7 +10,7 @@ _KINDS = {"rotated": ROTATED, "reduced": "a reduced Gaussian grid", "healpix": H
 
 
 def cells_of(path: str, message: Message, mesh: str | None) -> Cells:
-    """They have cfgrib's names. ``mesh`` is the file of ``--grid``."""
+    """A message's cells, under cfgrib's names. ``mesh`` is the file of ``--grid``."""
     geometry = message.geometry
     kind, shape = _KINDS.get(geometry.kind.partition("_")[0]), geometry.shape
     dims = ("y", "x") if len(shape) == 2 else ("values",)

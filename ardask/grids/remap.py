@@ -19,9 +19,8 @@ from ardask.grids.cells import Cells, Coordinate
 from ardask.grids.window import Cutout, Window
 from ardask.kernels.remapping import Weights, apply_weights
 
-SPACING = (
-    "working_grid_degrees"  # an attribute of our masks, by which they are read back on the user's own working grid
-)
+# An attribute of our masks, by which they are read back on the user's own working grid.
+SPACING = "working_grid_degrees"
 _COARSEST_TESTED = 3  # degrees. Weather in larger cells need not be like their neighbours'
 _LEAST_LIKENESS = 0.4
 
@@ -37,14 +36,17 @@ class Remapping:
     def of(cls, grid: PathLike | None = None, working_grid: float | None = None) -> Remapping:
         if working_grid is not None and not 0.01 <= working_grid <= 15:
             raise ArdaskError(f"--working-grid must be from 0.01 to 15 degrees, not {working_grid:g}")
-        if not (mesh := Path(grid).expanduser().absolute() if grid else None) or mesh.exists():
-            return cls(str(mesh) if mesh else None, working_grid)
-        raise ArdaskError(f"--grid names {grid}, and there is no such file")
+        if not grid:
+            return cls(None, working_grid)
+        mesh = Path(grid).expanduser().absolute()
+        if not mesh.exists():
+            raise ArdaskError(f"--grid names {grid}, and there is no such file")
+        return cls(str(mesh), working_grid)
 
 
 @dataclass(frozen=True, eq=False)
 class Remap(Window):
-    """It is sent with every task, so it holds only the path of its weights."""
+    """A window that remaps. It is sent with every task, so it holds only the path of its weights."""
 
     grid: Grid
     spacing: float
@@ -71,9 +73,10 @@ class Remap(Window):
     @property
     def attributes(self) -> dict[str, str]:
         names = [name for name in self.coords() if name not in (*self.dims, self.mapping)]
-        return ({"coordinates": " ".join(names)} if names else {}) | (
-            {"grid_mapping": self.mapping} if self.mapping else {}
-        )
+        attributes = {"coordinates": " ".join(names)} if names else {}
+        if self.mapping:
+            attributes["grid_mapping"] = self.mapping
+        return attributes
 
     @property
     def record(self) -> dict[str, Any]:
@@ -119,7 +122,7 @@ class Remap(Window):
         return _in_box(self.path, position, self.cutout.rows.tobytes(), self.cutout.columns.tobytes())
 
     def remapped(self, maps: Maps, steps: Rows | None = None) -> Maps:
-        """From (map, own cells...). Only a nest that moves needs each map's place among its file's times."""
+        """Remap (map, own cells...). Only a nest that moves needs each map's place among its file's times."""
         result = np.empty((len(maps), *self.grid.shape), np.float32)
         for place, (own, into) in enumerate(zip(maps, result, strict=True)):
             apply_weights(own.ravel(), self._at(0 if steps is None else steps[place])[0], into.ravel())
@@ -154,7 +157,7 @@ class Remap(Window):
 
 @dataclass(frozen=True, eq=False)
 class OwnCells(Window):
-    """For rain and the like, which are not remapped: masks are brought to their cells."""
+    """A window for rain and the like, which are not remapped: masks are brought to their cells."""
 
     remap: Remap
 
@@ -213,7 +216,7 @@ class OwnCells(Window):
 
 
 def remap_for(cells: Cells, box: Box, spacing: float | None) -> Remap:
-    """Files with the same cells share one."""
+    """Files with the same cells share one remap."""
     about = cells.dims, cells.shape, cells.kind, cells.mapping, cells.is_borrowed, bool(spacing)
     return _remap(cache.weights_file(cells, spacing), box, about)
 
@@ -250,13 +253,14 @@ def _remap(path: Path, box: Box, about: Any) -> Remap:
 def _in_box(path: Path, position: int, rows: bytes, columns: bytes) -> tuple[Weights, NDArray[np.int32]]:
     """The weights to the cells of a box, and for each own cell the one of those that holds it."""
     lon, starts, cells, shares, holders = cache.read(path, "lon", *cache.names_at(position))
-    kept = (np.frombuffer(rows, np.intp)[:, None] * len(lon) + np.frombuffer(columns, np.intp)).ravel()
-    if len(kept) == len(starts) - 1 and (np.diff(kept) == 1).all():
+    in_box = (np.frombuffer(rows, np.intp)[:, None] * len(lon) + np.frombuffer(columns, np.intp)).ravel()
+    if len(in_box) == len(starts) - 1 and (np.diff(in_box) == 1).all():
         return Weights(starts, cells, shares), holders
-    counts = np.diff(starts)[kept].astype(np.intp)
+    counts = np.diff(starts)[in_box].astype(np.intp)
     own_starts = np.append(0, counts.cumsum())
-    places = np.repeat(starts[kept] - own_starts[:-1], counts) + np.arange(own_starts[-1])
-    (numbers := np.full(len(starts), -1, np.int32))[kept] = np.arange(len(kept))
+    places = np.repeat(starts[in_box] - own_starts[:-1], counts) + np.arange(own_starts[-1])
+    numbers = np.full(len(starts), -1, np.int32)
+    numbers[in_box] = np.arange(len(in_box))
     return Weights(own_starts.astype(np.uint32), cells[places], shares[places]), numbers[holders]
 
 

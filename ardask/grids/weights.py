@@ -30,11 +30,13 @@ def own_spacing(lat: Floats, lon: Floats) -> float:
     """In degrees, the side of the median cell. A sample will do, which is as much sparser as it is smaller."""
     random = np.random.default_rng(0)
     some = random.choice(len(lat), min(len(lat), _SAMPLE), replace=False, shuffle=False)
-    share, some = len(some) / len(lat), some[np.isfinite(lat[some] + lon[some])]
+    share = len(some) / len(lat)
+    some = some[np.isfinite(lat[some] + lon[some])]
     points, ranks = unit_vectors(lat[some], lon[some]), np.arange(8, 25)
     # The k-th neighbour lies on a circle that holds k cells.
     areas = np.pi * KDTree(points).query(points[:: 1 + len(points) // 2000], ranks + 1)[0] ** 2 / ranks
-    if not 0 < (spacing := np.degrees(np.sqrt(np.median(areas.mean(axis=1)) * share))) < 90:
+    spacing = np.degrees(np.sqrt(np.median(areas.mean(axis=1)) * share))
+    if not 0 < spacing < 90:
         raise ArdaskError("its latitudes and longitudes do not spread over a map; correct them, or give --grid")
     return float(spacing)
 
@@ -69,14 +71,15 @@ def place(lat: Floats, lon: Floats, grid: Grid, spacing: float) -> Placement:
     is_averaged = counts >= _AVERAGED
     averaged = np.flatnonzero(np.append(is_averaged, False)[holders]).astype(np.int32)
     rows, cells, shares = [holders[averaged]], [averaged], [(1 / counts.clip(1)).astype(np.float32)[holders[averaged]]]
-    if len(targets := np.flatnonzero(~is_averaged)):
+    targets = np.flatnonzero(~is_averaged)
+    if len(targets):
         is_close = ndimage.maximum_filter(~is_averaged.reshape(grid.shape), 5, mode=("constant", "wrap"))
         close = np.flatnonzero(np.append(is_close, False)[holders])
         corners, weights, remoteness = _interpolation(unit_vectors(lat[close], lon[close]), targets, grid, spacing)
-        is_kept = _covered(grid, targets, np.where(counts[targets] > 0, 0, remoteness)).ravel()[targets]
-        rows.append(targets[is_kept].repeat(3).astype(np.int32))
-        cells.append(close[corners[is_kept].ravel()].astype(np.int32))
-        shares.append(weights[is_kept].ravel())
+        is_covered = _covered(grid, targets, np.where(counts[targets] > 0, 0, remoteness)).ravel()[targets]
+        rows.append(targets[is_covered].repeat(3).astype(np.int32))
+        cells.append(close[corners[is_covered].ravel()].astype(np.int32))
+        shares.append(weights[is_covered].ravel())
     places = np.concatenate(rows), np.concatenate(cells)
     return Placement(sparse.csr_array((np.concatenate(shares), places), (grid.size, len(lat))), holders)
 
@@ -90,8 +93,8 @@ def _interpolation(points: Floats, targets: Rows, grid: Grid, spacing: float) ->
         remoteness = distances[:, 0] / np.radians(spacing)
         # A mesh may be far coarser here than it usually is.
         far = np.flatnonzero(remoteness > _NEAR)
-        own, places = np.unique(nearest[far, 0], return_inverse=True)
-        local = tree.query(points[own], [5])[0][places, 0]
+        neighbours, places = np.unique(nearest[far, 0], return_inverse=True)
+        local = tree.query(points[neighbours], [5])[0][places, 0]
         remoteness[far] = distances[far, 0] / np.maximum(local, np.radians(spacing))
         found.append((*triangles(np.radians(lat), np.radians(lon), points, nearest), remoteness))
     return tuple(map(np.concatenate, zip(*found, strict=True)))

@@ -28,18 +28,18 @@ class Window(ABC):
 
     @property
     def map_shape(self) -> tuple[int, int]:
-        """Of the maps that are read through it."""
+        """The shape of the maps that are read through it."""
         return self.grid.shape
 
     @property
     def cells_read(self) -> int:
-        """For one map, which bounds how many are held at once."""
+        """The cells that are read for one map, which bounds how many are held at once."""
         return max(self.size, self.grid.size)
 
     @property
     @abstractmethod
     def regular(self) -> Cutout:
-        """For results that are kept on axes of latitude and longitude."""
+        """The cutout for results that are stored on axes of latitude and longitude."""
 
     @property
     @abstractmethod
@@ -47,7 +47,7 @@ class Window(ABC):
 
     @property
     def attributes(self) -> dict[str, str]:
-        """Those that tie a variable to the coordinates."""
+        """The attributes that tie a variable to the coordinates."""
         return {}
 
     @property
@@ -65,14 +65,14 @@ class Window(ABC):
 
     @abstractmethod
     def coords(self, seconds: NDArray[np.int64] | None = None) -> dict[str, Coordinate]:
-        """The input's own. Those of a nest that moves are for these times."""
+        """The input's own coordinates. Those of a nest that moves are for these times."""
 
     @abstractmethod
     def placed(self, box: NDArray[Any], around: float = 0, seconds: int | None = None) -> NDArray[Any]:
         """A map on the input's own cells."""
 
     def on_grid(self, maps: Maps) -> Maps:
-        """From (map, *map_shape), to be drawn."""
+        """Bring (map, *map_shape) to the regular grid, to be drawn."""
         return maps
 
     def centres(self) -> tuple[Floats, Floats]:
@@ -80,7 +80,7 @@ class Window(ABC):
         return self.grid.centres(np.arange(self.grid.size))
 
     def areas(self) -> Floats:
-        """Of each cell of a map, in km2."""
+        """The area of each cell of a map, in km2."""
         return self.grid.areas()
 
 
@@ -118,12 +118,12 @@ class Cutout(Window):
         return isinstance(other, Cutout) and self.grid.matches(other.grid)
 
     def coords(self, seconds: NDArray[np.int64] | None = None) -> dict[str, Coordinate]:
-        """In the file's own order."""
+        """The two axes, in the file's own order."""
         return Grid(self.lat, self.lon).coords()
 
     @cached_property
     def _pieces(self) -> list[tuple[tuple[slice, slice], tuple[slice, slice]]]:
-        """Each as it lies in the file, and in the box."""
+        """The box's rectangles, each as it lies in the file, and in the box."""
         return [
             ((y, x), (to_y, to_x))
             for y, to_y in _pairs(runs_of(self.rows))
@@ -134,8 +134,12 @@ class Cutout(Window):
     def _repeats(self) -> NDArray[np.intp]:
         """The columns that repeat another, as 360 degrees does 0; and those others."""
         turned = (self.lon.astype(np.float64).round(3) % 360).round(3)
-        own = dict(zip(turned[self.columns].tolist(), self.columns.tolist(), strict=True))
-        pairs = [(column, own[lon]) for column, lon in enumerate(turned.tolist()) if own.get(lon, column) != column]
+        column_at = dict(zip(turned[self.columns].tolist(), self.columns.tolist(), strict=True))
+        pairs = [
+            (column, column_at[lon])
+            for column, lon in enumerate(turned.tolist())
+            if column_at.get(lon, column) != column
+        ]
         return np.array(pairs, np.intp).reshape(-1, 2).T
 
     def cut(self, whole: NDArray[Any], box: NDArray[Any]) -> None:
@@ -156,7 +160,7 @@ class Cutout(Window):
 
 
 def window_in(box: Box, lat: NDArray[Any], lon: NDArray[Any]) -> Cutout:
-    """Files with the same axes share one."""
+    """Files with the same axes share one cutout."""
     return _window(box, lat.tobytes(), lat.dtype, lon.tobytes(), lon.dtype)
 
 

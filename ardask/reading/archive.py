@@ -49,7 +49,7 @@ COPY = np.dtype(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Archive(Source):
-    """Small enough to send to a worker: slicing it keeps only the paths that the slice needs."""
+    """A source of files. It is small enough to send to a worker: a slice keeps only the paths that it needs."""
 
     calendar: str
     remapping: Remapping
@@ -77,7 +77,7 @@ class Archive(Source):
         return Timeline.from_keys(self.copies["time"][self._bounds[:-1]], self.calendar, labels_of(self.lineage))
 
     def origins(self) -> Origins:
-        """By the copy of each step that says most."""
+        """Each step's origins, by the copy that says most."""
         is_own, starts = self.hold(self.copies, leading(self.quantities)), self._bounds[:-1]
         members = np.maximum.reduceat(self.copies["member"], starts).astype(np.int64)
         issues = np.maximum.reduceat(np.where(is_own, self.copies["issued"], NO_ISSUE), starts)
@@ -112,15 +112,16 @@ class Archive(Source):
 
     def lacks(self, quantity: Quantity) -> bool:
         """Files that were indexed by their names may hold anything, so the first and last are looked into."""
-        if not self.holds(quantity) or quantity == self.quantities[0] or (self.copies["position"] != BY_NAME).all():
-            return not self.holds(quantity)
+        if not self.holds(quantity):
+            return True
+        if quantity == self.quantities[0] or (self.copies["position"] != BY_NAME).all():
+            return False
         ends = whole(self[np.unique([0, len(self) - 1])]._reading([quantity.key, PROBLEM]))
         return bool(np.isnan(ends[quantity.key]).all() and not any(ends[REMARK]))
 
     def rows_of_each_coverage(self) -> Rows:
-        return np.union1d(np.flatnonzero(np.isin(self.timeline.keys, self.coverages)), [0, len(self) - 1]).astype(
-            np.intp
-        )
+        rows = np.flatnonzero(np.isin(self.timeline.keys, self.coverages))
+        return np.union1d(rows, [0, len(self) - 1]).astype(np.intp)
 
     def hold(self, copies: NDArray[np.void], quantities: Collection[Quantity]) -> Bools:
         return copies["holds"] & self.request.bits_for(quantities) > 0
@@ -130,25 +131,24 @@ class Archive(Source):
         return len(np.unique(self.copies["file"]))
 
     def repeated(self) -> Rows:
-        """Each file of levels may hold other ones."""
+        """The steps that several files hold. Files of levels do not count, since each may hold other ones."""
         held = (self.hold(self.copies, [one]) for one in leading(self.quantities) if not one.on_levels)
         return np.flatnonzero(np.any([np.bincount(self.row_of_copy, one) > 1 for one in held], axis=0))
 
     def file_states(self) -> NDArray[np.void]:
         signatures, told = self.copies["signature"].copy(), np.ones(len(self.copies), bool)
         for file in np.unique(self.copies["file"][signatures == BY_CHUNK]):
-            own = self.copies["file"] == file
-            by_chunk = self._chunk_signatures(self.paths[file], self.copies[own])
-            signatures[own], told[own] = (0, False) if by_chunk is None else (by_chunk, True)
+            in_file = self.copies["file"] == file
+            by_chunk = self._chunk_signatures(self.paths[file], self.copies[in_file])
+            signatures[in_file], told[in_file] = (0, False) if by_chunk is None else (by_chunk, True)
         starts, file_states = self._bounds[:-1], np.empty(len(self), FILE_STATE)
         mixed = pd.util.hash_array(np.add.reduceat(signatures, starts) ^ pd.util.hash_array(self.timeline.seconds))
         file_states["signature"] = (mixed | np.uint64(1)) * np.logical_and.reduceat(told, starts)
         paths = pd.util.hash_array(np.array([ascii(path) for path in self.paths], object), categorize=False)
         essential = self.request.essential(self.menu)
         for name, held in (("origin", essential), ("beside", self.request.bits.keys() - essential)):
-            file_states[name] = np.add.reduceat(
-                paths[self.copies["file"]] * self.hold(self.copies, held), starts
-            ) | np.uint64(2)
+            sums = np.add.reduceat(paths[self.copies["file"]] * self.hold(self.copies, held), starts)
+            file_states[name] = sums | np.uint64(2)
         file_states["stream"] = np.maximum.reduceat(self.copies["stream"], starts)
         return file_states
 
@@ -163,9 +163,10 @@ class Archive(Source):
                         continue
                     field = Cube(group, quantity, self.request.names.get(quantity), self.region.box, self.remapping)
                     axis = field.layout.roles.index("time") if field.sizes.keys() & STEP_ROLES == {"time"} else None
-                    if (own := group.signatures(field.name, axis, copies["position"][holds].clip(0))) is None:
+                    signatures = group.signatures(field.name, axis, copies["position"][holds].clip(0))
+                    if signatures is None:
                         return None
-                    total[holds] += own + np.uint64(field.window.signature)
+                    total[holds] += signatures + np.uint64(field.window.signature)
         except ArdaskError:
             return None  # Reading it will say what is wrong.
         return total
@@ -174,8 +175,8 @@ class Archive(Source):
         deep = np.flatnonzero(self.copies["chunk"] >= 0)
         if not len(deep):
             return super().cuts()
-        own = self.copies[deep]
-        chunks = pd.Series(self.row_of_copy[deep]).groupby([own["file"], own["holds"], own["chunk"]])
+        copies = self.copies[deep]
+        chunks = pd.Series(self.row_of_copy[deep]).groupby([copies["file"], copies["holds"], copies["chunk"]])
         begun, ended = (np.bincount(rows + 1, minlength=len(self) + 1) for rows in (chunks.min(), chunks.max()))
         return np.cumsum(begun - ended)[:-1] == 0
 
@@ -189,5 +190,5 @@ class Archive(Source):
         return one_a_block([replace(reading, archive=reading.archive[rows]) for rows in blocks])
 
     def load(self) -> dict[str, NDArray[Any]]:
-        """Without dask, whose import takes longer than a few maps do."""
+        """Read every field without dask, whose import takes longer than a few maps do."""
         return maps_in(self._reading([one.key for one in self.quantities]))

@@ -116,7 +116,8 @@ class ArraySource(Source):
         if isinstance(window, Cutout) and not levels:
             length = max(map(len, blocks))
         batches = [in_blocks(self.rows[rows], length) for rows in blocks]
-        lengths, rows = tuple(len(one) for some in batches for one in some), self.rows[np.concatenate(blocks)]
+        lengths = tuple(len(batch) for of_block in batches for batch in of_block)
+        rows = self.rows[np.concatenate(blocks)]
         raws = [one[as_index(rows)].rechunk({0: lengths}) for maker in makers for one in self.raw[maker.quantity]]
         making = _Making(makers, self.coverage if COVERAGE.key in names else None, PROBLEM in names, self.turns)
         steps = da.from_array(rows.reshape(-1, 1, 1, 1, 1), (lengths, 1, 1, 1, 1))
@@ -133,7 +134,7 @@ def _chained(streams: Sequence[Stream]) -> Stream:
 
 @dataclass(frozen=True)
 class _Maker:
-    """From raw blocks to one quantity."""
+    """Makes one quantity from raw blocks."""
 
     quantity: Quantity
     decoders: dict[Quantity, Decoder]
@@ -211,7 +212,8 @@ def wrap_array(
         cubes = {one: field for one, field in contents.fields.items() if isinstance(field, Cube)}
         first = next(cubes[one] for one in request.stepping(menu) if one in cubes)
         times = Timeline(np.arange(first.count)) if timeless else _times(first, file or "")
-        makers, raw, remarks, given = {}, {}, [], first.origins(file or "", times)
+        makers, raw, remarks = {}, {}, []
+        given = first.origins(file or "", times)
         for quantity, recipes in menu.items():
             recipe = None if quantity in cubes else recipes[0]
             parts = {one: cubes[one] for one in (recipe.reads if recipe else (quantity,))}
@@ -232,7 +234,8 @@ def wrap_array(
         turns = request.turns({one: menu[one] for one in makers}, {bool(one.along_grid) for one in used})
         lineage = _lineage(data, container, file or "", first, times) | request.traits(menu)
     except (ArdaskError, UnreadableError) as error:
-        raise (type(error) if isinstance(error, ArdaskError) else ArdaskError)(f"{name}: {error}") from None
+        kind = type(error) if isinstance(error, ArdaskError) else ArdaskError
+        raise kind(f"{name}: {error}") from None
     for quantity in request.sought_beside(menu) & contents.errors.keys():
         if not isinstance(contents.errors[quantity], AbsentError):
             remarks.append(f"Its {quantity.title} is not used: {contents.errors[quantity]}.")
@@ -257,15 +260,16 @@ def wrap_array(
 
 
 def _menu(request: Request, contents: Contents) -> Menu:
-    """It has the first quantity, or this raises the most telling cause."""
-    menu, errors = Menu(), list[ArdaskError]()
+    """The menu, which has the first quantity; or else this raises the most telling cause."""
+    menu: Menu = {}
+    errors: list[ArdaskError] = []
     try:
         menu = request.menu({quantity: field.levels for quantity, field in contents.fields.items()})
     except ArdaskError as error:
         errors.append(error)
-    own = [error for quantity, error in contents.errors.items() if quantity in request.essential(menu)]
-    if request.quantities[0] not in menu or not all(isinstance(error, AbsentError) for error in own):
-        raise most_telling([*(error for error in own if type(error) is not AbsentError), *errors, *own])
+    essential = [error for quantity, error in contents.errors.items() if quantity in request.essential(menu)]
+    if request.quantities[0] not in menu or not all(isinstance(error, AbsentError) for error in essential):
+        raise most_telling([*(error for error in essential if type(error) is not AbsentError), *errors, *essential])
     return menu
 
 
@@ -305,14 +309,9 @@ def _box(container: _Container, field: Cube, count: int, levels: Levels) -> Any:
     length = max(1, _steps_a_chunk(window) // (len(levels) if "level" in dims else 1))
     length += -length % _depth(container, field)
     # Chunked before any dimension is added, which would load what xarray has only opened.
-    box = box.chunk(
-        dict.fromkeys(box.dims, -1)
-        | {
-            dim: box.chunksizes.get(dim, size)
-            for dim, size in ((run, 1), (member, 1), (order[0], length))
-            if dim in box.dims
-        }
-    )
+    defaults = {run: 1, member: 1, order[0]: length}
+    along_steps = {dim: box.chunksizes.get(dim, size) for dim, size in defaults.items() if dim in box.dims}
+    box = box.chunk(dict.fromkeys(box.dims, -1) | along_steps)
     sizes = dict.fromkeys((run, member, *order), 1) | {order[0]: count if field.is_timeless else 1} | dict(box.sizes)
     data = box.set_dims(sizes).transpose(run, member, *order).data
     data = data.reshape(count, *data.shape[3:], merge_chunks=False) if dims.keys() & {"run", "member"} else data[0, 0]
@@ -371,7 +370,9 @@ class _Container:
     def own_name(self, quantity: Quantity) -> str | None:
         """A DataArray is what it is given as, unless its name says that it is something else."""
         others = (name for other in bits_of(KNOWN) if other != quantity for name in other.names)
-        return None if not self._own or (self._own.lower() in others and not quantity.is_any) else self._own
+        if not self._own or (self._own.lower() in others and not quantity.is_any):
+            return None
+        return self._own
 
     def __getitem__(self, name: str) -> Variable:
         variable = self.variables[name]

@@ -14,7 +14,7 @@ from ardask.reading.source import Reference
 
 
 def covered_tags(tags: NDArray[np.float32], covered: NDArray[np.bool_] | None) -> NDArray[np.float32]:
-    """1 or 0, and NaN where a cell is missing or not covered."""
+    """The tags as 1 or 0, and NaN where a cell is missing or not covered."""
     signs = np.sign(tags)
     if covered is not None:
         signs[~covered] = np.nan
@@ -22,7 +22,7 @@ def covered_tags(tags: NDArray[np.float32], covered: NDArray[np.bool_] | None) -
 
 
 def read_coverage(paths: Sequence[str], request: Request, reference: Reference) -> NDArray[np.bool_] | None:
-    """What all such files cover: those that were given, and those named for the tags that were."""
+    """What all files of coverage cover: those that were given, and those named for the tags that were."""
     covered = []
     for path in sorted({*filter(is_coverage, paths), *coverage_beside(paths)}):
         with open_container(path) as container:

@@ -52,7 +52,7 @@ class Reading:
                 yield fields
 
     def _starts(self, length: int) -> Rows:
-        """A fetch from two members would take the times of each from both."""
+        """The rows at which fetches begin. A fetch from two members would take the times of each from both."""
         return np.concatenate([rows[::length] for rows in self.archive.timeline.each_series()])
 
 
@@ -102,7 +102,8 @@ class Gathered:
     def _add_one(self, row: int, place: int, field: Maps, path: str) -> None:
         known = self._values[row, place]
         if not self._has[row, place] or np.isnan(known).all():
-            known[:], self._has[row, place], self._holders[row, place] = field, True, path
+            known[:] = field
+            self._has[row, place], self._holders[row, place] = True, path
         elif (np.abs(known - field) > self.quantity.tolerance).any():
             self.problems[row] = self.problems[row] or (
                 f"{public_name(path)}: its step at {self._timeline[row].iso()[0]} conflicts with a duplicate in "
@@ -124,10 +125,8 @@ class _Stretch:
         self._archive, copies = archive, archive.copies
         order = np.lexsort((copies["position"], copies["file"]))
         self._copies, self._rows = copies[order], archive.row_of_copy[order]
-        self._positions, self._seconds = (
-            self._copies["position"].astype(np.intp),
-            (archive.timeline.seconds[archive.row_of_copy] + copies["lag"])[order],
-        )
+        self._positions = self._copies["position"].astype(np.intp)
+        self._seconds = (archive.timeline.seconds[archive.row_of_copy] + copies["lag"])[order]
         self._holdings: dict[Quantity, dict[int, Rows]] = {}
         self._fetched: dict[tuple[int, Quantity], Fetched | ArdaskError] = {}
         # By quantity, levels and rows: a component may be wanted itself, and for one recipe or two.
@@ -139,15 +138,16 @@ class _Stretch:
         archive, gathered = self._archive, self._gather(rows, wanted)
         # A bad companion, such as IVT beside IWV, is missing at its steps and costs them nothing else.
         problems, remarks = np.full(len(rows), "", object), np.full(len(rows), "", object)
-        for quantity, one in gathered.items():
+        for quantity, result in gathered.items():
             for recipe in archive.menu.get(quantity, ()):
-                self._derive(rows, one, recipe)
-            if is_first := quantity == archive.quantities[0]:
-                for step in np.flatnonzero(~one.found & (one.problems == "")).tolist():
-                    one.problems[step] = one.absences.get(step) or self._only_on_levels(rows[step])
-            said = problems if is_first or quantity.is_flag else remarks
-            np.copyto(said, one.problems, where=said == "")
-        fields = {quantity.key: one.finished(problems != "") for quantity, one in gathered.items()}
+                self._derive(rows, result, recipe)
+            is_first = quantity == archive.quantities[0]
+            if is_first:
+                for step in np.flatnonzero(~result.found & (result.problems == "")).tolist():
+                    result.problems[step] = result.absences.get(step) or self._only_on_levels(rows[step])
+            messages = problems if is_first or quantity.is_flag else remarks
+            np.copyto(messages, result.problems, where=messages == "")
+        fields = {quantity.key: result.finished(problems != "") for quantity, result in gathered.items()}
         if archive.turns:
             turn(fields, archive.reference.window)
         if archive.coverage is not None and COVERAGE.key in fields:
@@ -163,9 +163,11 @@ class _Stretch:
 
     def _derive(self, rows: Rows, result: Gathered, recipe: Recipe) -> None:
         """Make the steps that no file gave whole."""
-        if not len(steps := np.flatnonzero(~result.found & (result.problems == ""))):
+        steps = np.flatnonzero(~result.found & (result.problems == ""))
+        if not len(steps):
             return
-        parts, problems = self._gather(rows[steps], recipe.reads, recipe.levels), np.full(len(steps), "", object)
+        parts = self._gather(rows[steps], recipe.reads, recipe.levels)
+        problems = np.full(len(steps), "", object)
         for part in parts.values():
             np.copyto(problems, part.problems, where=problems == "")
         is_begun = np.any([parts[one].is_begun for one in recipe.needs], axis=0)
@@ -175,7 +177,8 @@ class _Stretch:
                     f"{self._archive.holders(rows[steps[place]])[0]}: no input has the {part.lacking(place)} that goes "
                     "with some of its steps; give that too, or choose a period with --start and --end"
                 )
-        if (is_whole := is_begun & (problems == "")).any():
+        is_whole = is_begun & (problems == "")
+        if is_whole.any():
             try:
                 ingredients = {one: part.finished(np.zeros_like(is_whole)) for one, part in parts.items()}
                 maps = recipe.make(ingredients, self._archive.grid, self._integrals[steps.tobytes()])
@@ -205,21 +208,24 @@ class _Stretch:
             quantity: Gathered(quantity, timeline, archive.reference.window.map_shape, levels) for quantity in wanted
         }
         # For each copy, its place among the rows, or -1.
-        (steps := np.full(len(archive), -1))[rows] = np.arange(len(rows))
-        steps, by_file = steps[self._rows], defaultdict(list)
+        place_of_row = np.full(len(archive), -1)
+        place_of_row[rows] = np.arange(len(rows))
+        steps = place_of_row[self._rows]
+        by_file = defaultdict(list)
         files = set(self._copies["file"][steps >= 0].tolist())
-        for quantity, one in gathered.items():
+        for quantity, into in gathered.items():
             for file in self._holding(quantity).keys() & files:
-                by_file[file].append(one)
+                by_file[file].append(into)
         for file, held in sorted(by_file.items()):
-            self._fetch(file, [one for one in held if (file, one.quantity) not in self._fetched])
-            for one in held:
-                copies = self._holdings[one.quantity][file]
-                fetched = self._fetched[file, one.quantity]
+            self._fetch(file, [into for into in held if (file, into.quantity) not in self._fetched])
+            for into in held:
+                copies = self._holdings[into.quantity][file]
+                fetched = self._fetched[file, into.quantity]
                 if len(copies) == 1 or self._rows[copies].max() <= rows[-1]:
-                    del self._fetched[file, one.quantity]
-                if len(places := np.flatnonzero(steps[copies] >= 0)):
-                    self._add(one, fetched, steps[copies[places]], places, archive.paths[file])
+                    del self._fetched[file, into.quantity]
+                places = np.flatnonzero(steps[copies] >= 0)
+                if len(places):
+                    self._add(into, fetched, steps[copies[places]], places, archive.paths[file])
         return gathered
 
     @staticmethod
@@ -237,13 +243,14 @@ class _Stretch:
             into.problems[steps] = str(error)
 
     def _fetch(self, file: int, left: list[Gathered]) -> None:
-        """Open it once for them all; and after one fails, again for the rest."""
+        """Open a file once for all these quantities; and after one fails, again for the rest."""
         while left:
             try:
                 with open_container(self._archive.paths[file]) as container:
                     while left:
                         quantity = left[0].quantity
-                        field, copies = self._archive.request.field(container, quantity), self._holdings[quantity][file]
+                        field = self._archive.request.field(container, quantity)
+                        copies = self._holdings[quantity][file]
                         levels = tuple(level for level in left[0].levels if level in field.levels)
                         self._fetched[file, quantity] = field.fetch(self._positions_in(field, copies), levels)
                         del left[0]
@@ -251,7 +258,7 @@ class _Stretch:
                 self._fetched[file, left.pop(0).quantity] = error
 
     def _positions_in(self, field: Field, copies: Rows) -> Rows:
-        """If it is still as it was indexed."""
+        """The copies' positions in a field, which must still be as it was indexed."""
         self._archive.reference.require_grid(field.window)
         positions = self._positions[copies]
         if field.is_timeless:
@@ -262,6 +269,7 @@ class _Stretch:
             positions = positions - BY_NAME
         elif positions[-1] >= field.count:
             raise ArdaskError("has lost steps during this run; run again")
-        if (stated := field.stated_seconds(positions)) is not None and (stated != self._seconds[copies]).any():
+        stated = field.stated_seconds(positions)
+        if stated is not None and (stated != self._seconds[copies]).any():
             raise ArdaskError("its times differ from its name, or changed during this run; rename it or run again")
         return positions

@@ -140,7 +140,7 @@ class _Index:
         return self.copies["holds"] & self._request.bits_for([*quantities]) > 0
 
     def held_by(self, quantities: Collection[Quantity]) -> list[tuple[Quantity, Held]]:
-        """In the files that were opened, and will be read."""
+        """What is held of these quantities, in the files that were opened and will be read."""
         return [
             (quantity, self._entries[file].held[quantity])
             for quantity in self._request.bits
@@ -161,23 +161,23 @@ class _Index:
                 levels[quantity].update(held.levels)
         essential = self._request.essential({})
         each = ([error for one, error in entry.errors.items() if one in essential] for entry in self._entries.values())
-        errors = [most_telling(own) for own in each if own]
+        errors = [most_telling(of_file) for of_file in each if of_file]
         faults = [*self.problems, *(str(one) for one in errors if not isinstance(one, AbsentError))]
         reasons = faults or [str(one) for one in errors if isinstance(one, UnsupportedError)]
         try:
             menu = self._request.menu({one: tuple(levels[one]) for one in self._request.bits if self.hold([one]).any()})
         except ArdaskError as error:
-            said = [*reasons, f"{inputs}: {error}"]
+            messages = [*reasons, f"{inputs}: {error}"]
             if reasons or isinstance(error, AbsentError):
-                raise NothingFoundError(said, faults) from None
-            raise ArdaskError(said[0]) from None
+                raise NothingFoundError(messages, faults) from None
+            raise ArdaskError(messages[0]) from None
         if self._first not in menu:
             nothing = f"{inputs}: no input holds {self._first.title}; name its variable with --var"
             raise NothingFoundError(reasons or [*map(str, errors)] or [nothing], faults)
         return menu
 
     def tell_series_apart(self, menu: Menu) -> None:
-        """If there are several, each copy's time becomes its key."""
+        """If there are several series, each copy's time becomes its key."""
         stepping = self._request.stepping(menu)
         held = (one for entry in self._entries.values() for quantity, one in entry.held.items() if quantity in stepping)
         labels = {label for one in held for label in labels_of(one.lineage)}
@@ -191,8 +191,10 @@ class _Index:
         elif labels:
             self._refuse(~np.isin(self.copies["member"], [0, series.code_of(*labels)]), menu, "is of another member")
         # One quantity decides, since its ingredients may come from an analysis and a forecast.
-        first = next((own for one in stepping if (own := self.hold([one])).any()), self.hold(stepping))
-        if as_forecasts := series.need_issues(self._origins().only(first)):
+        holdings = (self.hold([quantity]) for quantity in stepping)
+        first = next((holds for holds in holdings if holds.any()), self.hold(stepping))
+        as_forecasts = series.need_issues(self._origins().only(first))
+        if as_forecasts:
             self._refuse(~series.can_be_forecasts(self._origins()), menu, "does not say when it was issued")
         if as_forecasts or len(labels) > 1:
             numbers = series.numbered(self._origins(), labels, as_forecasts)
@@ -203,20 +205,21 @@ class _Index:
         return series.Origins(self.copies["time"], self.copies["member"].astype(np.int64), self.copies["issued"])
 
     def _refuse(self, copies: Bools, menu: Menu, why: str) -> None:
-        """A companion's are only left out."""
+        """Drop these copies. That is a problem if they are essential, and only a remark if they are a companion's."""
         is_essential = self.hold(self._request.essential(menu) & self._request.used(menu))
-        for said, own in ((self.problems, is_essential), (self.remarks, ~is_essential)):
-            files = np.unique(self.copies["file"][copies & own]).tolist()
-            said += [f"{public_name(self._paths[file])}: {why}, unlike the other files; run it apart" for file in files]
+        for messages, applies in ((self.problems, is_essential), (self.remarks, ~is_essential)):
+            for file in np.unique(self.copies["file"][copies & applies]).tolist():
+                messages.append(f"{public_name(self._paths[file])}: {why}, unlike the other files; run it apart")
         self.copies = self.copies[~copies]
 
     def keep_what_is_used(self, menu: Menu) -> None:
         """A fault in what is essential is the file's. One in a companion costs only that."""
-        essential, used, refused = self._request.essential(menu), self._request.used(menu), []
+        essential, used = self._request.essential(menu), self._request.used(menu)
+        refused = []
         for file, entry in self._entries.items():
             faults = {one: error for one, error in entry.errors.items() if not isinstance(error, AbsentError)}
-            if own := [error for one, error in faults.items() if one in essential]:
-                self.problems.append(str(own[0]))
+            if fatal := [error for one, error in faults.items() if one in essential]:
+                self.problems.append(str(fatal[0]))
                 refused.append(file)
             elif companions := [one for one in faults if one in self._request.sought_beside(menu)]:
                 self.remarks.append(f"Its {companions[0].title} is not used: {faults[companions[0]]}.")
@@ -228,7 +231,7 @@ class _Index:
             self.passed_over[name] = str(next(iter(errors.values()), f"{name}: holds nothing that is needed"))
 
     def _times_only_on_levels(self, menu: Menu) -> NDArray[np.int64]:
-        """Where other steps have something better. They stay steps, so that reading them says why they are not made."""
+        """The times with only levels, where others have better. They stay steps, so that reading them says why."""
         times = self.copies["time"]
         for way in self._request.ways[self._first]:
             if way and way.on_levels:
@@ -237,45 +240,41 @@ class _Index:
         return times[:0]
 
     def first_readable(self, menu: Menu) -> tuple[Reference, str, Lineage]:
-        """With its calendar and its traits."""
+        """The first file that can be read, as the reference, with its calendar and its traits."""
         failures: dict[int, ArdaskError] = {}
         for file in self.copies["file"][self.hold(self._request.stepping(menu))]:
             if file in failures or len(failures) > _MOST_TRIED:
                 continue
+            path = self._paths[file]
             try:
-                with open_container(path := self._paths[file]) as container:
+                with open_container(path) as container:
                     contents = self._request.contents(container)
-                    if not (
-                        own := [contents.fields[one] for one in self._request.stepping(menu) if one in contents.fields]
-                    ):
+                    fields = [contents.fields[one] for one in self._request.stepping(menu) if one in contents.fields]
+                    if not fields:
                         raise contents.errors[self._first]
-                    reference, times = (
-                        Reference(public_name(path), own[0].name, own[0].units, own[0].window),
-                        own[0].timeline(path),
-                    )
-                    return reference, times.calendar, traits_of(own[0], path, times)
+                    field = fields[0]
+                    reference = Reference(public_name(path), field.name, field.units, field.window)
+                    times = field.timeline(path)
+                    return reference, times.calendar, traits_of(field, path, times)
             except ArdaskError as error:
                 failures[file] = error
         faults = [*self.problems, *(str(error) for error in failures.values() if not isinstance(error, AbsentError))]
         raise NothingFoundError([*self.problems, *map(str, failures.values())], faults)
 
     def keep_those_alike(self, menu: Menu, reference: Reference, calendar: str, lineage: Lineage) -> Lineage:
-        """Returns the traits of them all."""
-        stepping, essential, used = (
-            self._request.stepping(menu),
-            self._request.essential(menu),
-            self._request.used(menu),
-        )
+        """Drop the files that are unlike the reference, and return the traits of the rest."""
+        stepping = self._request.stepping(menu)
+        essential, used = self._request.essential(menu), self._request.used(menu)
         refused, unlike = [], defaultdict(list)
         for file in np.intersect1d(list(self._entries), self.copies["file"]).astype(int).tolist():
             name, so_far = public_name(self._paths[file]), lineage
             try:
                 for quantity, held in self._entries[file].held.items():
                     if quantity in essential & used:
-                        own = held.lineage if quantity in stepping else without(held.lineage, VARIABLE, SAMPLING)
+                        traits = held.lineage if quantity in stepping else without(held.lineage, VARIABLE, SAMPLING)
                         reference.require_grid(held.window)
-                        _require_alike(held.calendar, own, reference, calendar, so_far)
-                        so_far = joined(so_far, own)
+                        _require_alike(held.calendar, traits, reference, calendar, so_far)
+                        so_far = joined(so_far, traits)
                     elif quantity in used and (why := _unfit(held, reference, calendar, lineage)):
                         self.remarks.append(f"Its {quantity.title} is not used: {name}: {why}.")
                         unlike[quantity].append(file)
@@ -306,22 +305,22 @@ class _Index:
         if is_plain and is_apart.any() and are_half_an_hour_apart(Timeline(times[is_step]), Timeline(times[is_apart])):
             self.copies["lag"][is_apart] = lag = times[is_apart][0] % HOUR - times[is_step][0] % HOUR
             times[is_apart] -= lag
-        is_kept = np.isin(times, np.append(times[is_step], self._strays))
-        if is_apart.any() and not is_kept[is_apart].any():
+        stays = np.isin(times, np.append(times[is_step], self._strays))
+        if is_apart.any() and not stays[is_apart].any():
             name = public_name(self._paths[self.copies["file"][is_apart][0]])
             self.remarks.append(f"Not used: {name} has none of the times of the {self._first.title}.")
-        self.copies = _in_order(self.copies[is_kept])
+        self.copies = _in_order(self.copies[stays])
 
 
 def _in_order(copies: NDArray[np.void]) -> NDArray[np.void]:
     return copies[np.lexsort((copies["position"], copies["file"], copies["time"]))]
 
 
-def _require_alike(own_calendar: str, own: Lineage, reference: Reference, calendar: str, lineage: Lineage) -> None:
+def _require_alike(own_calendar: str, traits: Lineage, reference: Reference, calendar: str, lineage: Lineage) -> None:
     if own_calendar != calendar:
         raise ArdaskError(f"its calendar is {own_calendar}, but {reference.path} has {calendar}; run them apart")
     # Files that are given together may call the variable what they like.
-    if differs := contradiction(lineage, without(own, VARIABLE, *MEMBERS)):
+    if differs := contradiction(lineage, without(traits, VARIABLE, *MEMBERS)):
         raise ArdaskError(
             f"is of another dataset than {reference.path} or another before it ({differs}); run them apart"
         )

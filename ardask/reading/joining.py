@@ -33,8 +33,8 @@ def join(main: Source, other: Source, names: Mapping[str, str], grid: Grid | Non
             f"no time is in both {main.reference.path} ({main.timeline.period}) "
             f"and {other.reference.path} ({other.timeline.period})"
         )
-    own = {one.name: getattr(main, one.name) for one in fields(Source)}
-    return Joined(**own, main=main, other=other, places=places, names=names, target=grid)
+    of_main = {one.name: getattr(main, one.name) for one in fields(Source)}
+    return Joined(**of_main, main=main, other=other, places=places, names=names, target=grid)
 
 
 def with_strengths(tags: Source, data: Source | None, possible: tuple[Quantity, ...]) -> Source:
@@ -47,8 +47,10 @@ def with_strengths(tags: Source, data: Source | None, possible: tuple[Quantity, 
             f"{data.reference.path}: holds {means.pop()}, which are not the strengths at the steps of the tags; "
             "give --data at those steps"
         )
-    quantity, held = data.quantities[0], {one.key: one.key for one in data.quantities if data.holds(one)}
-    joined, remarks = join(tags, data, held, tags.grid), replace(data, lineage={}).notes
+    quantity = data.quantities[0]
+    held = {one.key: one.key for one in data.quantities if data.holds(one)}
+    joined = join(tags, data, held, tags.grid)
+    remarks = replace(data, lineage={}).notes
     if lacking := int((joined.places == _ABSENT).sum()):
         remarks.append(f"This --data lacks {counted(lacking, 'step')} of the tags, which get no strengths from it.")
     traits = without(own_traits(data.lineage), SAMPLING) | {"quantity": [quantity.title], "grid": [str(data.grid)]}
@@ -100,17 +102,13 @@ class Joined(Source):
         return self.main.cuts() if theirs.all() else theirs
 
     def file_states(self) -> NDArray[np.void]:
-        file_states, beside, is_there = (
-            self.main.file_states(),
-            self.other.file_states()[self.places],
-            self.places != _ABSENT,
-        )
+        file_states = self.main.file_states()
+        beside = self.other.file_states()[self.places]
+        is_there = self.places != _ABSENT
         mixed = (file_states["signature"] + pd.util.hash_array(beside["signature"])) | np.uint64(1)
         is_told = (file_states["signature"] != 0) & (beside["signature"] != 0)
-        file_states["signature"][is_there], file_states["beside"][is_there] = (
-            (mixed * is_told)[is_there],
-            beside["origin"][is_there],
-        )
+        file_states["signature"][is_there] = (mixed * is_told)[is_there]
+        file_states["beside"][is_there] = beside["origin"][is_there]
         return file_states
 
     def stream(self, blocks: Sequence[Rows], names: Collection[str]) -> Any:

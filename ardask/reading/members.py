@@ -17,7 +17,7 @@ _LONGEST_LONE_FORECAST = 50 * DAY
 
 
 def told_apart(source: Source) -> Source:
-    """By what its own steps say."""
+    """The source, with its series told apart by what its own steps say."""
     steps, labels = source.origins(), labels_of(source.lineage)
     as_forecasts = series.need_issues(steps)
     return source.in_series(series.numbered(steps, labels, as_forecasts) if as_forecasts or len(labels) > 1 else None)
@@ -29,7 +29,7 @@ def settled(source: Source) -> Source:
 
 
 def chosen(source: Source, member: Any, issued: Any) -> Source:
-    """As --member and --issued choose."""
+    """The part of the source that --member and --issued choose."""
     if member is not None:
         label, labels = series.label_of(member), labels_of(source.lineage)
         if label not in labels:
@@ -41,7 +41,8 @@ def chosen(source: Source, member: Any, issued: Any) -> Source:
     if issued is not None:
         issues = source.origins().issues
         known = Timeline(np.unique(issues[issues != NO_ISSUE]), source.timeline.calendar)
-        if not len(known) or not len(rows := known.select(issued, issued)):
+        rows = known.select(issued, issued) if len(known) else np.zeros(0, np.intp)
+        if not len(rows):
             has = f"its issues run {known.period}" if len(known) else "it names no issue"
             raise ArdaskError(f"{source.reference.path}: has no forecast that was issued at {issued}; {has}")
         source = source.selected(np.flatnonzero(np.isin(issues, known.seconds[rows])))
@@ -61,43 +62,49 @@ def spoken_members(labels: Sequence[str]) -> str:
 def require_one_series(source: Source) -> Source:
     if not source.timeline.is_several:
         return source
-    steps, held = source.origins(), {}
+    steps = source.origins()
+    held, options = [], []
     if len(np.unique(steps.members)) > 1:
-        held["--member"] = f"the ensemble members {spoken_members(labels_of(source.lineage))}"
-    if source.timeline.is_forecast and len(issues := np.unique(steps.issues)) > 1:
-        held["--issued"] = f"forecasts issued from {Timeline(issues, source.timeline.calendar).period}"
+        held.append(f"the ensemble members {spoken_members(labels_of(source.lineage))}")
+        options.append("--member")
+    issues = np.unique(steps.issues)
+    if source.timeline.is_forecast and len(issues) > 1:
+        held.append(f"forecasts issued from {Timeline(issues, source.timeline.calendar).period}")
+        options.append("--issued")
     raise ArdaskError(
-        f"{source.reference.path}: the input has {' and '.join(held.values())}, which are never mixed, and this takes "
-        f"only one; choose it with {' and '.join(held)}"
+        f"{source.reference.path}: the input has {' and '.join(held)}, which are never mixed, and this takes "
+        f"only one; choose it with {' and '.join(options)}"
     )
 
 
 def beside(other: Source, main: Source) -> Source:
     """``other``, told apart as ``main`` is, so that no step of one member or issue is paired with another's."""
-    own, steps, labels = main.timeline, other.origins(), labels_of(other.lineage)
-    if own.series is None:
+    timeline, steps = main.timeline, other.origins()
+    labels, wanted = labels_of(other.lineage), labels_of(main.lineage)
+    if timeline.series is None:
         if not other.timeline.is_several:
             return other
-        issues, wanted = np.unique(main.origins().issues), labels_of(main.lineage)
+        issues = np.unique(main.origins().issues)
         is_dated = other.timeline.is_forecast and len(issues) == 1 and issues[0] != NO_ISSUE
-        issued = Timeline(issues, own.calendar).iso()[0] if is_dated else None
-        return require_one_series(settled(chosen(other, wanted[0] if len(wanted) == 1 < len(labels) else None, issued)))
-    if own.is_several and own.is_forecast and not series.can_be_forecasts(steps).all():
+        issued = Timeline(issues, timeline.calendar).iso()[0] if is_dated else None
+        member = wanted[0] if len(wanted) == 1 and len(labels) > 1 else None
+        return require_one_series(settled(chosen(other, member, issued)))
+    if timeline.is_several and timeline.is_forecast and not series.can_be_forecasts(steps).all():
         raise ArdaskError(f"{other.reference.path}: does not say when it was issued; give the forecasts' own files")
-    if len(wanted := labels_of(main.lineage)) > 1 and not labels:
+    if len(wanted) > 1 and not labels:
         raise ArdaskError(f"{other.reference.path}: does not say which member it is; give the members' own files")
     if len(labels) < 2 and len(wanted) < 2:
-        steps = steps._replace(members=np.full(len(other), series.members_in(own.series)[0]))
+        steps = steps._replace(members=np.full(len(other), series.members_in(timeline.series)[0]))
     elif len(labels) == 1:
         steps = steps._replace(members=np.full(len(other), series.code_of(labels[0])))
-    other = other.in_series(series.numbers_of(steps, own.is_forecast))
+    other = other.in_series(series.numbers_of(steps, timeline.is_forecast))
     if not np.diff(other.timeline.keys).all():
         raise ArdaskError(f"{other.reference.path}: has several issues, and the masks none; choose one with --issued")
     return other
 
 
 def extending(source: Source, stores: Sequence[tuple[Timeline, Mapping[str, Any]]]) -> Source:
-    """Told apart as it would be if it had come along with all that these hold. Each has its attributes."""
+    """The source, told apart as if it had come with all that these stores hold. Each is a timeline and attributes."""
     own, held = source.origins(), [held_origins(*one) for one in stores]
     steps = Origins(*map(np.concatenate, zip(own, *held, strict=True)))
     labels = {*labels_of(source.lineage), *(label for _, made in stores for label in held_labels(made))}
@@ -116,7 +123,7 @@ def extending(source: Source, stores: Sequence[tuple[Timeline, Mapping[str, Any]
 
 
 def held_labels(made: Mapping[str, Any]) -> list[str]:
-    """Of a store with these attributes."""
+    """The members' labels of a store with these attributes."""
     return [*made.get(series.MEMBER, ())] or labels_of(made.get(LINEAGE, {}))
 
 

@@ -42,7 +42,8 @@ def open_source(
 
     Only with ``several`` may there be more than one member or forecast.
     """
-    chosen_region, names = load_region(region) if region else region_of(inputs), var_text(var)
+    chosen_region = load_region(region) if region else region_of(inputs)
+    names = var_text(var)
     if every:
         parse_duration(every)
     source: Source
@@ -67,7 +68,8 @@ def thinned(source: Source, every: str | None) -> Source:
 
 def _in_time_order(source: Source) -> Source:
     source = told_apart(source)
-    if len(repeats := np.flatnonzero(np.diff(source.timeline.keys) == 0)):
+    repeats = np.flatnonzero(np.diff(source.timeline.keys) == 0)
+    if len(repeats):
         raise ArdaskError(
             f"{source.reference.path}: has two steps at {source.timeline[repeats[0]].iso()[0]}; "
             "keep one, as with .drop_duplicates('time')"

@@ -39,7 +39,7 @@ _MERRA2_STREAM = re.compile(r"MERRA2_[1-9](\d\d)\.[^/\\]*$")
 
 @dataclass(frozen=True)
 class Held:
-    """Of one quantity in one file, that in which the files of an archive must agree."""
+    """What one file says of one quantity, as far as the files of an archive must agree in it."""
 
     calendar: str
     window: Window
@@ -61,7 +61,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Scan:
-    """Of a run of files."""
+    """What a run of files holds."""
 
     copies: NDArray[np.void]
     entries: dict[int, Entry]
@@ -90,10 +90,10 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
             continue
         if stream := _MERRA2_STREAM.search(paths[file]):
             streams[file] = int(stream[1])
-        for origins, chunks, own in steps:
-            parts.append(_copies(origins, file, np.arange(len(chunks)), request.bits_for(own)))
+        for origins, chunks, quantities in steps:
+            parts.append(_copies(origins, file, np.arange(len(chunks)), request.bits_for(quantities)))
             parts[-1]["chunk"] = chunks if len(np.unique(chunks)) < len(chunks) else -1
-            if ANY_FIELD in own:
+            if ANY_FIELD in quantities:
                 parts[-1]["interval"] = entries[first + file].held[ANY_FIELD].intervals
     copies = np.concatenate(parts)
     copies["signature"] = np.array([signature(path) for path in paths], np.uint64)[copies["file"]]
@@ -116,31 +116,34 @@ class _Steps(NamedTuple):
 
 
 def _look_into(path: str, request: Request) -> tuple[Entry, list[_Steps]]:
-    """With each set of steps that it has."""
+    """A file's entry, and each set of steps that it has."""
     if _is_filled_store(path):
         require_finished(Path(path))
-    entry, known, groups = Entry(), dict[Hashable, tuple[Timeline, Origins]](), list[_Steps]()
+    entry = Entry()
+    known: dict[Hashable, tuple[Timeline, Origins]] = {}
+    groups: list[_Steps] = []
     with open_container(path) as container:
         contents = request.contents(container)
         errors = dict(contents.errors)
-        for quantity, one in contents.fields.items():
+        for quantity, found in contents.fields.items():
+            if quantity.is_flag:
+                continue
             try:
-                if not quantity.is_flag:
-                    if one.time_key not in known:
-                        known[one.time_key] = (timeline := _timeline(one, path)), one.origins(path, timeline)
-                    timeline, origins = known[one.time_key]
-                    intervals, traits = (
-                        one.intervals(timeline) if quantity.is_any else None,
-                        traits_of(one, path, timeline),
-                    )
-                    entry.held[quantity] = Held(
-                        timeline.calendar, one.window, traits, one.levels, intervals, bool(one.along_grid), one.remarks
-                    )
-                    _add(groups, _Steps(origins, one.chunks(), [quantity]))
+                if found.time_key not in known:
+                    timeline = _timeline(found, path)
+                    known[found.time_key] = timeline, found.origins(path, timeline)
+                timeline, origins = known[found.time_key]
+                intervals = found.intervals(timeline) if quantity.is_any else None
+                traits = traits_of(found, path, timeline)
+                along_grid = bool(found.along_grid)
+                entry.held[quantity] = Held(
+                    timeline.calendar, found.window, traits, found.levels, intervals, along_grid, found.remarks
+                )
+                _add(groups, _Steps(origins, found.chunks(), [quantity]))
             except ArdaskError as error:
                 errors[quantity] = error
-        if mask := contents.fields.get(COVERAGE):
-            entry = replace(entry, coverage=zlib.crc32(mask.first_map().data) if mask.is_timeless else None)
+        if coverage := contents.fields.get(COVERAGE):
+            entry = replace(entry, coverage=zlib.crc32(coverage.first_map().data) if coverage.is_timeless else None)
     if groups:
         groups[0].quantities.extend(one for one in contents.fields if one.is_flag)
     for quantity, why in errors.items():
@@ -161,13 +164,16 @@ def _add(groups: list[_Steps], new: _Steps) -> None:
 def _timeline(one: Field, path: str) -> Timeline:
     if not 0 < one.count <= MOST_STEPS:
         raise ArdaskError(f"holds {one.count:,} steps, where 1 to {MOST_STEPS:,} are read; download it again")
-    if len(timeline := one.timeline(path)) != one.count:
+    timeline = one.timeline(path)
+    if len(timeline) != one.count:
         raise ArdaskError(f"has {counted(len(timeline), 'time')} for {counted(one.count, 'step')}; download it again")
     return timeline
 
 
 def traits_of(one: Field, path: str, timeline: Timeline) -> Lineage:
-    return dict(read_attributes(Path(path)).get(LINEAGE, {})) if _is_filled_store(path) else one.traits(path, timeline)
+    if _is_filled_store(path):
+        return dict(read_attributes(Path(path)).get(LINEAGE, {}))
+    return one.traits(path, timeline)
 
 
 def _is_filled_store(path: str) -> bool:

@@ -23,7 +23,7 @@ from ardask.reading.streams import Stream, whole
 
 # Asked for among the fields, this holds why each step could not be read, or "". Otherwise reading such a step raises.
 PROBLEM = "problem"
-REMARK = "remark"  # likewise, why a step lacks a companion, such as IVT beside IWV, that the input holds
+REMARK = "remark"  # holds why a step lacks a companion, such as IVT beside IWV, that the input holds
 NO_STREAM = -1
 # ``signature`` changes when a step's bytes may have, and is 0 if that cannot be told without reading them.
 # ``origin`` stands for the paths that the step is read from, and ``beside`` for those of its companions.
@@ -41,12 +41,12 @@ class Incomplete(str):
 
 
 def block_length(grid: Grid | Window) -> int:
-    """Steps to a block: enough to dwarf the scheduler's cost, few enough to fit in memory on any grid."""
+    """The steps in a block: enough to dwarf the scheduler's cost, few enough to fit in memory on any grid."""
     return 2048 if grid.size < 1000 else max(1, min(_BLOCK_BYTES // (4 * grid.size), 512))
 
 
 def steps_at_a_time(window: Window, levels: int = 1) -> int:
-    """As many as stay in the processor's cache, on their way from the bytes through the kernels."""
+    """As many steps as stay in the processor's cache, on their way from the bytes through the kernels."""
     return max(1, 2**20 // (window.cells_read * levels))
 
 
@@ -105,7 +105,7 @@ class Source(ABC):
 
     @abstractmethod
     def in_series(self, numbers: NDArray[np.int64] | None) -> Self:
-        """With these series, or none, and sorted anew."""
+        """This source with these series, or none, and sorted anew."""
 
     def cuts(self) -> Bools:
         """Whether a block may begin at each step: no chunk of the input holds both it and an earlier one."""
@@ -124,11 +124,11 @@ class Source(ABC):
         """Whether any of the input may have it."""
 
     def intervals(self) -> NDArray[np.int64]:
-        """Of a field of any kind, as ``Field.intervals`` gives them."""
+        """The steps' intervals in a field of any kind, as ``Field.intervals`` gives them."""
         return np.zeros((len(self), 2), np.int64)
 
     def lacks(self, quantity: Quantity) -> bool:
-        """As far as can be told at once."""
+        """Whether none of the input has it, as far as can be told at once."""
         return not self.holds(quantity)
 
     @property
@@ -160,7 +160,8 @@ class Source(ABC):
             )
         if self.passed_over:
             names = ", ".join([*self.passed_over][:_MOST_NAMED])
-            more = f" and {rest:,} more" if (rest := len(self.passed_over) - _MOST_NAMED) > 0 else ""
+            rest = len(self.passed_over) - _MOST_NAMED
+            more = f" and {rest:,} more" if rest > 0 else ""
             notes.append(f"Passed over, with no variable that is used for {self.quantities[0].title}: {names}{more}.")
         return notes
 
@@ -169,13 +170,13 @@ class Source(ABC):
         return {*names, *_COMPONENTS} if self.turns and not {*names}.isdisjoint(_COMPONENTS) else names
 
     def selected(self, rows: Rows) -> Self:
-        """As ``--start``, ``--end`` and ``--every`` choose steps."""
+        """These rows, as ``--start``, ``--end`` and ``--every`` choose them. The rest are noted as ``unselected``."""
         if len(rows) == len(self):
             return self
         return replace(self[rows], unselected=np.append(self.unselected, np.delete(self.timeline.keys, rows)))
 
     def blocks(self, length: int | None = None, starts: Rows | None = None) -> list[Rows]:
-        """They begin so many steps apart, or at these ``starts``; each moved on to where the input's chunks allow."""
+        """Blocks that begin so many steps apart, or at these ``starts``; each moved on to where the chunks allow."""
         wanted = np.arange(0, len(self), length or block_length(self.grid)) if starts is None else starts
         cuts = np.append(np.flatnonzero(self.cuts()), len(self))
         bounds = np.union1d([0, len(self)], cuts[np.searchsorted(cuts, wanted)])
@@ -184,12 +185,12 @@ class Source(ABC):
         return [rows for some in parts for rows in some]
 
     def blocks_in_series(self, length: int | None = None) -> list[Rows]:
-        """None holds steps of two."""
+        """Blocks of which none holds steps of two series."""
         ends = np.append(~self.timeline.goes_on, False)
-        return [own for rows in self.blocks(length) for own in np.split(rows, np.flatnonzero(ends[rows[:-1]]) + 1)]
+        return [part for rows in self.blocks(length) for part in np.split(rows, np.flatnonzero(ends[rows[:-1]]) + 1)]
 
     def whole(self) -> Self:
-        """For work that cannot be resumed, and so needs every file."""
+        """This source, unless a file has a problem. Work that cannot be resumed needs every file."""
         if self.problems:
             raise ArdaskError(listing(self.problems))
         return self
@@ -201,7 +202,7 @@ class Source(ABC):
 
 
 def turn(fields: dict[str, NDArray[Any]], window: Window) -> None:
-    """Any components, to east and north. Their length is as it was."""
+    """Turn any components to east and north. Their length is as it was."""
     if isinstance(window, Remap) and EAST_IVT.key in fields:
         fields.update(zip(_COMPONENTS, window.turned(*(fields[key] for key in _COMPONENTS)), strict=True))
 

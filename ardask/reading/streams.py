@@ -59,7 +59,8 @@ class Cursor:
     """Hands out a stream's steps in any numbers."""
 
     def __init__(self, stream: Stream) -> None:
-        self._stream, self._left = iter(stream), dict[str, NDArray[Any]]()
+        self._stream = iter(stream)
+        self._left: dict[str, NDArray[Any]] = {}
 
     def take(self, count: int) -> Arrays:
         return whole(self._parts(count))
@@ -73,7 +74,8 @@ class Cursor:
 
 
 def boxed(item: Any, rank: int = 1) -> NDArray[np.object_]:
-    (box := np.empty((1,) * rank, object)).flat[0] = item
+    box = np.empty((1,) * rank, object)
+    box.flat[0] = item
     return box
 
 

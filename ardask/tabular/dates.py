@@ -43,12 +43,10 @@ def join_times(dates: Iterable[str], clocks: Iterable[str] | None, heading: str)
         as_dates = np.datetime_as_string(stamps[unix].str[:10].to_numpy(np.int64).astype("datetime64[s]"))
         stamps[unix] = as_dates
     elif clocks is not None:
-        hours = pd.Series(list(clocks), dtype=object).str.replace(
-            r"^(\d\d?)[.h](\d\d)(?:\.(\d\d))?$", r"\1:\2", regex=True
-        )
-        stamps = (
-            stamps + " " + hours.str.replace(r"^(\d\d?)(\d\d)??$", lambda one: f"{one[1]}:{one[2] or '00'}", regex=True)
-        ).str.strip()
+        hours = pd.Series(list(clocks), dtype=object)
+        hours = hours.str.replace(r"^(\d\d?)[.h](\d\d)(?:\.(\d\d))?$", r"\1:\2", regex=True)
+        hours = hours.str.replace(r"^(\d\d?)(\d\d)??$", lambda match: f"{match[1]}:{match[2] or '00'}", regex=True)
+        stamps = (stamps + " " + hours).str.strip()
     if offset := _OFFSET.search(heading):
         stamps += offset[0] if offset[0].startswith(" ") else f" {offset[0]}"
     return stamps.to_numpy(object)
@@ -133,8 +131,8 @@ def _is_day_first(days: NDArray[np.object_]) -> bool:
 def _parse_clocks(clocks: NDArray[np.object_]) -> NDArray[np.float64]:
     """Seconds from midnight UTC, or NaN. Air-quality networks end the day at 24:00."""
     day_end = np.array([clock.startswith("24:00") for clock in clocks])
-    for clock in filter(has_named_zone, clocks):
-        raise ArdaskError(f"the zone in {clock!r} is ambiguous; write it as an offset, such as -03:00")
+    if zoned := next(filter(has_named_zone, clocks), None):
+        raise ArdaskError(f"the zone in {zoned!r} is ambiguous; write it as an offset, such as -03:00")
     stamps = [f"1970-01-01 {re.sub('^24:00', '00:00', clock)}" for clock in clocks]
     parsed = pd.to_datetime(stamps, format="mixed", utc=True, errors="coerce")
     return (parsed - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy() + DAY * day_end

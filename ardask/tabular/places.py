@@ -20,7 +20,7 @@ _WESTWARD = re.compile(r"°\s*[SW]\b|\b(deg(rees)?[ _]?)?(south|west)\b|\([SW]\)
 
 
 def read_places(given: Table | Any) -> dict[str, shapely.Geometry]:
-    """In degrees, by their names."""
+    """The points and polygons in degrees, by their names."""
     named = read_shapes(given) if is_gis(given) else _points(given)
     where = name_of(given) if not hasattr(given, "__geo_interface__") else "the shapes"
     if not 0 < len(named) <= MOST_PLACES:
@@ -33,7 +33,7 @@ def read_places(given: Table | Any) -> dict[str, shapely.Geometry]:
 
 
 def find_header(cells: np.ndarray, path: str) -> tuple[int, list[int]]:
-    """Its row, and the columns of latitude and longitude."""
+    """The header's row, and the columns of latitude and longitude."""
     for top, line in enumerate(cells):
         found = [[column for column, cell in enumerate(line) if axis.match(cell)] for axis in _AXES]
         # A title may mention both.
@@ -56,25 +56,30 @@ def coordinates(rows: Any, top: int, axes: list[int], chosen: Any, path: str) ->
     except ArdaskError as error:
         raise ArdaskError(f"{path}: {error}") from None
     is_fit = np.column_stack([np.isin(sides[:, 0], ("", "N", "S")), np.isin(sides[:, 1], ("", "E", "W"))])
-    is_turned = np.isin(sides, ("S", "W")) | [bool(_WESTWARD.search(one)) for one in rows.iloc[top, axes]] & (
-        sides == ""
-    )
-    for row, axis in np.argwhere(np.isnan(values) | ~is_fit)[:1]:
+    heading_turns = [bool(_WESTWARD.search(heading)) for heading in rows.iloc[top, axes]]
+    is_turned = np.isin(sides, ("S", "W")) | (heading_turns & (sides == ""))
+    is_bad = np.isnan(values) | ~is_fit
+    if is_bad.any():
+        row, axis = np.argwhere(is_bad)[0]
         raise ArdaskError(f"{path}: line {lines[row]}: {cells[row, axis]!r} is not a coordinate; write it like -123.25")
     return np.where(is_turned, -np.abs(values), values)
 
 
 def _points(table: Table) -> list[tuple[str, shapely.Geometry]]:
     rows, path = read_rows(table), name_of(table)
-    top, axes = find_header(cells := rows.to_numpy(), path)
-    for line in rows.index[top + 1 :][
-        (cells[top + 1 :, np.flatnonzero(cells[top] != "").max() + 1 :] != "").any(axis=1)
-    ]:
+    cells = rows.to_numpy()
+    top, axes = find_header(cells, path)
+    width = np.flatnonzero(cells[top] != "").max() + 1
+    is_too_long = (cells[top + 1 :, width:] != "").any(axis=1)
+    if is_too_long.any():
+        line = rows.index[top + 1 + is_too_long.argmax()]
         raise ArdaskError(
             f"{path}: line {line} has more cells than the header; quote a name or number that has a comma"
         )
     places = coordinates(rows, top, axes, slice(None), path)
-    for row in np.flatnonzero((np.abs(places) > (90, 360)).any(axis=1))[:1]:
+    is_off_earth = (np.abs(places) > (90, 360)).any(axis=1)
+    if is_off_earth.any():
+        row = is_off_earth.argmax()
         raise ArdaskError(
             f"{path}: line {rows.index[top + 1 + row]}: latitude {places[row, 0]:g}, longitude {places[row, 1]:g} is "
             "no place on Earth; give degrees, and check that the two are not swapped"

@@ -62,10 +62,10 @@ def _number(text: str, decimal: str) -> float:
 
 
 def _decimal_mark(texts: NDArray[np.object_], fits: dict[str, Bools], separator: str) -> tuple[str, bool]:
-    """With whether it might mark thousands instead."""
+    """The decimal mark, and whether it might mark thousands instead."""
     only_point, only_comma = fits["."] & ~fits[","], fits[","] & ~fits["."]
     if only_point.any() or only_comma.any():
-        return "." if only_point.sum() >= only_comma.sum() else ",", False
+        return ("." if only_point.sum() >= only_comma.sum() else ","), False
     numbers = texts[fits["."]]
     doubtful = [text for text in numbers if "," in text or ("." in text and separator != ",")]
     if not doubtful:

@@ -56,12 +56,14 @@ def read_rows(table: Table) -> pd.DataFrame:
     content = Path(path).read_bytes()
     found = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None)
     encoding = found["encoding"]
-    if encoding is None or "\0" in (text := content.decode(encoding, "replace")):
+    text = "" if encoding is None else content.decode(encoding, "replace")
+    if encoding is None or "\0" in text:
         raise ArdaskError(f"{path} is not text; save it as CSV")
     sample = "".join(io.StringIO(text, newline="").readlines(_SAMPLE_CHARACTERS))
     detected = clevercsv.Detector().detect(sample, delimiters=",;\t|")
     line_end = "\r\n" if sample.partition("\n")[0].endswith("\r") else "\n"
-    return _split(text, Dialect(encoding, (detected and detected.delimiter) or ",", line_end), str(path))
+    separator = detected.delimiter if detected else None
+    return _split(text, Dialect(encoding, separator or ",", line_end), str(path))
 
 
 def _split(text: str, dialect: Dialect, path: str) -> pd.DataFrame:
