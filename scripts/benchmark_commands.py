@@ -1,4 +1,6 @@
-"""Every command and its Python counterpart, at three sizes, against the bare read of its input. Run it idle.
+"""Every command and its Python counterpart, on a month and a decade, against the bare read. Run it idle.
+
+Unless it is given --only or --steps, it writes its table into docs/speed.md.
 
 SIMULATED is the folder of simulated runs. They are tiled, with noise, to layouts and grids that nothing was tuned to:
 the North Atlantic to yearly ERA5-like files for western-europe (0.5 degrees, packed, latitude descending), and the
@@ -14,7 +16,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
-from measuring import header, measure, row
+from measuring import measure, publish
 
 from ardask.gaps.hiding import swaths
 
@@ -44,6 +46,12 @@ JOBS = {
     ),
     "detect --model": ("detect iwv --model model -o out", "detect_rivers('iwv', 'model', 'out')", "iwv"),
     "detect": ("detect ivt -o out", "detect_rivers('ivt', output='out')", "ivt"),
+    "detect, three schemes": (
+        "detect ivt --scheme persistence,tempest,reid -o out",
+        "detect_rivers('ivt', output='out', scheme='persistence,tempest,reid')",
+        "ivt",
+    ),
+    "climatology": ("climatology ivt --short -o out.nc", "make_climatology('ivt', 'out.nc', short=True)", "ivt"),
     "tag_rivers": ("", "tag_rivers('ivt').ar_binary_tag.mean().compute()", "ivt"),
     "track": ("track tags --data iwv -o out", "track_rivers('tags', 'out', data='iwv')", "tags iwv"),
     "score": (
@@ -61,6 +69,8 @@ JOBS = {
         "attribute_field('tags', 'iwv', 'out', var='tcwv')",
         "tags iwv",
     ),
+    "change": ("change globe globe -o out", "compare_periods('globe', 'globe', 'out')", ""),
+    "outlines": ("outlines globe --end 1980-01 -o out", "write_outlines('globe', 'out', end='1980-01')", ""),
     "plot": (
         "plot ivt --catalogue globe --track 9 -o out.png",
         "plot_rivers('ivt', 'out.png', catalogue='globe', track=9)",
@@ -75,6 +85,7 @@ JOBS = {
     "fill": (f"fill holed -o out.zarr --region {REGION}", "fill_archive('holed', 'out.zarr', R)", "holed"),
     "fill, a table": ("fill table.csv -o out.csv", "fill_table('table.csv', 'out.csv')", ""),
 }
+# The outputs that later jobs read.
 KEPT = {
     "features": ("out.zarr", "features.zarr"),
     "labels": ("out.csv", "labels.csv"),
@@ -145,37 +156,44 @@ def clear(folder: Path) -> None:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def time_job(name: str, folder: Path) -> list[str]:
-    words, call, read = JOBS[name]
+def time_job(name: str, folder: Path) -> tuple[str, float]:
+    """The command's and Python's seconds, as text, and the most memory that either took."""
+    words, call, _ = JOBS[name]
+    if name == "change" and int(folder.name) < YEAR:
+        return "", 0
     clear(folder)
-    python = measure("-c", f"import ardask; R = {REGION!r}; ardask.{call}", cwd=folder)
+    costs = [measure("-c", f"import ardask; R = {REGION!r}; ardask.{call}", cwd=folder)]
     clear(folder)
-    command = words and measure("-m", "ardask", *words.split(), cwd=folder)
+    if words:
+        costs.insert(0, measure("-m", "ardask", *words.split(), cwd=folder))
     if name in KEPT and not (folder / KEPT[name][1]).exists():
         (folder / KEPT[name][0]).rename(folder / KEPT[name][1])
-    cells = [
-        text
-        for cost in (command, python)
-        for text in ((f"{cost.seconds:.1f}", f"{cost.peak_gb:.2f}") if cost else ("", ""))
-    ]
-    return [*cells, f"{bare_read([folder / one for one in read.split()]):.2f}" if read else ""]
+    seconds = (f"{one.seconds:.1f}" if one.seconds < 10 else f"{one.seconds:.0f}" for one in costs)
+    return ", ".join(seconds), max(one.peak_gb for one in costs)
+
+
+def job_row(name: str, folders: list[Path]) -> list[str]:
+    seconds, memory = zip(*(time_job(name, folder) for folder in folders), strict=True)
+    read = [folders[-1] / one for one in JOBS[name][2].split()]
+    title = "`{}`{}{}".format(*name.partition(",")) + ("" if JOBS[name][0] else ", in Python only")
+    return [title, *seconds, f"{bare_read(read):.1f}" if read else "", f"{max(memory):.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("simulated", type=Path)
     parser.add_argument("work", type=Path, help="for the inputs, which are kept for the next run")
-    parser.add_argument("--steps", nargs="+", type=int, default=(248, YEAR, 10 * YEAR))
-    parser.add_argument("--only", nargs="*", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--steps", nargs="+", type=int)
+    parser.add_argument("--only", nargs="*", choices=JOBS)
     args = parser.parse_args()
-    for steps in args.steps:
+    sizes = args.steps or (248, 10 * YEAR)
+    for steps in sizes:
         if not (args.work / str(steps)).exists():
             write_inputs(args.simulated, args.work / str(steps), steps)
             write_transport(args.simulated, args.work / str(steps), steps)
-    header("job", "steps", "command, s", "GB", "Python, s", "GB", "bare read, s")
-    for name in args.only:
-        for steps in args.steps:
-            row(name, f"{steps:,}", *time_job(name, args.work / str(steps)))
+    rows = (job_row(name, [args.work / str(steps) for steps in sizes]) for name in args.only or JOBS)
+    columns = ("job", *(f"{steps:,} steps" for steps in sizes), "bare read", "GB")
+    publish(None if args.steps or args.only else "docs/speed.md", "commands", columns, rows)
 
 
 if __name__ == "__main__":

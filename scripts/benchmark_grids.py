@@ -1,6 +1,6 @@
 """The simulated GLOBE, sampled on models' grids: how like the plain run's its ARs are, and what the remap costs.
 
-It writes its tables into docs/grids.md. Run it idle.
+It writes its table into docs/grids.md. Run it idle.
 """
 
 import argparse
@@ -143,7 +143,7 @@ def main() -> None:
         (work := args.work or Path(folder)).mkdir(exist_ok=True)
         os.environ["ARDASK_CACHE"] = str(work / "weights")
         columns = ("grid", "cells", "steps", "IoU", "landfalls", "remap over read", "`detect`, s", "GB")
-        publish("grids.md", "grids", columns, rows(args.globe, work))
+        publish("docs/grids.md", "grids", columns, rows(args.globe, work))
 
 
 if __name__ == "__main__":

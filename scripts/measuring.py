@@ -53,13 +53,15 @@ def header(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def publish(page: str, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table as its rows come, and then write it between its marks in a page of the manual."""
+def publish(page: str | None, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table as its rows come, and then write it between its marks in any page."""
     lines = ["| " + " | ".join(columns) + " |", "|---" * len(columns) + "|"]
     print("", *lines, sep="\n")
     for cells in rows:
         lines.append("| " + " | ".join(map(str, cells)) + " |")
         print(lines[-1], flush=True)
-    path, start, end = Path(__file__).parents[1] / "docs" / page, f"<!-- {name} -->\n", "<!-- end -->"
+    if page is None:
+        return
+    path, start, end = Path(__file__).parents[1] / page, f"<!-- {name} -->\n", "<!-- end -->"
     before, rest = path.read_text().split(start)
     path.write_text(before + start + "\n".join(["", *lines, "", rest[rest.index(end) :]]))

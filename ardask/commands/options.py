@@ -136,7 +136,7 @@ def add_cluster(parser: ArgumentParser) -> None:
 
 
 def cluster(args: Namespace, *preload: str) -> Cluster:
-    """The cluster that the options ask for, to use in a ``with`` block. On --dry-run it prints the job script and exits.
+    """The cluster that the options ask for, for a ``with`` block. On --dry-run it prints the job script and exits.
 
     Local workers start with the ``preload`` modules. Call it before any slow import, and the two run side by side.
     """

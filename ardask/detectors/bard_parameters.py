@@ -38,6 +38,6 @@ def read_parameter_sets(table: Table) -> Floats:
         row, column = outside[0]
         raise ArdaskError(
             f"{name}, line {body.index[row]}: {body.iloc[row, column]!r} is no {COLUMNS[column]}; "
-            f"write a number between {low[column]:.0f} and {high[column]:,.0f}".replace("-0", "0")
+            f"write a number between {low[column]:z.0f} and {high[column]:,.0f}"
         )
     return sets

@@ -44,7 +44,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Request:
+class Demand:
     """What one store wants of the first pass."""
 
     target: Target
@@ -56,7 +56,7 @@ class Request:
 class Written:
     """Some steps that were written to one store."""
 
-    request: int  # its place among the requests
+    demand: int  # its place among the demands
     rows: Rows
     entries: Entries
     problems: list[str]
@@ -64,19 +64,19 @@ class Written:
 
 
 def first_pass(
-    requests: Sequence[Request], source: Source, file_states: NDArray[np.void], cluster: Cluster
+    demands: Sequence[Demand], source: Source, file_states: NDArray[np.void], cluster: Cluster
 ) -> Iterator[Written]:
     """Blocks follow the first store's chunks where the input's own allow that.
 
     A chunk that two blocks have steps in is written by this process, so that no two tasks write the same one.
     """
-    steps = np.flatnonzero(np.any([request.is_due for request in requests], axis=0))
+    steps = np.flatnonzero(np.any([demand.is_due for demand in demands], axis=0))
     if not len(steps):
         return
     source, file_states = source[steps], file_states[steps]
-    targets = [request.target for request in requests]
-    held = np.array([request.rows[steps] for request in requests])
-    rows = np.where([request.is_due[steps] for request in requests], held, -1)
+    targets = [demand.target for demand in demands]
+    held = np.array([demand.rows[steps] for demand in demands])
+    rows = np.where([demand.is_due[steps] for demand in demands], held, -1)
     lead = next(number for number, due in enumerate(rows) if (due >= 0).any())
     chunks = np.where(rows[lead] >= 0, rows[lead] // targets[lead].store.chunk, -1)
     blocks = source.blocks(starts=np.unique(chunks, return_index=True)[1] if (chunks >= 0).mean() > 1 / 64 else None)
@@ -193,7 +193,7 @@ class _FirstPass:
         return values
 
 
-def _write_first(request: int, store: Store, results: Arrays) -> Written:
+def _write_first(demand: int, store: Store, results: Arrays) -> Written:
     rows = results[_ROW]
     number, entries, places = _ledger_chunk(store, rows)
     is_read, is_new = results[PROBLEM] == "", entries["state"][places] == State.WAITING
@@ -209,7 +209,7 @@ def _write_first(request: int, store: Store, results: Arrays) -> Written:
         entries[name][places[is_read]] = results[name][is_read]
     store.record(number, entries)
     problems, remarks = ([*filter(None, dict.fromkeys(results.get(name, ())))] for name in (PROBLEM, REMARK))
-    return Written(request, rows, entries[places], problems, remarks)
+    return Written(demand, rows, entries[places], problems, remarks)
 
 
 def later_pass(stage: Stage, place: int, stored: StoredSteps, entries: Entries, cluster: Cluster) -> Bools:

@@ -29,7 +29,7 @@ from ardask.engine.backlog import Comparer
 from ardask.engine.cluster import Cluster
 from ardask.engine.identity import describe, merged, require_compatible
 from ardask.engine.ledger import ENTRY, Entries, State, in_states, new_entries
-from ardask.engine.passes import Loan, Request, Target, Written, first_pass, later_pass
+from ardask.engine.passes import Demand, Loan, Target, Written, first_pass, later_pass
 from ardask.engine.revising import EDITION, SUCCESSOR, outdated, require_every_step
 from ardask.engine.stage import Stage
 from ardask.engine.store import Store, StoredSteps, finish_moving
@@ -136,9 +136,9 @@ def _bring_up_to_date(by_plan: Mapping[int, _Run], comparer: Comparer, forget_lo
     places = {plan: place for place, plan in enumerate(by_plan)}
     for run in runs:
         run.compare(comparer, forget_lost)
-    requests = [run.begin(comparer, places) for run in runs]
-    for written in first_pass(requests, comparer.source, comparer.file_states, comparer.cluster):
-        runs[written.request].take_in(written)
+    demands = [run.begin(comparer, places) for run in runs]
+    for written in first_pass(demands, comparer.source, comparer.file_states, comparer.cluster):
+        runs[written.demand].take_in(written)
     if is_new_and_empty := [run for run in runs if run.is_empty and not run.found]:
         # Or the grid and names of an input that was no use would bind the next.
         for run in is_new_and_empty:
@@ -230,8 +230,8 @@ class _Run:
         self._entries[rows], self._origins[rows] = held[staying], staying
         plan.accept(self.timeline)
 
-    def begin(self, comparer: Comparer, places: Mapping[int, int]) -> Request:
-        """Lay the store out for its new steps, and ask for them. ``places`` has each plan's request number."""
+    def begin(self, comparer: Comparer, places: Mapping[int, int]) -> Demand:
+        """Lay the store out for its new steps, and ask for them. ``places`` has each plan's demand number."""
         self.plan.begin()
         # Until its steps are in, a store that has a dataset does not take on this input's.
         earlier = {name: self.found[name] for name in (LINEAGE, "inputs") if name in self.found and not self.is_empty}
@@ -244,7 +244,7 @@ class _Run:
         given = comparer.source.timeline.keys
         loans = {name: loan._replace(lender=places[loan.lender]) for name, loan in self.plan.loans.items()}
         target = Target(self.plan.first, self.store, self._fields, self.plan.needs_all, loans)
-        return Request(target, pd.Index(self._entries["key"]).get_indexer(given), np.isin(given, keys))
+        return Demand(target, pd.Index(self._entries["key"]).get_indexer(given), np.isin(given, keys))
 
     def take_in(self, written: Written) -> None:
         self._entries[written.rows] = written.entries
