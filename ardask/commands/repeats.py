@@ -13,7 +13,7 @@ from typing import Protocol
 from ardask.commands.options import WHERE_IT_RUNS
 from ardask.core.errors import ArdaskError
 from ardask.core.files import replacing
-from ardask.core.locks import LOCK, keeping_lock
+from ardask.core.locks import LOCK, holding_lock
 from ardask.core.provenance import ardask_version
 from ardask.core.revisions import REVISIONS
 from ardask.formats.paths import coverage_beside, find_paths, signature
@@ -42,7 +42,7 @@ def unless_repeated(args: Namespace, work: Callable[[], Outcome]) -> None:
             _log.info("no file has changed since the same command last ran")
             print(last["said"])
             return
-    with keeping_lock(output):
+    with holding_lock(output):
         print(outcome := work(), flush=True)
         if request:
             last = {"request": request, "output": _digest(_own_files(output)), "said": str(outcome.repeated())}

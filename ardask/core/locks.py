@@ -28,7 +28,7 @@ def exclusively(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def keeping_lock(folder: Path) -> Iterator[None]:
+def holding_lock(folder: Path) -> Iterator[None]:
     """If the folder is locked inside this block, it stays so until the block ends."""
     with ExitStack() as stack:
         stack.callback(_outer_block.reset, _outer_block.set((folder, stack)))

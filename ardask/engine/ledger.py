@@ -13,7 +13,7 @@ from ardask.core.types import Bools
 from ardask.engine.stage import Block, Output, Stage
 from ardask.fields.quantities import Quantity
 from ardask.kernels.sketch import known_and_peaks
-from ardask.reading.source import FILE_STATE, NO_PATH, NO_STREAM
+from ardask.reading.source import FILE_STATE, NO_MERRA_STREAM, NO_PATH
 from ardask.reading.streams import Arrays
 
 Entries = NDArray[np.void]
@@ -50,7 +50,7 @@ ENTRY = np.dtype(
 
 def new_entries(keys: NDArray[np.int64], state: Any = State.WAITING) -> Entries:
     entries = np.zeros(len(keys), ENTRY)
-    entries["key"], entries["state"], entries["file_state"]["stream"] = keys, state, NO_STREAM
+    entries["key"], entries["state"], entries["file_state"]["stream"] = keys, state, NO_MERRA_STREAM
     return entries
 
 
@@ -125,7 +125,7 @@ def is_unchanged(entries: Entries, file_states: NDArray[np.void]) -> Bools:
         & (old["origin"] == file_states["origin"])
         & (old["signature"] != 0)
     )
-    superseded = (file_states["stream"] != NO_STREAM) & (file_states["stream"] < old["stream"])
+    superseded = (file_states["stream"] != NO_MERRA_STREAM) & (file_states["stream"] < old["stream"])
     return (entries["state"] == State.DONE) & (same | superseded)
 
 
@@ -153,7 +153,7 @@ def judge(
             for name in ("origin", *["beside"] * (_FIELDS - 1))
         ]
     )
-    newer = (before["stream"] != NO_STREAM) & (file_states["stream"] > before["stream"])
+    newer = (before["stream"] != NO_MERRA_STREAM) & (file_states["stream"] > before["stream"])
     tolerances = np.resize([one.tolerance for one in quantities if not one.is_flag], _FIELDS)
     apart = np.abs(old["probes"] - new["probes"]) > tolerances[:, None]
     # The highest value may lie in a cell that only one of them knows.

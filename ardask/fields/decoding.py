@@ -121,7 +121,7 @@ class Decoder:
             self._checks.clean(values)
         except ImplausibleError as error:
             units = f"in units of {self.units!r}" if self.units else f"with no units, taken as {self._quantity.units!r}"
-            raise error.said_of(self._quantity, f"{units}, in {self._name}", self._factor) from None
+            raise error.described(self._quantity, f"{units}, in {self._name}", self._factor) from None
         if raw.dtype.itemsize == 2 and raw.dtype.kind in "iu" and is_wrapped(values, self._span):
             raise ArdaskError(
                 "neighbouring cells differ by almost all that its packing can hold, so values too large for that have "

@@ -154,7 +154,7 @@ class ImplausibleError(ArdaskError):
     def __init__(self, low: float, high: float, remedy: str) -> None:
         super().__init__(low, high, remedy)
 
-    def said_of(self, quantity: Quantity, how: str, factor: float = 1) -> ArdaskError:
+    def described(self, quantity: Quantity, how: str, factor: float = 1) -> ArdaskError:
         low, high, remedy = self.args
         return ArdaskError(
             f"values of {low / factor:.4g} to {high / factor:.4g} in one step are implausible for {quantity.title} "

@@ -100,7 +100,9 @@ class Recipe:
         try:
             Checks(self.makes, grid).require_size(made)
         except ImplausibleError as error:
-            raise error.said_of(self.makes, f"made from its {' and '.join(one.title for one in self.needs)}") from None
+            raise error.described(
+                self.makes, f"made from its {' and '.join(one.title for one in self.needs)}"
+            ) from None
         return made
 
     def _integrals(self, maps: Mapping[Quantity, NDArray[Any]], grid: Grid, known: dict[Any, Maps]) -> list[Maps]:

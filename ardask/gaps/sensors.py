@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ardask.core.types import Bools, Floats
 
 
-def ever(flags: Bools) -> Bools:
+def at_any_step(flags: Bools) -> Bools:
     """Where the flags are true at some step."""
     return np.asarray(flags.any(axis=0))
 
@@ -29,7 +29,7 @@ class SensorSeries:
     @property
     def reporting(self) -> Bools:
         """The sensors that are observed at least once."""
-        return ever(self.observed)
+        return at_any_step(self.observed)
 
     def hiding(self, hidden: Bools) -> Self:
         return replace(self, values=np.where(hidden, np.nan, self.values))

@@ -15,7 +15,7 @@ from ardask.engine.cluster import Cluster
 from ardask.engine.stage import Block, Output, Stage, collect
 from ardask.fields.quantities import DOMAIN, ESTIMATED, IWV
 from ardask.gaps.methods import fill_maps
-from ardask.gaps.sensors import ever
+from ardask.gaps.sensors import at_any_step
 from ardask.reading.source import block_length
 from ardask.reading.streams import Arrays, Steps, in_blocks
 
@@ -143,4 +143,4 @@ class _Seen(Stage):
         return {OBSERVED: Output(_MAP, np.bool_, is_total=True)}
 
     def __call__(self, block: Block) -> Arrays:
-        return {OBSERVED: ever(~np.isnan(block.fields[OBSERVED]))}
+        return {OBSERVED: at_any_step(~np.isnan(block.fields[OBSERVED]))}

@@ -25,7 +25,7 @@ class Ensemble(NamedTuple):
     """The parameter sets on one grid, as masks in visiting order. Sets that differ only in area share one."""
 
     damping: Floats  # (mask, row)
-    kept: NDArray[np.int64]  # cells at or above the percentile, ties aside
+    sizes: NDArray[np.int64]  # cells at or above the percentile, ties aside
     first: NDArray[np.int64]  # mask k serves the least areas from first[k] up to first[k + 1]
     least_areas: Floats
 
@@ -39,9 +39,9 @@ def ensemble_on(parameter_sets: Floats, grid: Grid) -> Ensemble:
     (percentiles, half_widths), turns = masks[order].T, order.argsort()[mask_of.ravel()]
     # A percentile lies between two cells, and what is at or above it is at or above the higher.
     cells = grid.lat.size * grid.lon.size
-    kept = cells - np.ceil((cells - 1) * percentiles / 100 - 1e-9).astype(np.int64)
+    sizes = cells - np.ceil((cells - 1) * percentiles / 100 - 1e-9).astype(np.int64)
     damping = 1 - np.exp(-np.log(2) * (grid.lat / half_widths[:, None]) ** 2)
-    return Ensemble(damping, kept, np.append(0, np.bincount(turns).cumsum()), parameter_sets[turns.argsort(), 2])
+    return Ensemble(damping, sizes, np.append(0, np.bincount(turns).cumsum()), parameter_sets[turns.argsort(), 2])
 
 
 def votes(ivt: NDArray[np.float32], ensemble: Ensemble, geometry: Geometry, polar: Bools) -> NDArray[np.int16]:

@@ -13,7 +13,7 @@ from ardask.core.types import Bools
 from ardask.kernels.compiled import compiled
 
 TOP = 60  # kg m-2: the highest level of the filter, the images and the curves
-FINEST_STEP = 0.001
+FINEST_LEVEL_STEP = 0.001
 
 LevelNumbers = NDArray[np.uint16]
 Positions = NDArray[np.uint32]  # flat positions in a field with a border
@@ -21,9 +21,9 @@ Positions = NDArray[np.uint32]  # flat positions in a field with a border
 
 def level_count(step: float) -> int:
     """How many levels lie above 0."""
-    count = round(TOP / step) if FINEST_STEP <= step <= TOP else 0
+    count = round(TOP / step) if FINEST_LEVEL_STEP <= step <= TOP else 0
     if not abs(count * step - TOP) < 1e-9:
-        raise ArdaskError(f"the step must divide {TOP} and be at least {FINEST_STEP}, but it is {step}")
+        raise ArdaskError(f"the step must divide {TOP} and be at least {FINEST_LEVEL_STEP}, but it is {step}")
     return count
 
 
@@ -32,11 +32,13 @@ def region_filter(fields: NDArray[Any], anchors: Bools, step: float) -> NDArray[
     return _region_filter(np.ascontiguousarray(fields, np.float32), _padded_cells(anchors), level_count(step))
 
 
-def evolution_curves(fields: NDArray[Any], source: Bools, coast: Bools) -> NDArray[np.float32]:
+def evolution_curves(fields: NDArray[Any], source_cells: Bools, coast: Bools) -> NDArray[np.float32]:
     """For levels 1..60, the share of the box in the eldest component that links source and coast."""
     # A path from the source meets the coast first at its rim, so the cells behind it need no watching.
-    shore = rim(coast) | (coast & source)
-    return _evolution_curves(np.ascontiguousarray(fields, np.float32), _padded_cells(source), _padded_cells(shore))
+    shore = rim(coast) | (coast & source_cells)
+    return _evolution_curves(
+        np.ascontiguousarray(fields, np.float32), _padded_cells(source_cells), _padded_cells(shore)
+    )
 
 
 def rim(mask: Bools) -> Bools:
@@ -110,7 +112,7 @@ def _region_filter(fields: NDArray[np.float32], anchors: Positions, count: int) 
 
 
 @compiled
-def _evolution_curves(fields: NDArray[np.float32], source: Positions, coast: Positions) -> NDArray[np.float32]:
+def _evolution_curves(fields: NDArray[np.float32], source_cells: Positions, coast: Positions) -> NDArray[np.float32]:
     steps, rows, columns = fields.shape
     curves = np.zeros((steps, TOP), np.float32)
     heads = np.zeros(TOP + 1, np.uint32)
@@ -121,7 +123,7 @@ def _evolution_curves(fields: NDArray[np.float32], source: Positions, coast: Pos
             for j in range(columns):
                 value = fields[step, i, j]
                 padded[i + 1, j + 1] = np.int32(min(value, np.float32(TOP)) if value > 0 else np.float32(0))
-        arrival = _flood(levels.copy(), columns + 2, source, coast, heads)[coast]
+        arrival = _flood(levels.copy(), columns + 2, source_cells, coast, heads)[coast]
         first_link = arrival.max() if arrival.size else 0
         eldest = coast[arrival == first_link]
         # Components that link at the same level are equally old: follow each, and keep the largest at every level.

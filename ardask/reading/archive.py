@@ -78,7 +78,7 @@ class Archive(Source):
 
     def origins(self) -> Origins:
         """Each step's origins, by the copy that says most."""
-        is_own, starts = self.hold(self.copies, leading(self.quantities)), self._bounds[:-1]
+        is_own, starts = self.copies_holding(self.copies, leading(self.quantities)), self._bounds[:-1]
         members = np.maximum.reduceat(self.copies["member"], starts).astype(np.int64)
         issues = np.maximum.reduceat(np.where(is_own, self.copies["issued"], NO_ISSUE), starts)
         return Origins(self.timeline.seconds, members, issues)
@@ -97,14 +97,17 @@ class Archive(Source):
 
     def holders(self, row: int) -> list[str]:
         copies = self.copies[self._bounds[row] : self._bounds[row + 1]]
-        return [public_name(self.paths[file]) for file in copies["file"][self.hold(copies, leading(self.quantities))]]
+        return [
+            public_name(self.paths[file])
+            for file in copies["file"][self.copies_holding(copies, leading(self.quantities))]
+        ]
 
     def holds(self, quantity: Quantity) -> bool:
         if quantity == COVERAGE and self.coverage is not None:
             return True
         needs = [part for recipe in self.menu.get(quantity, ()) for part in recipe.needs]
         return quantity == self.quantities[0] or (
-            quantity in self.menu and bool(self.hold(self.copies, [quantity, *needs]).any())
+            quantity in self.menu and bool(self.copies_holding(self.copies, [quantity, *needs]).any())
         )
 
     def intervals(self) -> NDArray[np.int64]:
@@ -123,7 +126,7 @@ class Archive(Source):
         rows = np.flatnonzero(np.isin(self.timeline.keys, self.coverages))
         return np.union1d(rows, [0, len(self) - 1]).astype(np.intp)
 
-    def hold(self, copies: NDArray[np.void], quantities: Collection[Quantity]) -> Bools:
+    def copies_holding(self, copies: NDArray[np.void], quantities: Collection[Quantity]) -> Bools:
         return copies["holds"] & self.request.bits_for(quantities) > 0
 
     @property
@@ -132,7 +135,7 @@ class Archive(Source):
 
     def repeated(self) -> Rows:
         """The steps that several files hold. Files of levels do not count, since each may hold other ones."""
-        held = (self.hold(self.copies, [one]) for one in leading(self.quantities) if not one.on_levels)
+        held = (self.copies_holding(self.copies, [one]) for one in leading(self.quantities) if not one.on_levels)
         return np.flatnonzero(np.any([np.bincount(self.row_of_copy, one) > 1 for one in held], axis=0))
 
     def file_states(self) -> NDArray[np.void]:
@@ -147,7 +150,7 @@ class Archive(Source):
         paths = pd.util.hash_array(np.array([ascii(path) for path in self.paths], object), categorize=False)
         essential = self.request.essential(self.menu)
         for name, held in (("origin", essential), ("beside", self.request.bits.keys() - essential)):
-            sums = np.add.reduceat(paths[self.copies["file"]] * self.hold(self.copies, held), starts)
+            sums = np.add.reduceat(paths[self.copies["file"]] * self.copies_holding(self.copies, held), starts)
             file_states[name] = sums | np.uint64(2)
         file_states["stream"] = np.maximum.reduceat(self.copies["stream"], starts)
         return file_states
@@ -159,7 +162,7 @@ class Archive(Source):
                 if not isinstance(group, ZarrGroup):
                     return None
                 for quantity in self.request.bits:
-                    if not (holds := self.hold(copies, [quantity])).any():
+                    if not (holds := self.copies_holding(copies, [quantity])).any():
                         continue
                     field = Cube(group, quantity, self.request.names.get(quantity), self.region.box, self.remapping)
                     axis = field.layout.roles.index("time") if field.sizes.keys() & STEP_ROLES == {"time"} else None

@@ -43,8 +43,8 @@ from ardask.grids.remap import Remapping
 from ardask.grids.window import Cutout, Window
 from ardask.reading.source import (
     FILE_STATE,
+    NO_MERRA_STREAM,
     NO_PATH,
-    NO_STREAM,
     PROBLEM,
     REMARK,
     Reference,
@@ -98,7 +98,7 @@ class ArraySource(Source):
         return super().intervals() if self.spans is None else self.spans[self.rows]
 
     def file_states(self) -> NDArray[np.void]:
-        return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_STREAM), FILE_STATE))
+        return np.full(len(self.rows), np.array((0, NO_PATH, NO_PATH, NO_MERRA_STREAM), FILE_STATE))
 
     def cuts(self) -> Bools:
         return np.diff(self.rows // self.depth, prepend=-1) != 0

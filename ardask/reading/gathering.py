@@ -190,7 +190,7 @@ class _Stretch:
     def _holding(self, quantity: Quantity) -> dict[int, Rows]:
         """For each file that holds it, its copies."""
         if quantity not in self._holdings:
-            copies = np.flatnonzero(self._archive.hold(self._copies, [quantity]))
+            copies = np.flatnonzero(self._archive.copies_holding(self._copies, [quantity]))
             files, starts = np.unique(self._copies["file"][copies], return_index=True)
             parts = (copies[start:end] for start, end in pairwise([*starts.tolist(), len(copies)]))
             self._holdings[quantity] = dict(zip(files.tolist(), parts, strict=True))

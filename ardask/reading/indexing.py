@@ -43,7 +43,7 @@ from ardask.reading.archive import Archive
 from ardask.reading.coverage import read_coverage
 from ardask.reading.gathering import BY_NAME
 from ardask.reading.scanning import MOST_STEPS, Entry, Held, scan, traits_of
-from ardask.reading.source import NO_STREAM, Reference
+from ardask.reading.source import NO_MERRA_STREAM, Reference
 
 # Calls a function on each item, wherever the work runs, under a label for the progress bar.
 Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
@@ -99,7 +99,7 @@ def index_archive(
             recipe.name
             for quantity, recipes in menu.items()
             for recipe in recipes
-            if (index.hold(recipe.needs) & ~index.hold([quantity])).any()
+            if (index.copies_holding(recipe.needs) & ~index.copies_holding([quantity])).any()
         ),
         turns=request.turns(menu, {one.along_grid for quantity, one in used if quantity.is_signed}),
         problems=index.problems,
@@ -136,7 +136,7 @@ class _Index:
         self.members: Lineage = {}
         self._strays = np.zeros(0, np.int64)
 
-    def hold(self, quantities: Iterable[Quantity]) -> Bools:
+    def copies_holding(self, quantities: Iterable[Quantity]) -> Bools:
         return self.copies["holds"] & self._request.bits_for([*quantities]) > 0
 
     def held_by(self, quantities: Collection[Quantity]) -> list[tuple[Quantity, Held]]:
@@ -145,7 +145,7 @@ class _Index:
             (quantity, self._entries[file].held[quantity])
             for quantity in self._request.bits
             if quantity in quantities
-            for file in np.unique(self.copies["file"][self.hold([quantity])]).tolist()
+            for file in np.unique(self.copies["file"][self.copies_holding([quantity])]).tolist()
             if file in self._entries and quantity in self._entries[file].held
         ]
 
@@ -165,7 +165,9 @@ class _Index:
         faults = [*self.problems, *(str(one) for one in errors if not isinstance(one, AbsentError))]
         reasons = faults or [str(one) for one in errors if isinstance(one, UnsupportedError)]
         try:
-            menu = self._request.menu({one: tuple(levels[one]) for one in self._request.bits if self.hold([one]).any()})
+            menu = self._request.menu(
+                {one: tuple(levels[one]) for one in self._request.bits if self.copies_holding([one]).any()}
+            )
         except ArdaskError as error:
             messages = [*reasons, f"{inputs}: {error}"]
             if reasons or isinstance(error, AbsentError):
@@ -191,8 +193,8 @@ class _Index:
         elif labels:
             self._refuse(~np.isin(self.copies["member"], [0, series.code_of(*labels)]), menu, "is of another member")
         # One quantity decides, since its ingredients may come from an analysis and a forecast.
-        holdings = (self.hold([quantity]) for quantity in stepping)
-        first = next((holds for holds in holdings if holds.any()), self.hold(stepping))
+        holdings = (self.copies_holding([quantity]) for quantity in stepping)
+        first = next((holds for holds in holdings if holds.any()), self.copies_holding(stepping))
         as_forecasts = series.need_issues(self._origins().only(first))
         if as_forecasts:
             self._refuse(~series.can_be_forecasts(self._origins()), menu, "does not say when it was issued")
@@ -206,7 +208,7 @@ class _Index:
 
     def _refuse(self, copies: Bools, menu: Menu, why: str) -> None:
         """Drop these copies. That is a problem if they are essential, and only a remark if they are a companion's."""
-        is_essential = self.hold(self._request.essential(menu) & self._request.used(menu))
+        is_essential = self.copies_holding(self._request.essential(menu) & self._request.used(menu))
         for messages, applies in ((self.problems, is_essential), (self.remarks, ~is_essential)):
             for file in np.unique(self.copies["file"][copies & applies]).tolist():
                 messages.append(f"{public_name(self._paths[file])}: {why}, unlike the other files; run it apart")
@@ -235,14 +237,14 @@ class _Index:
         times = self.copies["time"]
         for way in self._request.ways[self._first]:
             if way and way.on_levels:
-                whole = reduce(np.intersect1d, (times[self.hold([part])] for part in way.needs))
-                return np.setdiff1d(whole, times[self.hold(self._request.stepping(menu))])
+                whole = reduce(np.intersect1d, (times[self.copies_holding([part])] for part in way.needs))
+                return np.setdiff1d(whole, times[self.copies_holding(self._request.stepping(menu))])
         return times[:0]
 
     def first_readable(self, menu: Menu) -> tuple[Reference, str, Lineage]:
         """The first file that can be read, as the reference, with its calendar and its traits."""
         failures: dict[int, ArdaskError] = {}
-        for file in self.copies["file"][self.hold(self._request.stepping(menu))]:
+        for file in self.copies["file"][self.copies_holding(self._request.stepping(menu))]:
             if file in failures or len(failures) > _MOST_TRIED:
                 continue
             path = self._paths[file]
@@ -287,7 +289,7 @@ class _Index:
             self._leave_out(np.isin(self.copies["file"], files), [quantity])
         if calendar != GREGORIAN and (self.copies["position"] == BY_NAME).any():
             raise ArdaskError(f"{reference.path}: its calendar is {calendar}, unlike the ARTMIP files'; run them apart")
-        if not self.hold(stepping).any():
+        if not self.copies_holding(stepping).any():
             raise NothingFoundError(self.problems)
         return lineage
 
@@ -299,8 +301,8 @@ class _Index:
 
     def join_by_time(self, menu: Menu) -> None:
         """Companions that are hourly means at half past pair with the start of their hour, as in ``common_steps``."""
-        times, is_step = self.copies["time"], self.hold(self._request.stepping(menu))
-        is_apart = ~self.hold(self._request.essential(menu))
+        times, is_step = self.copies["time"], self.copies_holding(self._request.stepping(menu))
+        is_apart = ~self.copies_holding(self._request.essential(menu))
         is_plain = (times < series.LEAST_KEY).all()
         if is_plain and is_apart.any() and are_half_an_hour_apart(Timeline(times[is_step]), Timeline(times[is_apart])):
             self.copies["lag"][is_apart] = lag = times[is_apart][0] % HOUR - times[is_step][0] % HOUR
@@ -342,4 +344,4 @@ def _in_newest_stream(copies: NDArray[np.void]) -> NDArray[np.bool_]:
     """False for a MERRA-2 step that a reprocessed stream, such as 401 after 400, also holds."""
     _, step, counts = np.unique(copies["time"], return_inverse=True, return_counts=True)
     newest = np.maximum.reduceat(copies["stream"], np.cumsum(counts) - counts)
-    return (copies["stream"] == NO_STREAM) | (copies["stream"] == newest[step])
+    return (copies["stream"] == NO_MERRA_STREAM) | (copies["stream"] == newest[step])

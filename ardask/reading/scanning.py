@@ -29,7 +29,7 @@ from ardask.formats.stores import FILLED, kind_of, read_attributes, require_fini
 from ardask.grids.window import Window
 from ardask.reading.archive import COPY
 from ardask.reading.gathering import BY_NAME
-from ardask.reading.source import NO_STREAM
+from ardask.reading.source import NO_MERRA_STREAM
 
 MOST_STEPS = 20_000_000
 _IN_NAMED_FILES = {*KNOWN, ANY_FIELD, EAST_IVT, NORTH_IVT}
@@ -80,7 +80,7 @@ def scan(task: tuple[int, list[str], NDArray[np.datetime64]], request: Request) 
             request.bits_for(_IN_NAMED_FILES & request.bits.keys()),
         )
     ]
-    streams = np.full(len(paths), NO_STREAM)
+    streams = np.full(len(paths), NO_MERRA_STREAM)
     entries, problems = {}, []
     for file in np.flatnonzero(np.isnat(named)).tolist():
         try:

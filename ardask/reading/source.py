@@ -24,7 +24,7 @@ from ardask.reading.streams import Stream, whole
 # Asked for among the fields, this holds why each step could not be read, or "". Otherwise reading such a step raises.
 PROBLEM = "problem"
 REMARK = "remark"  # holds why a step lacks a companion, such as IVT beside IWV, that the input holds
-NO_STREAM = -1
+NO_MERRA_STREAM = -1
 # ``signature`` changes when a step's bytes may have, and is 0 if that cannot be told without reading them.
 # ``origin`` stands for the paths that the step is read from, and ``beside`` for those of its companions.
 # A later ``stream`` of MERRA-2 supersedes an earlier.

@@ -1,5 +1,6 @@
 """A map of an ensemble's chance of an AR."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,24 @@ from ardask.core.region import WHOLE_INPUT, Region
 from ardask.core.series import ISSUED
 from ardask.core.timeline import UNITS, Timeline
 from ardask.core.words import spoken_time
-from ardask.figures.maps import Map
+from ardask.figures.maps import Map, beyond
+from ardask.figures.rivers import Colours
 from ardask.figures.views import View, box_of
 from ardask.formats.containers import library_lock
 
 
 def draw_chances(
-    folder: Path, time: Any, issued: str | None, area: Region | None, projection: str | None, borders: bool, ax: Any
+    folder: Path,
+    time: Any,
+    issued: str | None,
+    area: Region | None,
+    projection: str | None,
+    borders: bool,
+    colours: Colours,
+    hidden: Collection[str],
+    ax: Any,
 ) -> Figure:
-    """At the first step within ``time`` at which any member is known."""
+    """Draw the first step within ``time`` at which any member is known."""
     with library_lock(), netCDF4.Dataset(folder / ENSEMBLE) as file:
         file.set_auto_mask(False)
         times, maps = Timeline.from_cf(file["time"][:], UNITS, file["time"].calendar), file[PROBABILITY]
@@ -38,14 +48,15 @@ def draw_chances(
         raise ArdaskError(f"{folder}: has no member at {time}; it runs {times.period}")
     view = View.of(area.box if area else box_of(grid, np.isfinite(chances) if grid.periodic else None), projection)
     chart = Map.alone(view) if ax is None else Map(ax, view)
-    chart.colour_bar(
-        chart.field(100 * chances, grid, Normalize(0, 100)), "% of the known members with an AR", "neither"
-    )
+    scale = Normalize(colours.vmin or 0, colours.vmax or 100)
+    image = chart.field(100 * chances, grid, scale, colours.cmap)
+    chart.colour_bar(image, "% of the known members with an AR", beyond(100 * chances, scale))
     chart.geography()
     if borders:
         chart.borders()
     title = spoken_time(times[step].iso()[0]) + (f", issued {spoken_time(issued)}" if issued else "")
-    chart.title(title)
+    if "title" not in hidden:
+        chart.title(title)
     if ax is None:
         chart.figure.set_label(f"the chance of an AR, {title}")
     return chart.figure

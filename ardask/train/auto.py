@@ -33,7 +33,7 @@ from ardask.train.folds import Split, blocked_folds
 from ardask.train.protocols import Protocol, make_protocols
 from ardask.train.record import record_training
 from ardask.train.scores import Predictions
-from ardask.train.tags import read_footprints
+from ardask.train.tags import read_tagged_shares
 
 Calibrations = tuple[Calibration, Calibration | None]  # of steps, and of cells
 
@@ -87,7 +87,7 @@ def _train(examples: Examples, protocols: Sequence[Protocol], options: AutoOptio
     source_cells, coast = region.anchors(grid)
     # Where the labels do not say their rule, the network can learn to switch the source on throughout.
     anchors = np.stack([coast] if labels.rule == "landfall" else [coast, source_cells])
-    footprints = None if labels.tags is None else read_footprints(labels.tags, examples.label_seconds, region, grid)
+    footprints = None if labels.tags is None else read_tagged_shares(labels.tags, examples.label_seconds, region, grid)
     groups = [*(group for group in GROUPS if group not in options.without), UNSEEN, IN_TURNS]
     if not (options.absolute or labels.are_absolute):
         groups.append(RELATIVE)

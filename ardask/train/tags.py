@@ -119,7 +119,7 @@ class TaggedShares(_OfTags):
         return {"share": pack(self.input_grid.convert(tags, self.grid))}
 
 
-def read_footprints(inputs: Inputs, seconds: NDArray[np.int64], region: RegionLike, grid: Grid) -> NDArray[np.uint8]:
+def read_tagged_shares(inputs: Inputs, seconds: NDArray[np.int64], region: RegionLike, grid: Grid) -> NDArray[np.uint8]:
     """The tagged share of each cell of the grid at these times."""
     cluster = Cluster.ambient()
     tags = open_tags(inputs, region, cluster).whole()

@@ -119,7 +119,8 @@ def plot_rivers(
     if viewer.folder and held and not life and member is None and len({*held.columns().get(MEMBER, ())}) > 1:
         if moves:
             raise ArdaskError("an animation is of one member; choose it with --member, --track or --event")
-        figure = draw_chances(viewer.folder, time, viewer.series.get(ISSUED), area, projection, borders, ax)
+        colours, issue = Colours(vmin, vmax, cmap or Colours.cmap), viewer.series.get(ISSUED)
+        figure = draw_chances(viewer.folder, time, issue, area, projection, borders, colours, hidden, ax)
         if picture:
             save_still(figure, picture, dpi or 200)
         return figure
