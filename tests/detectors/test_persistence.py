@@ -28,6 +28,15 @@ def test_it_is_its_definition(field, settings):
     np.testing.assert_array_equal(ours.ar_binary_tag[0], tags)
 
 
+def test_streaks_are_tagged_as_the_definition_tags_them():
+    ivt = transport(1).sel(lat=slice(-10, 70), lon=slice(-179, -30))
+    field = ivt.values[0], ivt.lat.values, ivt.lon.values
+    expected = oracles.persistence(*field) >= 0.1
+    assert expected.any()
+    assert (~expected & (field[0] > 450)).any()
+    np.testing.assert_array_equal(found(*field).ar_binary_tag[0], expected)
+
+
 @pytest.mark.parametrize("centre", [(30, 0), (55, 180), (-90, 0)])
 def test_a_disc_scores_nothing_and_a_band_does(centre):
     lat, lon = np.arange(-90, 90.1, 0.5), np.arange(-180, 180, 0.5)

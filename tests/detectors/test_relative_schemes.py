@@ -1,12 +1,11 @@
 """Guan and Waliser's, Mundhenk's and Wille's schemes, against their programs' masks and literal versions."""
 
+import guan_waliser
 import numpy as np
 import oracles
 import pytest
 import xarray as xr
 from archives import iou, like_era5, maps, save
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 import ardask
@@ -56,23 +55,66 @@ def test_willes_rules_leave_the_published_catalogue_unchanged(shared):
     np.testing.assert_array_equal(found.fillna(0), published)
 
 
-@settings(max_examples=40)
-@given(st.integers(0, 10**6), st.booleans())
-def test_wille_is_its_definition(seed, is_global):
-    rng, lat, lon = (
-        np.random.default_rng(seed),
-        np.arange(-90, 90.1, 2.5),
-        np.arange(-180, 180 if is_global else 0, 5.0),
+def assert_tags_some_and_rejects_some(expected, candidates):
+    assert (expected & candidates).any()
+    assert (~expected & candidates).any()
+
+
+@pytest.mark.parametrize("scheme", ["wille", "wille-iwv"])
+@pytest.mark.parametrize("is_global", [True, False])
+def test_wille_is_its_definition(scheme, is_global):
+    rng, lat, lon = np.random.default_rng(0), np.arange(-90, 90.1, 2.5), np.arange(-180, 180 if is_global else 0, 5.0)
+    noise = np.array(
+        [gaussian_filter(rng.normal(size=(len(lat), len(lon))), (rng.uniform(1, 4), 1.5)) for _ in range(60)]
     )
-    noise = gaussian_filter(rng.normal(size=(len(lat), len(lon))), (rng.uniform(1, 4), 1.5))
-    vapour = (20 + 3 * noise / noise.std()).astype("f4")
-    limit = np.float32(np.percentile(vapour, rng.uniform(80, 99)))
-    found = tags(data := maps([vapour], lat, lon, "IWV"), "wille-iwv", flat(data, "wille_iwv", [limit], month=[1]))
-    np.testing.assert_array_equal(found[0].fillna(0), oracles.wille(vapour > limit, lat, lon, is_global))
+    noise /= noise.std(axis=(1, 2), keepdims=True)
+    # From a fifth of a map to a hundredth is over 2.4.
+    noise += rng.uniform(0, 1.6, (len(noise), 1, 1))
+    if scheme == "wille":
+        data, limit = maps(np.float32(50 * (noise - 1) * np.sign(lat + 0.1)[:, None]), lat, lon, "vIVT"), 70.0
+        over = data.values * np.sign(lat)[:, None] > limit
+    else:
+        data, limit = maps(np.float32(20 + 2.5 * noise), lat, lon, "IWV"), 26.0
+        over = data.values > limit
+    expected = np.array([oracles.wille(one, lat, lon, is_global) for one in over])
+    assert_tags_some_and_rejects_some(expected, over & (abs(abs(lat) - 60) < 20)[:, None])
+    found = tags(data, scheme, flat(data, scheme.replace("-", "_"), [limit], month=[1]))
+    is_in_band = (abs(lat) >= 37.5) & (abs(lat) <= 85)
+    np.testing.assert_array_equal(found, np.where(is_in_band[:, None], expected, np.nan))
 
 
-@settings(max_examples=40)
-@given(st.integers(0, 10**6))
+GRIDS = {
+    "box": (np.arange(-15.0, 66, 1.5), np.arange(-170.0, -50, 2)),
+    "globe with poles": (np.arange(-90.0, 91, 3), np.arange(-180.0, 180, 3)),
+    "globe without": (np.arange(-88.5, 90, 3), np.arange(-180.0, 180, 3)),
+}
+
+
+def eddies(grid, seed):
+    """A flow along the contours of smooth noise, with a vortex in it."""
+    rng, (lat, lon) = np.random.default_rng(seed), GRIDS[grid]
+    height = gaussian_filter(rng.normal(size=(len(lat), len(lon))), rng.uniform(2.5, 4), mode="wrap")
+    y, x = np.ogrid[: len(lat), : len(lon)]
+    dip = np.exp(-((y - 0.7 * len(lat)) ** 2 + (x - rng.uniform(8, len(lon) - 8)) ** 2) / 16)
+    height = height / height.std() + rng.choice([-5, 5]) * dip
+    east, north = np.roll(height, 1, 0) - np.roll(height, -1, 0), np.roll(height, -1, 1) - np.roll(height, 1, 1)
+    return np.float32([east, north] / east.std() * 150 + rng.uniform(-30, 60, (2, 1, 1)))
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_guan_waliser_is_its_definition(grid):
+    (lat, lon), flows = GRIDS[grid], np.array([eddies(grid, seed) for seed in range(10)])
+    data = xr.Dataset({"uIVT": maps(flows[:, 0], lat, lon), "vIVT": maps(flows[:, 1], lat, lon)})
+    limits = flat(data, "guan_waliser", [[220.0, 240, 260, 290, 330]], month=[1], percentile=[85, 87.5, 90, 92.5, 95])
+    limits = limits * (1 + 0.1 * np.sin(np.radians(2 * data.lat + data.lon)))
+    levels, steps = limits.guan_waliser.values[0], [guan_waliser.Step(*flow, lat, lon) for flow in flows]
+    expected = np.array([step.tags(levels) for step in steps])
+    assert_tags_some_and_rejects_some(expected, np.hypot(data.uIVT, data.vIVT).values >= levels[-1])
+    assert any(step.whirls(levels[0]).any() for step in steps)
+    np.testing.assert_array_equal(tags(data, "guan-waliser", limits), expected)
+
+
+@pytest.mark.parametrize("seed", range(24))
 def test_mundhenk_is_its_definition(seed):
     rng, lat, lon = np.random.default_rng(seed), np.arange(-30.0, 50), np.arange(-170, -20, 1.25)
     size, turn = (gaussian_filter(rng.normal(size=(len(lat), len(lon))), (rng.uniform(2, 3), 4)) for _ in "ab")
@@ -83,6 +125,7 @@ def test_mundhenk_is_its_definition(seed):
     climatology = flat(data, "mundhenk_cycle", [150.0, 30, 0, 0, 20, 0, 0], term=range(7))
     climatology["mundhenk_limits"] = "rank", (limits := [80, 100, 130, 150])
     expected = oracles.mundhenk(ivt - cycle, fields["uIVT"], fields["vIVT"], lat, lon, limits)
+    assert_tags_some_and_rejects_some(expected, ivt - cycle > limits[0])
     np.testing.assert_array_equal(tags(data, "mundhenk", climatology)[0], expected)
 
 

@@ -74,15 +74,26 @@ def test_tempest_is_its_definition(grid):
     np.testing.assert_array_equal(tags(data, "tempest", settings=own)[0], expected)
 
 
-@settings(max_examples=25)
-@given(st.integers(0, 10**6))
+def test_bard_and_tempest_tag_streaks_as_their_definitions_do():
+    data = transport(1, np.arange(-87.5, 90, 5), np.arange(-180, 180, 6.0))
+    field = data.values[0], data.lat.values, data.lon.values
+    members = [[85, 15, 2e6], [90, 10, 1e6], [93, 20, 5e5], [95, 15, 2e6]]
+    votes = oracles.bard_votes(*field, members)
+    assert set(votes.ravel()) == {0, 1, 2, 3, 4}
+    np.testing.assert_array_equal(tags(data, "bard", parameters=pd.DataFrame(members, columns=COLUMNS))[0], votes >= 3)
+    expected = oracles.tempest(*field, 10, -20_000, 400_000)
+    assert 0 < expected.sum() < oracles.tempest(*field, 10, -20_000, 0).sum()
+    np.testing.assert_array_equal(tags(data, "tempest")[0], expected)
+
+
+@pytest.mark.parametrize("seed", range(4, 24))
 def test_reid_is_its_definition(seed):
     lat, lon = np.arange(-20.0, 61, 2), np.arange(150.0, 280, 2.5)
     noise = gaussian_filter(np.random.default_rng(seed).normal(size=(len(lat), len(lon))), 1.5)
     ivt = 50 * np.round(4.5 + 10 * noise).clip(1)
-    np.testing.assert_array_equal(
-        tags(maps([ivt], lat, (lon + 180) % 360 - 180), "reid")[0], oracles.reid(ivt, lat, lon)
-    )
+    expected = oracles.reid(ivt, lat, lon)
+    assert 0 < expected.sum() < (ivt > 250).sum()
+    np.testing.assert_array_equal(tags(maps([ivt], lat, (lon + 180) % 360 - 180), "reid")[0], expected)
 
 
 def test_reid_counts_what_the_box_cuts_and_the_rule_rejects(tmp_path):
