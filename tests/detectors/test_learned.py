@@ -17,6 +17,7 @@ from ardask.catalogue.shore import Shore
 from ardask.commands.tour import SAMPLE
 from ardask.core.grid import Grid
 from ardask.core.land import land_share
+from ardask.kernels.rules import rule_levels
 from ardask.models.scene import IN_TURNS
 
 
@@ -213,11 +214,14 @@ def test_a_uniformly_moister_climate_changes_nothing(factor, demo, detect, month
 
 @pytest.mark.parametrize("rule", ["landfall", "both", "linked"])
 def test_a_step_is_an_ar_exactly_when_its_mask_meets_the_rule(rule, detect, model, month):
-    judged = replace(model, training=replace(model.training, rule=rule))
     finer = month.IWV[60:140].interp(lat=np.arange(19, 56.1, 0.5), lon=np.arange(-179, -108.9, 0.625))
-    catalogue = detect(finer, model=judged)
+    # At the model's own threshold no mask reaches the source, so this one lets about half of the steps meet the rule.
+    cells = ardask.tag_rivers(month.IWV[60:140], model=model, probabilities=True).ar_probability.compute()
+    anchors = model.region.anchors(Grid(cells.lat.values, cells.lon.values))
+    footprint = replace(model.footprint, threshold=float(np.median(rule_levels(cells.values, *anchors, rule))))
+    catalogue = detect(finer, model=replace(model, footprint=footprint, training=replace(model.training, rule=rule)))
     np.testing.assert_array_equal(catalogue.steps.ar, ardask.make_labels(catalogue.folder, rule=rule))
-    assert catalogue.steps.ar.sum() < 80
+    assert 10 < catalogue.steps.ar.sum() < 70
 
 
 def test_a_model_of_amounts_sets_the_inputs_mean_beside_its_own(detect, month):

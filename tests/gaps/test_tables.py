@@ -136,7 +136,7 @@ def test_evaluation_ranks_the_methods_and_keeps_names_as_text(cli, waves, tmp_pa
     assert len(scores) == 8 * 3
     assert "'=1+1" in set(scores["sensor"])
     assert scores.groupby("method")["rmse"].mean().idxmax() == "linear"
-    assert scores.groupby("method")["cells"].sum().to_numpy() == pytest.approx(0.4 * 1600, rel=0.2)
+    assert scores.groupby("method")["cells"].sum().to_numpy() == pytest.approx(0.4 * 1600, rel=0.1)
     page = (tmp_path / "out.evaluation.html").read_text()
     assert "Friedman" in page
     assert "Critical-difference diagram" in page
@@ -208,4 +208,6 @@ def test_the_real_uci_table_needs_its_marker_named(shared):
     with pytest.raises(ArdaskError, match="--missing -200"):
         ardask.fill_table(table := shared / "data/real/stations/AirQualityUCI.csv")
     result = ardask.fill_table(table, method="linear", missing=-200)
-    assert (result.filled > 0, result.values.min().min() > -20) == (True, True)
+    readings = pd.read_csv(table).select_dtypes("number")
+    assert result.filled == (readings == -200).sum(axis=None)
+    assert result.values.min(axis=None) == readings[readings != -200].min(axis=None)

@@ -25,6 +25,11 @@ def at(tags, lat, lon):
     return tags.sel(lat=xr.DataArray(np.asarray(lat)), lon=xr.DataArray(np.asarray(lon)), method="nearest").values > 0
 
 
+def assert_shows_the_ridge(figure):
+    crest = models.ivt_at(*np.mgrid[20:60:0.25, -170:-110:0.25]).max()
+    assert figure.axes[0].images[0].get_array().max() == pytest.approx(crest, rel=0.05)
+
+
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     return ardask.detect_rivers(models.regular(1.0), output=tmp_path_factory.mktemp("plain"), scheme="persistence")
@@ -110,7 +115,7 @@ def test_a_nest_that_moves_has_its_own_place_at_each_step(plain, tmp_path):
     for step, own in enumerate(masks.ar_binary_tag, 1):
         assert own.notnull().all()
         assert iou(own.values > 0, at(expected[step], own.XLAT, own.XLONG)) > 0.85
-    assert ardask.plot_rivers(path, catalogue=catalogue).axes
+    assert_shows_the_ridge(ardask.plot_rivers(path, catalogue=catalogue))
 
 
 def test_a_catalogue_on_a_mesh_is_extended_and_refuses_another_working_grid(on_mesh, tmp_path):
@@ -154,9 +159,9 @@ def test_masks_on_a_models_cells_are_tracked_and_drawn(fixture, request, tmp_pat
     assert tags_of(tracked).ar_binary_tag.notnull().all()
     np.testing.assert_allclose(tracked.objects.peak_ivt, catalogue.objects.peak_ivt)
     assert tracked.landfalls.landmass.tolist() == catalogue.landfalls.landmass.tolist()
-    assert ardask.plot_rivers(path, catalogue=catalogue, track=1).axes
-    assert ardask.plot_step(path, catalogue=catalogue, track=1).axes
-    assert ardask.write_outlines(catalogue, tmp_path / "outlines.geojson")
+    assert_shows_the_ridge(ardask.plot_rivers(path, catalogue=catalogue, track=1))
+    assert_shows_the_ridge(ardask.plot_step(path, catalogue=catalogue, track=1))
+    assert ardask.write_outlines(catalogue, tmp_path / "outlines.geojson") == len(catalogue.objects) == 4
 
 
 def test_the_commands_take_a_mesh_file_on_a_cluster(cli, on_mesh, tmp_path):

@@ -12,7 +12,7 @@ from ardask.kernels import axes, runs
 @pytest.mark.parametrize(
     ("length", "width", "turn"), [(4000, 500, 0), (2500, 700, 0), (5000, 500, 90), (6000, 400, -180)]
 )
-def test_drawn_bands_have_their_length_and_area(start, length, width, turn):
+def test_drawn_bands_have_their_length_area_and_width(start, length, width, turn):
     found, count = runs.components(band(MERRA, *start, length, width, turn), True, True)
     ((_, _, area, measured, wide, _),) = axes.measure(found, count, axes.sphere_of(MERRA))[0]
-    assert (measured, area, wide) == pytest.approx((length, length * width, area / measured), rel=0.05)
+    assert (measured, area, wide) == pytest.approx((length, length * width, width), rel=0.025)

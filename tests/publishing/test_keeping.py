@@ -269,7 +269,8 @@ def test_broken_transport_or_daily_means_beside_tags_are_named(tmp_path):
 def test_a_catalogue_of_format_2_keeps_its_region(tmp_path):
     shutil.unpack_archive(RELEASED / "format-2/tracked.zip", tmp_path)
     later = (simulated().IVT[12:] > 400).astype("i1").drop_attrs(deep=False).rename(TAGS.name)
-    assert ardask.track_rivers(later, tmp_path).events is not None
+    before = pd.read_csv(tmp_path / "events.csv", parse_dates=["start"])
+    assert ardask.track_rivers(later, tmp_path).events.start[0] == before.start[0]
 
 
 @pytest.mark.parametrize("name", ["levels", "levels-features"])

@@ -6,6 +6,8 @@ import xarray as xr
 
 import ardask
 from ardask.commands.tour import SAMPLE
+from ardask.core.grid import Grid
+from ardask.core.timeline import Timeline
 
 
 def test_a_notebook_goes_from_arrays_to_a_catalogue(tmp_path):
@@ -18,7 +20,12 @@ def test_a_notebook_goes_from_arrays_to_a_catalogue(tmp_path):
     catalogue = ardask.detect_rivers(iwv, model, tmp_path)
     np.testing.assert_array_equal(catalogue.steps.time, iwv.time)
     assert catalogue.events.start.dtype.kind == "M"
-    np.testing.assert_allclose(model.probability(features.compute()), catalogue.steps.probability, atol=0.15)
+    # A catalogue judges a step on the input's grid, which is finer than the model's, from cells kept in 8 bits.
+    cells = model.predict(features.compute(), Timeline.from_dates(iwv.time), np.arange(len(iwv)))[1]
+    grid = Grid(iwv.lat.values, iwv.lon.values)
+    expected = model.by_mask(model.working_grid.convert(cells, grid), grid)
+    assert expected.std() > 0.1
+    np.testing.assert_allclose(catalogue.steps.probability, expected, atol=0.005)
     lazy = ardask.tag_rivers(iwv, model=model)
     masks = xr.load_dataset(catalogue.masks[0])
     xr.testing.assert_equal(lazy.ar_binary_tag.compute(), masks.ar_binary_tag.where(masks.ar_binary_mask == 1))
