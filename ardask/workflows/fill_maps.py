@@ -17,7 +17,7 @@ from ardask.fields.quantities import ESTIMATED, IWV
 from ardask.formats.stores import FILLED
 from ardask.gaps.hiding import swaths
 from ardask.gaps.methods import fill_maps, require_method
-from ardask.gaps.sensors import ever
+from ardask.gaps.sensors import at_any_step
 from ardask.gaps.stages import LEAST_OBSERVED, Filler, Observer, find_domain
 from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
@@ -105,7 +105,7 @@ def evaluate_archive(
     source = _open(inputs, region, output, cluster or Cluster.ambient(), selection)[:EVALUATED_STEPS]
     fields, seconds, grid = source.load()[IWV.key], source.timeline.seconds, source.grid
     observed = ~np.isnan(fields)
-    domain = ever(observed)
+    domain = at_any_step(observed)
     hidden = swaths(seconds, grid.lat, grid.lon, HIDDEN_IN_SWATHS) & observed
     rest = np.where(hidden, np.nan, fields)
     hiding = Hiding(
