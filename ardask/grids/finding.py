@@ -114,7 +114,7 @@ def _without_coordinates(sizes: dict[str, int]) -> str:
     if sizes and math.log(max(sizes.values()) / 12 or 0.5, 4).is_integer():
         hint = "; or if it is HEALPix, a variable crs with grid_mapping_name = 'healpix' and its indexing_scheme"
     return (
-        f"is on {MESH if is_mesh else 'a grid of unknown kind'}, with no coordinates of latitude and longitude; "
+        f"is on {MESH if is_mesh else 'a grid of unknown kind'}, with no latitude and longitude coordinates; "
         f"give the grid file of this run with --grid{hint}"
     )
 

@@ -22,7 +22,7 @@ from ardask.kernels.remapping import Weights, apply_weights
 # An attribute of our masks, by which they are read back on the user's own working grid.
 SPACING = "working_grid_degrees"
 _COARSEST_TESTED = 3  # degrees. Weather in larger cells need not be like their neighbours'
-_LEAST_LIKENESS = 0.4
+_PAIRS = 2000
 
 
 @dataclass(frozen=True)
@@ -139,18 +139,12 @@ class Remap(Window):
         return along_x * east - along_y * north, along_x * north + along_y * east
 
     def require_own_cells(self, values: Maps) -> None:
-        """Weather is smooth. On a mesh in another order it is not, between cells that the file keeps far apart."""
+        """Weather is smooth, and on a mesh in another order it is not: anywhere, or at least along its seams."""
         if not self.is_borrowed or self.spacing > _COARSEST_TESTED:
             return
-        pairs = values.ravel()[_distant_neighbours(self.path)]
-        pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
-        # Where all is calm along those seams, they tell nothing.
-        if (
-            pairs.shape[1] < 50
-            or not (pairs.std(axis=1) > 0.3 * np.nanstd(values.ravel()[:: 1 + values.size // 5000])).all()
-        ):
-            return
-        if np.min(np.corrcoef(pairs)) < _LEAST_LIKENESS:
+        anywhere, along_seams = (values.ravel()[pairs] for pairs in _neighbours(self.path))
+        spread = np.std(anywhere, where=np.isfinite(anywhere)) if np.isfinite(anywhere).any() else 0
+        if _are_unrelated(anywhere, spread, 0.6) or _are_unrelated(along_seams, spread, 0.4):
             remedy = "correct its order, nested or ring" if self.mapping else "give --grid the grid file of this run"
             raise ArdaskError(f"neighbours on {self} have unrelated values, so that is not the data's own; {remedy}")
 
@@ -274,9 +268,18 @@ def _x_direction(path: Path, rows: bytes, columns: bytes) -> Maps:
 
 
 @lru_cache(maxsize=2)
-def _distant_neighbours(path: Path) -> NDArray[np.uint32]:
-    """(2, pair): cells that share a working cell, and lie among the farthest apart in the file."""
+def _neighbours(path: Path) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """Two samples, as (2, pair), of cells that share a working cell: of all, and of those far apart in the file."""
     starts, cells = cache.read(path, *[*cache.names_at(0)][:2])
     held = np.flatnonzero(np.diff(starts) > 1)
     pairs = np.array([cells[starts[held]], cells[starts[held + 1] - 1]])
-    return pairs[:, np.argsort(pairs[1] - pairs[0], kind="stable")[-min(max(400, pairs.shape[1] // 100), 4000) :]]
+    farthest = np.argsort(pairs[1] - pairs[0], kind="stable")[-np.clip(len(held) // 100, 400, _PAIRS) :]
+    return pairs[:, np.random.default_rng(0).integers(len(held), size=_PAIRS)], pairs[:, farthest]
+
+
+def _are_unrelated(pairs: Maps, spread: float, least_correlation: float) -> bool:
+    """Pairs that are all calm, beside the map's ``spread``, tell nothing."""
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    if pairs.shape[1] < 50 or not (pairs.std(axis=1) > 0.2 * spread).all():
+        return False
+    return bool(np.min(np.corrcoef(pairs)) < least_correlation)

@@ -196,7 +196,7 @@ def wrap_array(
     region: Region,
     quantities: tuple[Quantity, ...],
     var: Var | None,
-    remapping: Remapping,
+    remapping: Remapping | None = None,
     *,
     timeless: bool = False,
 ) -> ArraySource:
@@ -206,7 +206,9 @@ def wrap_array(
     try:
         if data.attrs.get(KIND) and not data.attrs.get("complete"):
             raise ArdaskError("is of an unfinished store; run the command that made it again")
-        request = Request(quantities, var_text(var) or container.own_name(quantities[0]), region.box, remapping)
+        request = Request(
+            quantities, var_text(var) or container.own_name(quantities[0]), region.box, remapping or Remapping()
+        )
         contents = request.contents(container)
         menu = _menu(request, contents)
         cubes = {one: field for one, field in contents.fields.items() if isinstance(field, Cube)}

@@ -169,7 +169,7 @@ def test_a_mesh_that_is_not_the_datas_is_refused(given_as, tmp_path):
     true_axes = models.regular(3)
     true_axes.lat.attrs["units"] = "degrees_north"
     cases = [
-        (bare, None, "no coordinates.*--grid"),
+        (bare, None, "coordinates.*--grid"),
         (bare, own.isel(cell=slice(9_000)), "has 16,000 cells, and .* has 9,000"),
         (bare, shuffled, "unrelated values"),
         (bare.assign_attrs(uuidOfHGrid="ab-cd"), own.assign_attrs(uuidOfHGrid="ab-ce"), "uuidOfHGrid abcd"),
@@ -305,6 +305,6 @@ def test_real_netcdf_lies_where_its_coordinates_or_its_mesh_have_it(shared):
 
 def test_icons_water_vapour_is_refused_without_its_own_mesh(shared):
     folder = shared / "data/real/grids"
-    for mesh, cause in ((None, "no coordinates"), (folder / "triangular_grid_ICON.nc", "not the data's own")):
+    for mesh, cause in ((None, "coordinates"), (folder / "triangular_grid_ICON.nc", "not the data's own")):
         with pytest.raises(ArdaskError, match=cause):
             read(folder / "icon_r2b4_prw_1985.nc", IWV, grid=mesh)
