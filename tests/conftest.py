@@ -1,8 +1,13 @@
+import gc
 import os
+import signal
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
+from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
@@ -38,6 +43,33 @@ def cli():
         result = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
         assert "Traceback" not in result.stderr, result.stderr
         assert (result.returncode == 0) == ok, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def in_process():
+    """As ``cli``, but with no new process and no local workers, whose start is most of a small job."""
+    from ardask.commands import options
+    from ardask.commands.cli import main
+    from ardask.engine.cluster import Cluster
+
+    def run(*args, ok=True):
+        out, errors, thresholds = StringIO(), StringIO(), gc.get_threshold()
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(errors):
+            if "--scheduler" not in args:
+                patch.setattr(options, "cluster", lambda *_: Cluster.ambient())
+            # A command takes the process for its own.
+            patch.setattr(sys, "unraisablehook", sys.unraisablehook)
+            handler = signal.getsignal(signal.SIGTERM)
+            with pytest.raises(SystemExit) as stop:
+                main(argv=list(map(str, args)))
+        signal.signal(signal.SIGTERM, handler)
+        gc.unfreeze()
+        gc.set_threshold(*thresholds)
+        result = SimpleNamespace(stdout=out.getvalue(), stderr=errors.getvalue() + str(stop.value.code or ""))
+        assert (stop.value.code == 0) == ok, result.stdout + result.stderr
         return result
 
     return run

@@ -127,8 +127,8 @@ def test_strengths_come_from_another_grid_and_only_at_its_times(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["Wille_vIVT_2020-01.nc4", "ARs_Guan_HW_SSI.nc"])
-def test_real_catalogues(shared, name, cli, tmp_path):
-    cli("track", path := shared / "data/real/catalogues" / name, "-o", tmp_path)
+def test_real_catalogues(shared, name, in_process, tmp_path):
+    in_process("track", path := shared / "data/real/catalogues" / name, "-o", tmp_path)
     given, objects = xr.load_dataset(path), pd.read_csv(tmp_path / "objects.csv")
     tagged = (given.get("shapemap", given.get("ar_binary_tag")) > 0).sortby("lat")
     areas = Grid(tagged.lat.values, tagged.lon.values).areas()

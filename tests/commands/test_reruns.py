@@ -5,26 +5,18 @@ import os
 import pytest
 from archives import save, transport, weather
 
-import ardask
-from ardask.commands.cli import main
-
 SHORTCUT = "no file has changed"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, caplog):
+def run(in_process, tmp_path, monkeypatch, caplog):
     """What a command printed, and whether it saw that it had nothing to do."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ardask.commands.options.cluster", lambda *_: ardask.Cluster.ambient())
-    monkeypatch.setattr("signal.signal", lambda *_: None)
     caplog.set_level("INFO", "ardask")
 
     def command(line):
         caplog.clear()
-        with pytest.raises(SystemExit) as stop:
-            main(argv=line.split())
-        assert stop.value.code == 0
-        return capsys.readouterr().out, SHORTCUT in caplog.text
+        return in_process(*line.split()).stdout, SHORTCUT in caplog.text
 
     return command
 

@@ -55,11 +55,12 @@ def test_against_the_literal_version_on_the_simulated_globe(shared):
     assert iou(ours.values == 1, expected.values == 1) >= 0.999
 
 
-def test_the_default_on_a_box_finds_the_strongest_storm(shared, cli, tmp_path):
+def test_the_default_on_a_box_finds_the_strongest_storm(shared, in_process, tmp_path):
     path, day = shared / "data/simulated/ne-pacific/iwv/SIM.2d.3hourly.2001.nc4", "2001-12-11"
     options = ("--start", day, "--end", day, "--region", "ne-pacific", "--probabilities")
     assert (
-        "The scheme is persistence, since the input is regional" in cli("detect", path, "-o", tmp_path, *options).stdout
+        "The scheme is persistence, since the input is regional"
+        in in_process("detect", path, "-o", tmp_path, *options).stdout
     )
     catalogue = ardask.detect_rivers(path, output=tmp_path, region="ne-pacific", start=day, end=day)
     assert (catalogue.steps.probability == 1).all()
@@ -97,10 +98,10 @@ def test_a_box_too_small_for_an_ar_is_named(tmp_path):
         ardask.tag_rivers(BOX[:, 20:23, :3])
 
 
-def test_the_topology_panels_explain_the_catalogue(cli, tmp_path):
+def test_the_topology_panels_explain_the_catalogue(in_process, tmp_path):
     path, out = save(BOX, tmp_path / "a.nc"), tmp_path / "out"
     catalogue = ardask.detect_rivers(path, output=out, settings={"ivt_from": 200}, probabilities=True)
-    cli("plot", path, "--topology", "--catalogue", out, "--track", 1, "-o", tmp_path / "why.png")
+    in_process("plot", path, "--topology", "--catalogue", out, "--track", 1, "-o", tmp_path / "why.png")
     figure = ardask.plot_step(path, catalogue=catalogue)
     highest = xr.load_dataset(next(out.glob("*.ar_persistence.*"))).ar_persistence[0].max().item()
     assert figure.axes[1].images[0].get_array().max() == highest

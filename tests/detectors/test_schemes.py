@@ -35,8 +35,8 @@ def test_against_teca_and_tempestextremes(shared, source, name):
     assert iou(tags(source, "tempest").values == 1, expected.tempest.values == 1) >= 0.999
 
 
-def test_reid_on_the_real_era5_step(shared, cli, tmp_path):
-    cli("detect", shared / "data/real/era5-australia", "-o", tmp_path, "--scheme", "reid")
+def test_reid_on_the_real_era5_step(shared, in_process, tmp_path):
+    in_process("detect", shared / "data/real/era5-australia", "-o", tmp_path, "--scheme", "reid")
     (path,) = tmp_path.glob("*.ar_tag.*")
     expected = xr.load_dataset(shared / "data/expected/era5-australia.nc").reid
     np.testing.assert_array_equal(xr.load_dataset(path).ar_binary_tag[0], expected)
@@ -154,12 +154,12 @@ def test_tempest_covers_only_cells_whose_ring_is_on_the_grid(tmp_path):
         ardask.detect_rivers(box, output=tmp_path, scheme="tempest", region="ne-pacific")
 
 
-def test_one_command_and_a_region_later(cli, tmp_path):
+def test_one_command_and_a_region_later(in_process, tmp_path):
     data, out = transport(48, speed=3), tmp_path / "out"
     path = save(data, tmp_path / "warm06.nc")
     assert (
         "The scheme is bard, since the input is global"
-        in cli("detect", path, "-o", out, "--set", "probability=.5").stdout
+        in in_process("detect", path, "-o", out, "--set", "probability=.5").stdout
     )
     (mask,) = out.glob("*.nc4")
     written, when = xr.load_dataset(mask), mask.stat().st_mtime_ns

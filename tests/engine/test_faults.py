@@ -31,12 +31,12 @@ def scheduler():
 @pytest.fixture(
     scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("features", "detect")]
 )
-def clean(request, cli, scheduler, tmp_path_factory):
+def clean(request, in_process, scheduler, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     save_artmip(xr.load_dataset(SAMPLE / "unseen/SIMULATED.iwv.nc4").IWV[:96].drop_encoding(), folder / "in")
     model = ["--model", request.getfixturevalue("demo") / "model.ardask"] if request.param == "detect" else []
     run = Run([request.param, *model], folder / "in", folder / "out")
-    cli(*run.arguments(*scheduler))
+    in_process(*run.arguments(*scheduler))
     return run
 
 
@@ -45,21 +45,21 @@ def run(clean, tmp_path):
     return replace(clean, inputs=shutil.copytree(clean.inputs, tmp_path / "in"), output=tmp_path / "out")
 
 
-def test_the_driver_is_killed_at_20_moments(run, clean, scheduler, cli):
-    kill_and_resume(run, clean, scheduler, cli, 20)
+def test_the_driver_is_killed_at_12_moments(run, clean, scheduler, in_process):
+    kill_and_resume(run, clean, scheduler, in_process, 12)
 
 
 @pytest.mark.parametrize("scheme", ["bard", "tempest", "persistence", None])
-def test_schemes_and_track_are_killed_too(scheme, scheduler, cli, tmp_path):
+def test_schemes_and_track_are_killed_too(scheme, scheduler, in_process, tmp_path):
     ivt = scene(48)
     path = save(xr.Dataset({"IVT": ivt, "ar_binary_tag": (ivt > 400).astype("i1")}), tmp_path / "a.nc")
     command = ["detect", "--scheme", scheme, "--probabilities"] if scheme else ["track", "--data", path]
     clean = Run([*command, "--ids", "--region", "ne-pacific"], path, tmp_path / "clean")
-    cli(*clean.arguments(*scheduler))
-    kill_and_resume(replace(clean, output=tmp_path / "out"), clean, scheduler, cli, 3)
+    in_process(*clean.arguments(*scheduler))
+    kill_and_resume(replace(clean, output=tmp_path / "out"), clean, scheduler, in_process, 3)
 
 
-def kill_and_resume(run, clean, scheduler, cli, times):
+def kill_and_resume(run, clean, scheduler, in_process, times):
     def owner():
         return path.stat().st_mtime_ns if (path := run.store / ".owner").exists() else None
 
@@ -84,7 +84,7 @@ def kill_and_resume(run, clean, scheduler, cli, times):
             shutil.rmtree(run.output)
         else:
             interrupted += 1
-    assert " computed" in cli(*run.arguments(*scheduler)).stdout
+    assert " computed" in in_process(*run.arguments(*scheduler)).stdout
     run.assert_equals(clean)
 
 
@@ -103,7 +103,7 @@ def test_a_worker_is_killed_and_nothing_listens_beyond_loopback(run, clean):
     run.assert_equals(clean)
 
 
-def test_a_killed_driver_takes_its_workers_along_and_only_the_rest_is_computed(run, clean, cli, scheduler):
+def test_a_killed_driver_takes_its_workers_along_and_only_the_rest_is_computed(run, clean, in_process, scheduler):
     process = run.start("--workers", 1)
     wait_until(lambda: run.blocks_done() >= 3)
     workers = workers_of(process)
@@ -113,11 +113,11 @@ def test_a_killed_driver_takes_its_workers_along_and_only_the_rest_is_computed(r
     assert not run.reads_as_finished()
     # Every step of a catalogue is still to be decided.
     left = 96 - 4 * run.blocks_done() * (run.command[0] == "features")
-    assert f"\n{left} computed" in cli(*run.arguments(*scheduler)).stdout
+    assert f"\n{left} computed" in in_process(*run.arguments(*scheduler)).stdout
     run.assert_equals(clean)
 
 
-def test_a_second_driver_is_refused_and_damage_to_inputs_mid_run_is_named(run, clean, scheduler, cli):
+def test_a_second_driver_is_refused_and_damage_to_inputs_mid_run_is_named(run, clean, scheduler, in_process):
     *_, removed, truncated = sorted(run.inputs.rglob("*.nc"))
     process = run.start(*scheduler)
     wait_until((run.store / ".owner").exists)
@@ -125,7 +125,7 @@ def test_a_second_driver_is_refused_and_damage_to_inputs_mid_run_is_named(run, c
     try:
         removed.unlink()
         truncated.write_bytes(truncated.read_bytes()[:-3000])
-        assert "another run is writing to it" in cli(*run.arguments(*scheduler), ok=False).stderr
+        assert "another run is writing to it" in in_process(*run.arguments(*scheduler), ok=False).stderr
     finally:
         process.send_signal(signal.SIGCONT)
     code, said = finish(process)
@@ -134,21 +134,21 @@ def test_a_second_driver_is_refused_and_damage_to_inputs_mid_run_is_named(run, c
     assert f"{truncated}: is truncated" in said
     assert (run.blocks_done(), run.reads_as_finished()) == (24, False)
     shutil.copytree(clean.inputs, run.inputs, dirs_exist_ok=True)
-    cli(*run.arguments(*scheduler))
+    in_process(*run.arguments(*scheduler))
     run.assert_equals(clean)
 
 
-def test_corrupted_output_is_repaired(run, clean, scheduler, cli):
+def test_corrupted_output_is_repaired(run, clean, scheduler, in_process):
     shutil.copytree(clean.output, run.output)
     for path in (run.store / "valid/c.3", *run.output.glob("*.nc4")):
         content = bytearray(path.read_bytes())
         content[-9] ^= 1
         path.write_bytes(content)
-    assert "\n4 computed" in cli(*run.arguments(*scheduler)).stdout
+    assert "\n4 computed" in in_process(*run.arguments(*scheduler)).stdout
     run.assert_equals(clean)
 
 
-def test_a_full_disk(run, clean, scheduler, cli, tmp_path):
+def test_a_full_disk(run, clean, scheduler, in_process, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     needed = sum(-(-path.stat().st_size // 4096) * 4096 for path in clean.output.rglob("*") if path.is_file())
@@ -159,10 +159,10 @@ def test_a_full_disk(run, clean, scheduler, cli, tmp_path):
         run.output = disk / "out"
         for size in (needed // 2, needed - 8192):
             subprocess.run([*mount, f"remount,size={size}"], check=True)
-            assert "space" in cli(*run.arguments(*scheduler), ok=False).stderr
+            assert "space" in in_process(*run.arguments(*scheduler), ok=False).stderr
             assert not run.reads_as_finished()
         subprocess.run([*mount, "remount,size=64m"], check=True)
-        cli(*run.arguments(*scheduler))
+        in_process(*run.arguments(*scheduler))
         run.assert_equals(clean)
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)

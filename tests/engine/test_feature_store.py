@@ -88,11 +88,11 @@ def test_an_output_that_holds_something_else_is_left_alone(artmip_files, tmp_pat
     assert contents(tmp_path) == before
 
 
-def test_an_unreadable_file_is_named_and_the_rest_finishes(cli, tmp_path):
+def test_an_unreadable_file_is_named_and_the_rest_finishes(in_process, tmp_path):
     paths = save_artmip(DATA, tmp_path / "in")
     paths[0].write_bytes(b"")
     store = tmp_path / "f.zarr"
-    assert str(paths[0]) in cli("features", tmp_path / "in", "-o", store, ok=False).stderr
+    assert str(paths[0]) in in_process("features", tmp_path / "in", "-o", store, ok=False).stderr
     assert xr.open_zarr(store).valid.values.tolist() == [False] + [True] * 19
     with pytest.raises(ArdaskError, match="unfinished"):
         ardask.open_features(store)

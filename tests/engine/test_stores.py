@@ -72,17 +72,17 @@ def test_damaged_metadata_costs_no_step(victim, tmp_path):
     FEATURES.assert_same(out, tmp_path / "clean")
 
 
-def test_lost_steps_are_named_until_they_are_forgotten(cli, tmp_path):
+def test_lost_steps_are_named_until_they_are_forgotten(in_process, tmp_path):
     out = tmp_path / "out"
     FEATURES(part(FEATURES, tmp_path, 0, 9), out, block=4)
     (out / "image_h0/c.1.0.0").write_bytes(b"x")
     later = part(FEATURES, tmp_path, 9, 18)
-    assert "2002-01-11T12:00:00 to 2002-01-11T21:00:00" in cli("features", later, "-o", out, ok=False).stderr
+    assert "2002-01-11T12:00:00 to 2002-01-11T21:00:00" in in_process("features", later, "-o", out, ok=False).stderr
     with pytest.raises(ArdaskError, match="4 finished steps are damaged"):
         FEATURES(later, out)
     with pytest.raises(ArdaskError, match="unfinished"):
         ardask.open_features(out)
-    cli("features", later, "-o", out, "--forget-lost")
+    in_process("features", later, "-o", out, "--forget-lost")
     expected = ardask.extract_features(simulated().drop_isel(time=range(4, 8)))
     xr.testing.assert_equal(ardask.open_features(out).compute(), expected.compute())
 
@@ -143,15 +143,15 @@ def test_each_file_is_judged_by_itself(tmp_path):
     assert len(ardask.open_archive(path)) == 4
 
 
-def test_only_what_a_command_wrote_is_replaced(cli, tmp_path):
+def test_only_what_a_command_wrote_is_replaced(in_process, tmp_path):
     tags, maps = SAMPLE / "unseen/SIMULATED.tags.nc4", save(weather(), tmp_path / "a.nc")
     for command, source, name, mine in (("labels", tags, "l.csv", b"time,ar\n"), ("plot", maps, "p.pdf", b"%PDF-1.4")):
         output = tmp_path / name
         for _ in range(2):
-            cli(command, source, "-o", output)
+            in_process(command, source, "-o", output)
         for content in (mine, output.read_bytes() + b"2003-01-01,1\n"):
             output.write_bytes(content)
-            assert "as ardask wrote it" in cli(command, source, "-o", output, ok=False).stderr
+            assert "as ardask wrote it" in in_process(command, source, "-o", output, ok=False).stderr
             assert output.read_bytes() == content
 
 
@@ -165,7 +165,7 @@ def test_a_filled_table_spares_the_flags_of_another(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_catalogue_keeps_its_model(cli, tmp_path):
+def test_a_catalogue_keeps_its_model(in_process, tmp_path):
     model, out = shutil.copy(MODEL, tmp_path / "model"), tmp_path / "out"
     ardask.detect_rivers(early := part(DETECT, tmp_path, 0, 9), model, out)
     shutil.copy(MODEL.with_name("boosting.model"), model)
@@ -173,7 +173,7 @@ def test_a_catalogue_keeps_its_model(cli, tmp_path):
         ardask.detect_rivers(late := part(DETECT, tmp_path, 9, 18), model, out)
     with pytest.raises(ArdaskError, match="its catalogue is extended with"):
         ardask.train_model("features.zarr", "labels.csv", out / "catalogue.model")
-    cli("detect", late, "-o", out)
+    in_process("detect", late, "-o", out)
     DETECT([early, late], tmp_path / "clean")
     DETECT.assert_same(out, tmp_path / "clean")
 

@@ -89,10 +89,10 @@ def test_a_magnitude_just_under_zero_is_zero(given_as):
     assert_reads_as(given_as(data), data.clip(0))
 
 
-def test_var_names_the_components_in_every_command(cli, tmp_path):
+def test_var_names_the_components_in_every_command(in_process, tmp_path):
     path, roles = save(components(SCENE, "qx", "qy"), tmp_path / "a.nc"), ["--var", "east=qx", "--var", "north=qy"]
-    assert "east=NAME" in cli("detect", path, "-o", tmp_path / "out", ok=False).stderr
-    cli("detect", path, "-o", tmp_path / "out", "--scheme", "reid", *roles)
+    assert "east=NAME" in in_process("detect", path, "-o", tmp_path / "out", ok=False).stderr
+    in_process("detect", path, "-o", tmp_path / "out", "--scheme", "reid", *roles)
     assert "--var east=qx,north=qy" in (tmp_path / "out/report.html").read_text()
     var = {"east": "qx", "north": "qy"}
     assert "qx" in ardask.check_archive(path, var=var).facts["variable"]

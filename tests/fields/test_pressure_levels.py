@@ -151,7 +151,7 @@ def test_cmips_levels_come_near_all_of_nceps(levels, is_masked, shared):
     assert found.where(strong).mean().item() == pytest.approx(whole.where(strong).mean().item(), rel=0.05)
 
 
-def test_the_real_ncep_levels(shared, cli, tmp_path):
+def test_the_real_ncep_levels(shared, in_process, tmp_path):
     folder = shared / "data/real/ncep-levels"
     files = [xr.load_dataset(folder / f"{name}_2022_day5.nc")[name] for name in ("shum", "uwnd", "vwnd")]
     q, u, v = (
@@ -161,5 +161,5 @@ def test_the_real_ncep_levels(shared, cli, tmp_path):
     iwv, east, north = (np.trapezoid(one, 100 * q.level.values, axis=1) / GRAVITY for one in (q, q * u, q * v))
     np.testing.assert_allclose(vapour(folder), iwv, rtol=1e-5)
     np.testing.assert_allclose(read(folder), np.hypot(east, north), rtol=1e-5, atol=1e-3)
-    assert "daily means" in cli("detect", folder, "-o", tmp_path).stdout
+    assert "daily means" in in_process("detect", folder, "-o", tmp_path).stdout
     assert len(list(tmp_path.glob("*.daily.2022.nc4"))) == 1

@@ -8,12 +8,13 @@ import ardask
 from ardask import ArdaskError
 
 
-def test_plot_draws_the_asked_step_and_spares_other_files(cli, tmp_path):
+def test_plot_draws_the_asked_step_and_spares_other_files(in_process, tmp_path):
     data = weather()
     data[0] = data[0].where(data.lat != -40)
     path = save(data, tmp_path / "a.nc")
     assert (
-        "chile, 1980-01-01T03" in cli("plot", path, "--region", "Chile", "--topology", "-o", tmp_path / "a.png").stdout
+        "chile, 1980-01-01T03"
+        in in_process("plot", path, "--region", "Chile", "--topology", "-o", tmp_path / "a.png").stdout
     )
     assert imread(tmp_path / "a.png").std() > 0.1
     holed = ardask.plot_step(path, region="chile", time="1980-01-01T00")

@@ -123,10 +123,10 @@ def test_evaluation_on_maps(tmp_path):
     assert "moving swaths" in (tmp_path / "out.evaluation.html").read_text()
 
 
-def test_the_real_satellite_file_reaches_features_and_plot(cli, shared, tmp_path):
+def test_the_real_satellite_file_reaches_features_and_plot(cli, in_process, shared, tmp_path):
     cli("fill", shared / "data/real/ssmis", "-o", tmp_path / "filled.zarr")
-    cli("features", tmp_path / "filled.zarr", "-o", tmp_path / "features.zarr")
-    cli("plot", tmp_path / "filled.zarr", "-o", tmp_path / "step.png")
+    in_process("features", tmp_path / "filled.zarr", "-o", tmp_path / "features.zarr")
+    in_process("plot", tmp_path / "filled.zarr", "-o", tmp_path / "step.png")
     domain = xr.open_zarr(tmp_path / "filled.zarr")["domain"]
     assert not domain.sel(lat=45, lon=-115, method="nearest")
     assert domain.sel(lat=45, lon=-140, method="nearest")

@@ -130,8 +130,8 @@ def waves(tmp_path):
     return tmp_path / "waves.csv"
 
 
-def test_evaluation_ranks_the_methods_and_keeps_names_as_text(cli, waves, tmp_path):
-    cli("fill", waves, "-o", tmp_path / "out.csv", "--method", "mf", "--evaluate")
+def test_evaluation_ranks_the_methods_and_keeps_names_as_text(in_process, waves, tmp_path):
+    in_process("fill", waves, "-o", tmp_path / "out.csv", "--method", "mf", "--evaluate")
     scores = pd.read_csv(tmp_path / "out.scores.csv")
     assert len(scores) == 8 * 3
     assert "'=1+1" in set(scores["sensor"])

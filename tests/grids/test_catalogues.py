@@ -164,13 +164,13 @@ def test_masks_on_a_models_cells_are_tracked_and_drawn(fixture, request, tmp_pat
     assert ardask.write_outlines(catalogue, tmp_path / "outlines.geojson") == len(catalogue.objects) == 4
 
 
-def test_the_commands_take_a_mesh_file_on_a_cluster(cli, on_mesh, tmp_path):
+def test_the_commands_take_a_mesh_file_on_a_cluster(cli, in_process, on_mesh, tmp_path):
     data = models.mesh()
     bare, mesh = (
         save(data.drop_vars(["lat", "lon"]), tmp_path / "run.nc"),
         save(data[["lat", "lon"]], tmp_path / "mesh.nc"),
     )
-    assert "--grid" in cli("detect", bare, "-o", tmp_path / "out", ok=False).stderr
+    assert "--grid" in in_process("detect", bare, "-o", tmp_path / "out", ok=False).stderr
     cli("detect", bare, "--grid", mesh, "--scheme", "persistence", "-o", tmp_path / "out", "--workers", 2, "--block", 1)
     (masks,) = (tmp_path / "out").glob("*.ar_tag.*")
     xr.testing.assert_equal(xr.load_dataset(masks), tags_of(on_mesh[1]))

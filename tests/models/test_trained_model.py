@@ -133,10 +133,10 @@ def test_command_shows_the_blocked_score_beside_the_published(cli, tmp_path):
     assert "svm 200" in output
 
 
-def test_command_refuses_an_unfinished_store(cli, tmp_path):
+def test_command_refuses_an_unfinished_store(in_process, tmp_path):
     features, labels = synthetic(100)
     store, table = write_inputs(tmp_path, features.assign_attrs(complete=False), labels)
-    result = cli("train", store, "--labels", table, "-o", tmp_path / "model", ok=False)
+    result = in_process("train", store, "--labels", table, "-o", tmp_path / "model", ok=False)
     assert "features.zarr: is unfinished" in result.stderr
     assert not (tmp_path / "model").exists()
 

@@ -16,7 +16,6 @@ from scipy.ndimage import gaussian_filter
 
 import ardask
 from ardask import ArdaskError
-from ardask.commands import cli as command_line
 from ardask.commands import repeats
 from ardask.core.choices import PRESETS
 
@@ -132,22 +131,17 @@ def test_times_that_are_corrected_in_place_are_redone(hours, tmp_path):
     assert_same(tmp_path / "out", tmp_path / "clean")
 
 
-def run_here(*words):
-    arguments = command_line.build_parser().parse_args(list(map(str, words)))
-    arguments.run(arguments)
-
-
-def test_a_region_file_that_keeps_its_size_and_time_is_still_read(cli, tmp_path):
+def test_a_region_file_that_keeps_its_size_and_time_is_still_read(in_process, tmp_path):
     (region := tmp_path / "r.toml").write_text(text := (PRESETS / "ne-pacific.toml").read_text())
     command = ["detect", save(SCENE, tmp_path / "a.nc"), "-o", tmp_path / "out", "--scheme", "reid", "--region", region]
-    cli(*command)
+    in_process(*command)
     before = region.stat()
     region.write_text(text.replace("south", "sputh"))
     os.utime(region, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert "'south' is missing" in cli(*command, ok=False).stderr
+    assert "'south' is missing" in in_process(*command, ok=False).stderr
 
 
-def test_no_run_can_come_between_a_run_and_its_record(tmp_path, monkeypatch):
+def test_no_run_can_come_between_a_run_and_its_record(in_process, tmp_path, monkeypatch):
     path, refusals, own_files = save(SCENE, tmp_path / "a.nc"), [], repeats._own_files
 
     def with_an_intruder(output):
@@ -157,8 +151,7 @@ def test_no_run_can_come_between_a_run_and_its_record(tmp_path, monkeypatch):
         return own_files(output)
 
     monkeypatch.setattr(repeats, "_own_files", with_an_intruder)
-    monkeypatch.setattr("ardask.commands.options.cluster", lambda *_: ardask.Cluster.ambient())
-    run_here("detect", path, "-o", tmp_path / "out", "--scheme", "reid")
+    in_process("detect", path, "-o", tmp_path / "out", "--scheme", "reid")
     assert refusals
 
 

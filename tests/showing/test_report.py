@@ -39,14 +39,15 @@ def read():
 
 
 @pytest.mark.parametrize(("name", "kind"), [("globe", "track"), ("catalogue", "event")])
-def test_the_strongest_come_first_and_their_command_runs(read, demo, cli, name, kind, tmp_path):
+def test_the_strongest_come_first_and_their_command_runs(read, demo, in_process, name, kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page = read(demo / name)
     table = read_table(demo / name / ("events.csv" if kind == "event" else "landfalls.csv"), "standard")
     best = table.nlargest(1, "peak_iwv" if kind == "event" else "peak_ivt").iloc[0]
     card = page.locator("article").first
     assert card.locator("h3").inner_text() == f"{kind.title()} {best[kind]}: peak {best.peak_time:%Y-%m-%d %H:%M} UTC"
     assert page.locator("img").count() >= 9
-    cli(*shlex.split(card.locator("code").inner_text())[1:], cwd=tmp_path)
+    in_process(*shlex.split(card.locator("code").inner_text())[1:])
     assert Image.open(tmp_path / f"{kind}-{best[kind]}.gif").n_frames >= best.duration_hours / 3
 
 

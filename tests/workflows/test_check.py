@@ -9,16 +9,16 @@ import ardask
 CLEAN = weather(start="2019-03-13T06")
 
 
-def test_check_lists_every_fault(cli, tmp_path):
+def test_check_lists_every_fault(in_process, tmp_path):
     data = weather(12)
     data.loc[data.time[9], 40, -150] = np.nan
     paths = save_artmip(data, tmp_path)
-    assert "no faults" in cli("check", tmp_path, "--end", "1980-01-01").stdout
+    assert "no faults" in in_process("check", tmp_path, "--end", "1980-01-01").stdout
     save(data[:2], tmp_path / "again.nc")
     paths[3].unlink()
     paths[5].write_text("<html>Please log in</html>")
     paths[7].write_bytes(paths[7].read_bytes()[:9000])
-    report = cli("check", tmp_path, ok=False).stdout
+    report = in_process("check", tmp_path, ok=False).stdout
     for expected in (
         "IWV (water vapour)",
         "cadence   3 h",

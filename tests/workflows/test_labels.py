@@ -37,7 +37,7 @@ def test_rules(catalogue, rule, expected):
     np.testing.assert_array_equal(ardask.make_labels(catalogue, rule=rule), expected)
 
 
-def test_the_command_writes_csv_and_spares_other_files(cli, catalogue, tmp_path):
+def test_the_command_writes_csv_and_spares_other_files(cli, in_process, catalogue, tmp_path):
     cli("labels", catalogue, "--rule", "landfall", "-o", tmp_path / "l.csv")
     lines = (tmp_path / "l.csv").read_text().splitlines()
     assert (lines[0], lines[3:]) == (
@@ -45,7 +45,7 @@ def test_the_command_writes_csv_and_spares_other_files(cli, catalogue, tmp_path)
         ["1980-01-01T06:00:00,1", "1980-01-01T09:00:00,0", "1980-01-01T12:00:00,"],
     )
     (tmp_path / "mine.csv").write_text("station,rain\n")
-    assert "choose another output" in cli("labels", catalogue, "-o", tmp_path / "mine.csv", ok=False).stderr
+    assert "choose another output" in in_process("labels", catalogue, "-o", tmp_path / "mine.csv", ok=False).stderr
     assert "AR tags" in ardask.check_archive(catalogue).facts["variable"]
 
 
