@@ -144,7 +144,9 @@ class Remap(Window):
             return
         anywhere, along_seams = (values.ravel()[pairs] for pairs in _neighbours(self.path))
         spread = np.std(anywhere, where=np.isfinite(anywhere)) if np.isfinite(anywhere).any() else 0
-        if _are_unrelated(anywhere, spread, 0.6) or _are_unrelated(along_seams, spread, 0.4):
+        # The least correlations. A small domain has little variance but that of its showers.
+        overall, at_seams = (0.85 if self.spacing <= 1 else 0.6, 0.4) if self.grid.is_global else (0.3, 0.2)
+        if _are_unrelated(anywhere, spread, overall) or _are_unrelated(along_seams, spread, at_seams):
             remedy = "correct its order, nested or ring" if self.mapping else "give --grid the grid file of this run"
             raise ArdaskError(f"neighbours on {self} have unrelated values, so that is not the data's own; {remedy}")
 
