@@ -99,6 +99,12 @@ def given_as(request, tmp_path):
     return hand_over
 
 
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Leaves out each catalogue's report.html, whose pictures take most of a small run's time."""
+    monkeypatch.setattr("ardask.showing.report.Report.write", lambda _: None)
+
+
 @pytest.fixture(scope="session")
 def homology():
     """The oracles that need more than ``tests/kernels`` may import."""

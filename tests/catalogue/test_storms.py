@@ -59,6 +59,7 @@ def test_runs_are_one_event_if_they_share_a_track_or_a_ranked_spell(tmp_path):
     assert catalogue.landfalls.ar_scale.fillna(-1).tolist() == [4, -1, 1, 1, 1, 1]
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_no_table_has_more_storms_of_a_rank_at_a_cell_than_its_series(shared, tmp_path):
     files = sorted((shared / "data/simulated/ne-pacific/iwv").glob("*.2001.nc4"))
     catalogue = ardask.detect_rivers(files, output=tmp_path, region="ne-pacific")
@@ -72,6 +73,7 @@ def test_no_table_has_more_storms_of_a_rank_at_a_cell_than_its_series(shared, tm
             assert (np.bincount(ranks.dropna().astype(int), minlength=6) <= own)[1:].all()
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_the_simulated_globe_has_galicia_and_the_cyclone_off_vietnam(shared, tmp_path):
     data, limits = shared / "data/simulated/global", shared / "data/expected/simulated-global-climatology.nc"
     found = ardask.detect_rivers(data, output=tmp_path, scheme=["bard", "mundhenk"], climatology=limits)

@@ -85,6 +85,7 @@ def test_a_change_is_welch_s_over_whole_years(past, cli, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_what_would_pass_for_a_change_is_refused(past, tmp_path):
     tags, _ = record("2050-01-01", "2051-12-31T12")
     for name, (own, options, message) in enumerate(

@@ -52,6 +52,7 @@ def test_merges_splits_and_gaps(block, tmp_path, monkeypatch):
     assert catalogue.landfalls.empty
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_families_are_those_of_stitchblobs(shared, tmp_path):
     expected = xr.load_dataset(shared / "data/expected/simulated-global.nc")
     catalogue = ardask.detect_rivers(
@@ -81,6 +82,7 @@ def test_objects_and_landfalls_agree_with_the_masks_and_the_input(tmp_path):
 
 
 @pytest.mark.parametrize("region", [None, "western-europe"])
+@pytest.mark.usefixtures("no_reports")
 def test_tables_are_the_same_for_any_block_and_a_year_at_a_time(region, tmp_path, monkeypatch):
     data = transport(24, start="2001-12-30T12")
     whole = ardask.detect_rivers(data, output=tmp_path / "whole", scheme="tempest", region=region)

@@ -130,6 +130,7 @@ def test_winters_alone_serve_only_the_schemes_that_need_no_other_month():
         ardask.make_climatology(winters, scheme="mundhenk")
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_a_catalogue_makes_its_own_and_keeps_it_as_the_record_grows(record, made, tmp_path):
     first = ardask.detect_rivers(record, output=tmp_path / "out", scheme="wille")
     assert "was made from this input" in str(first)

@@ -83,6 +83,7 @@ def test_the_report_is_self_contained(demo):
     assert all(f"<h2>{heading}</h2>" in page for heading in headings)
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_blocks_and_extension_change_nothing(detect, month, model, tmp_path):
     data = month.isel(time=slice(60)).drop_isel(time=[20, 21, 33])
     whole, pieces = detect(data, "whole"), detect(data, "pieces", block=7)
@@ -213,6 +214,7 @@ def test_a_uniformly_moister_climate_changes_nothing(factor, demo, detect, month
 
 
 @pytest.mark.parametrize("rule", ["landfall", "both", "linked"])
+@pytest.mark.usefixtures("no_reports")
 def test_a_step_is_an_ar_exactly_when_its_mask_meets_the_rule(rule, detect, model, month):
     finer = month.IWV[60:140].interp(lat=np.arange(19, 56.1, 0.5), lon=np.arange(-179, -108.9, 0.625))
     # At the model's own threshold no mask reaches the source, so this one lets about half of the steps meet the rule.

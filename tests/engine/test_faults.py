@@ -51,7 +51,7 @@ def test_the_driver_is_killed_at_12_moments(run, clean, scheduler, in_process):
 
 @pytest.mark.parametrize("scheme", ["bard", "tempest", "persistence", None])
 def test_schemes_and_track_are_killed_too(scheme, scheduler, in_process, tmp_path):
-    ivt = scene(48)
+    ivt = scene(24)
     path = save(xr.Dataset({"IVT": ivt, "ar_binary_tag": (ivt > 400).astype("i1")}), tmp_path / "a.nc")
     command = ["detect", "--scheme", scheme, "--probabilities"] if scheme else ["track", "--data", path]
     clean = Run([*command, "--ids", "--region", "ne-pacific"], path, tmp_path / "clean")

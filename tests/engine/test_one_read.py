@@ -60,6 +60,7 @@ def plan_for(detector, source, path):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("options", [{}, {"every": "18h", "block": 4}])
+@pytest.mark.usefixtures("no_reports")
 def test_each_chunk_is_inflated_once(shape, options, inflated, tmp_path):
     path = deflated(components(ERA5), tmp_path / "a.nc", SHAPES[shape])
     found = ardask.detect_rivers(path, output=tmp_path / "out", scheme="reid", **options)

@@ -85,7 +85,9 @@ class History:
     [*product(JOBS, range(3)), *product(GLOBAL_JOBS, (3, 4))],
     ids=lambda one: getattr(one, "name", one),
 )
-def test_any_history_equals_a_clean_run(job, seed, tmp_path):
+def test_any_history_equals_a_clean_run(job, seed, tmp_path, request):
+    if seed not in (0, 3):  # One history of each job draws its reports.
+        request.getfixturevalue("no_reports")
     history = History(job, tmp_path, rng := random.Random(seed))
     history.add()
     moves = [history.delete_and_add, history.damage] * 2 + [history.add, history.rerun_narrower]

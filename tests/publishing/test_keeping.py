@@ -28,6 +28,7 @@ def detect(inputs, output, **options):
     return ardask.detect_rivers(inputs, output=output, **{"scheme": "reid"} | options)
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_all_that_it_was_made_with_is_remembered(tmp_path):
     data, options = SCENE.rename("flow"), {"region": "ne-pacific", "var": "flow", "every": "12h", "ids": True}
     detect(data[:4].to_dataset(), tmp_path / "out", **options)
@@ -67,6 +68,7 @@ def add_variable(path):
         ("frequency.nc", add_variable),
     ],
 )
+@pytest.mark.usefixtures("no_reports")
 def test_an_edited_file_is_never_overwritten(pattern, edit, tmp_path):
     detect(SCENE[:4], tmp_path)
     edit(path := next(tmp_path.glob(pattern)))
@@ -102,6 +104,7 @@ def with_a_blob(data):
     "change",
     [lambda data: data.copy(data=gaussian_filter(data, (0, 1, 1), mode="wrap")), lambda data: data.roll(lon=3)],
 )
+@pytest.mark.usefixtures("no_reports")
 def test_other_values_for_stored_times_are_refused_from_elsewhere_and_redone_in_place(change, tmp_path):
     detect(path := save(SCENE, tmp_path / "a.nc"), tmp_path / "out")
     with pytest.raises(ArdaskError, match="another dataset"):
@@ -121,6 +124,7 @@ def test_a_small_change_is_redone_and_a_large_grid_is_no_different(tmp_path):
 
 
 @pytest.mark.parametrize("hours", [6, 240])
+@pytest.mark.usefixtures("no_reports")
 def test_times_that_are_corrected_in_place_are_redone(hours, tmp_path):
     encoding = {"time": {"units": "hours since 2021-01-01"}}
     SCENE.to_zarr(store := tmp_path / "a.zarr", encoding=encoding)
@@ -169,6 +173,7 @@ def test_strengths_of_two_datasets_never_mix(other, tmp_path):
     assert contents(tmp_path / "out") == before
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_strengths_may_come_a_piece_at_a_time(tmp_path):
     tags = save(TAGS, tmp_path / "tags.nc")
     for piece in (SCENE[:3], None, SCENE[3:]):
@@ -198,6 +203,7 @@ def test_a_step_that_is_displaced_still_counts_in_the_ranks(tmp_path):
 
 
 @pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.usefixtures("no_reports")
 def test_an_unusable_file_leaves_no_trace(is_first, tmp_path):
     good = save(SCENE[2:], tmp_path / "good.nc")
     bad = save((SCENE[:2, ::-1] * 100).assign_attrs(SCENE.attrs), tmp_path / "bad.nc")

@@ -15,7 +15,6 @@ from ardask import ArdaskError
 from ardask.commands.tour import SAMPLE
 from ardask.core.choices import IN_ALL
 from ardask.formats import hdf5
-from ardask.showing.report import Report
 
 GLOBE = xr.load_dataset(SAMPLE / "globe/SIMULATED.ivt.nc4").drop_encoding().isel(time=slice(12))
 GLOBE = GLOBE.coarsen(lat=2, lon=2).mean(keep_attrs=True).astype("f4")
@@ -26,12 +25,6 @@ GLOBE["IWV"] = (5 + np.hypot(GLOBE.uIVT, GLOBE.vIVT) / 30).assign_attrs(units="m
 def climatology():
     made = ardask.make_climatology(GLOBE, short=True)
     return made.assign(wille=0.8 * made.wille, wille_iwv=0 * made.wille_iwv + 16)
-
-
-@pytest.fixture
-def no_reports(monkeypatch):
-    """Those of the single catalogues, which take most of the time."""
-    monkeypatch.setattr(Report, "write", lambda _: None)
 
 
 def masks(catalogue, kind="tag"):
