@@ -11,7 +11,7 @@ from ardask.core.land import land_share
 from ardask.core.types import Maps
 from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT, Quantity
 from ardask.formats.packing import ANY_FILL
-from ardask.kernels.marks import Bounds, distinct, possible_marks, surroundings, suspects
+from ardask.kernels.marks import Bounds, are_mere_ties, distinct, possible_marks, surroundings, suspects
 
 _LEAST_SEEN = 0.1  # of the map
 _FEW_VALUES = 20
@@ -43,11 +43,16 @@ class Checks:
         """numba takes an array ten times as fast as a tuple."""
         return np.array(self._bounds)
 
+    @cached_property
+    def _usual(self) -> tuple[float, float]:
+        """The range of values that need no second look."""
+        return max(float(self._bounds.low), -998.0), float(min(self.quantity.extreme, 998))
+
     def clean(self, maps: Maps) -> None:
         """Make marks missing in (time, lat, lon). Raise ``ImplausibleError`` for a map that cannot be weather."""
         for field in maps:
             values, is_strong = suspects(field, self._limits)
-            if is_strong and not len(values):
+            if is_strong and (not len(values) or are_mere_ties(field, values, *self._usual)):
                 continue
             if (np.abs(values) >= ANY_FILL).any():
                 field[np.abs(field) >= ANY_FILL] = np.nan

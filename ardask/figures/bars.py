@@ -84,7 +84,7 @@ def _draw_bars(axes: Axes, bars: Sequence[Bar]) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_yticks(range(len(bars)), ascii_uppercase[: len(bars)])
     axes.set(xlim=(1.1 * highest, LEVELS[1]), ylim=(max(len(bars), 1) - 0.4, -0.6))
-    axes.set_xlabel("the level of IVT, falling (kg m$^{-1}$ s$^{-1}$)")
+    axes.set_xlabel("the level of IVT, falling (kg m⁻¹ s⁻¹)")
     axes.set_title("Each lettered peak's bar, until it joins a higher one's. At right, the persistence that it adds")
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)

@@ -21,7 +21,7 @@ from ardask.kernels.scale import IVT_A_RANK, rank_of
 
 _STRONG, _PALE = "#225ea8", "#a9c4e6"
 _RANK_COLOURS = ["white", "#54b6e8", "#6fc46b", "#f6de52", "#f59a38", "#de3b3b"]
-IVT_LABEL = "IVT (kg m$^{-1}$ s$^{-1}$)"
+IVT_LABEL = "IVT (kg m⁻¹ s⁻¹)"
 _MONTHS = calendar.month_abbr[1:]
 _WIDTH = 9
 _MOST_LABELLED = 7  # years

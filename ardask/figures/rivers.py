@@ -21,7 +21,7 @@ from ardask.core.types import Floats
 from ardask.fields.quantities import EAST_IVT, IVT, IWV, NORTH_IVT
 from ardask.figures.maps import HALO, INK, LONGEST_ARROW, SCHEME_COLOURS, UNKNOWN_GREY, Map, beyond, scale_for
 
-_UNITS = {IVT.key: "kg m$^{-1}$ s$^{-1}$", IWV.key: "kg m$^{-2}$"}
+_UNITS = {IVT.key: "kg m⁻¹ s⁻¹", IWV.key: "kg m⁻²"}
 PALE = "ardask-pale"  # a colour map that coloured lines stand out from
 colormaps.register(LinearSegmentedColormap.from_list(PALE, ["white", "#c3d5e3", "#5f7f99"]), force=True)
 _CHOSEN, _OTHERS = "#e6194b", "#e08a00"

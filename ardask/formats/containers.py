@@ -97,6 +97,19 @@ def library_lock() -> Iterator[None]:
             _this_thread.has_lock = False
 
 
+@contextmanager
+def without_library_lock() -> Iterator[None]:
+    """Let other threads use the libraries, while this one does long work that calls neither."""
+    if not getattr(_this_thread, "has_lock", False):
+        yield
+        return
+    HDF5_LOCK.release()
+    try:
+        yield
+    finally:
+        HDF5_LOCK.acquire()
+
+
 def plain_attributes(attributes: Any, wanted: Collection[str]) -> Attributes:
     return {name: plain(attributes[name]) for name in wanted if attributes.get(name) is not None}
 

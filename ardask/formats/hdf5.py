@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -14,7 +15,7 @@ from h5py import h5a, h5d, h5f, h5o, h5p, h5s, h5z
 from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
-from ardask.formats.containers import Attributes, Sliceable, Slices, Variable, on_bytes, plain
+from ardask.formats.containers import Attributes, Sliceable, Slices, Variable, on_bytes, plain, without_library_lock
 from ardask.kernels.bytes import unshuffle
 
 _ACCESS = h5p.create(h5p.FILE_ACCESS)
@@ -173,18 +174,20 @@ class _Variable(_Object):
                 return False
             if skipped:
                 return False
-            content = np.frombuffer(inflate(packed, chunk.nbytes), np.uint8)
-            if len(filters) == 1:
-                values[place] = content.view(chunk.dtype).reshape(chunk.shape)[inside]
-                continue
-            needed = chunk[inside[0].start : inside[0].stop].reshape(-1)
-            unshuffle(
-                content.reshape(chunk.itemsize, chunk.size),
-                inside[0].start * chunk[0].size,
-                needed.view(f"<u{chunk.itemsize}"),
-            )
-            values[place] = chunk[inside]
+            # Small chunks are done before another thread could make use of the lock.
+            with without_library_lock() if chunk.nbytes > 2**18 else nullcontext():
+                values[place] = _unpacked(packed, chunk, inside, is_shuffled=len(filters) > 1)
         return True
+
+
+def _unpacked(packed: bytes, chunk: NDArray[Any], inside: tuple[slice, ...], is_shuffled: bool) -> NDArray[Any]:
+    """The wanted part of a deflated chunk. ``chunk`` has its shape and type, and may be overwritten."""
+    content = np.frombuffer(inflate(packed, chunk.nbytes), np.uint8)
+    if not is_shuffled:
+        return content.view(chunk.dtype).reshape(chunk.shape)[inside]
+    needed = chunk[inside[0].start : inside[0].stop].reshape(-1).view(f"<u{chunk.itemsize}")
+    unshuffle(content.reshape(chunk.itemsize, chunk.size), inside[0].start * chunk[0].size, needed)
+    return chunk[inside]
 
 
 def inflate(packed: bytes, size: int) -> Any:

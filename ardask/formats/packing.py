@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ardask.core.errors import ArdaskError
 from ardask.formats.containers import Attributes, library_lock
+from ardask.kernels.bytes import looked_up
 
 Unpacker = Callable[[NDArray[Any]], NDArray[np.float32]]  # it may overwrite what it is given
 # MERRA-2 fills with 1e15, CMIP with 1e20 and netCDF with 1e37, whether or not they say so.
@@ -58,7 +59,7 @@ def unpacker(dtype: np.dtype[Any], is_unsigned: bool, given: Declared) -> Unpack
         return lambda raw: _as_floats(ask(raw.astype(stored).ravel())).reshape(raw.shape)
     codes = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}")
     table = _as_floats(ask(codes.view(dtype).astype(stored)))
-    return lambda raw: table[raw.view(codes.dtype)]
+    return lambda raw: looked_up(table, np.require(raw, requirements="CW").view(codes.dtype).ravel()).reshape(raw.shape)
 
 
 def _in_own_type(numbers: Attributes, stored: np.dtype[Any], meant: np.dtype[Any]) -> Attributes:

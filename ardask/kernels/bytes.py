@@ -20,3 +20,12 @@ def unshuffle(planes: NDArray[np.uint8], start: int, words: NDArray[Any]) -> Non
             plane, shift = planes[byte, start + first : start + first + len(own)], words.dtype.type(8 * byte)
             for place in range(len(own)):
                 own[place] |= words.dtype.type(plane[place]) << shift
+
+
+@compiled
+def looked_up(table: NDArray[np.float32], codes: NDArray[Any]) -> NDArray[np.float32]:
+    """``table[codes]``, which in NumPy first widens every code to 64 bits."""
+    values = np.empty(len(codes), np.float32)
+    for place in range(len(codes)):
+        values[place] = table[codes[place]]
+    return values

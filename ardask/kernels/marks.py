@@ -69,6 +69,26 @@ def suspects(field: Maps, limits: Maps) -> tuple[Maps, bool]:
 
 
 @compiled
+def are_mere_ties(field: Maps, values: Maps, low: float, high: float) -> bool:
+    """Whether all these suspect values are within the limits and scattered, as those of packed data are.
+
+    Most cells of a plateau are suspects, and few of a value that only ties with its neighbours by chance.
+    """
+    ordered, cells, first = np.sort(values), field.ravel(), 0
+    for end in range(1, len(ordered) + 1):
+        if end == len(ordered) or ordered[end] != ordered[first]:
+            value, count = ordered[first], np.int32(0)
+            if not low <= value <= high:
+                return False
+            for place in range(len(cells)):
+                count = np.int32(count + (cells[place] == value))
+            if 2 * (end - first) >= count:
+                return False
+            first = end
+    return True
+
+
+@compiled
 def _has(values: Maps, value: np.float32) -> bool:
     found = False
     for column in range(len(values)):

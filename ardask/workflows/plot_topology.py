@@ -24,7 +24,7 @@ from ardask.reading.opening import Inputs, open_source
 from ardask.reading.source import Source
 from ardask.workflows.plot_persistence import explain_step
 
-_UNITS = "kg m$^{-2}$"
+_UNITS = "kg m⁻²"
 _MOST_SEARCHED = 64  # steps, for a first valid one
 
 
