@@ -59,7 +59,9 @@ def unpacker(dtype: np.dtype[Any], is_unsigned: bool, given: Declared) -> Unpack
         return lambda raw: _as_floats(ask(raw.astype(stored).ravel())).reshape(raw.shape)
     codes = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}")
     table = _as_floats(ask(codes.view(dtype).astype(stored)))
-    return lambda raw: looked_up(table, np.require(raw, requirements="CW").view(codes.dtype).ravel()).reshape(raw.shape)
+    return lambda raw: looked_up(table, np.require(raw, requirements=["C", "W"]).view(codes.dtype).ravel()).reshape(
+        raw.shape
+    )
 
 
 def _in_own_type(numbers: Attributes, stored: np.dtype[Any], meant: np.dtype[Any]) -> Attributes:

@@ -143,7 +143,7 @@ class Remap(Window):
         if not self.is_borrowed or self.spacing > _COARSEST_TESTED:
             return
         anywhere, along_seams = (values.ravel()[pairs] for pairs in _neighbours(self.path))
-        spread = np.std(anywhere, where=np.isfinite(anywhere)) if np.isfinite(anywhere).any() else 0
+        spread = float(np.std(anywhere, where=np.isfinite(anywhere))) if np.isfinite(anywhere).any() else 0
         # The least correlations. A small domain has little variance but that of its showers.
         overall, at_seams = (0.85 if self.spacing <= 1 else 0.6, 0.4) if self.grid.is_global else (0.3, 0.2)
         if _are_unrelated(anywhere, spread, overall) or _are_unrelated(along_seams, spread, at_seams):
