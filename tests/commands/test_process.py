@@ -1,5 +1,6 @@
 """A command as a process: its start, its log and its interruption."""
 
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -47,3 +48,16 @@ check.run = lambda _: (Garbage() and None, time.sleep(30))
 cli.main("check", ["a.nc"])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=25).returncode == 130
+
+
+def test_schemes_need_neither_gudhi_nor_jax_and_other_commands_name_them(cli, tmp_path):
+    for name in ("gudhi", "jax", "optax"):
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    bare = {"env": os.environ | {"PYTHONPATH": str(tmp_path), "ARDASK_DEBUG": ""}}
+    found = cli(
+        "detect", save(SCENE, tmp_path / "a.nc"), "--scheme", "persistence,reid", "-o", tmp_path / "out", **bare
+    )
+    assert "report.html" in found.stdout
+    vapour = save(weather(), tmp_path / "iwv.nc")
+    refused = cli("features", vapour, "--workers", 1, "-o", tmp_path / "out.zarr", ok=False, **bare)
+    assert "needs the library gudhi" in refused.stderr

@@ -1,10 +1,15 @@
 """The method's definitions, written out literally with other libraries."""
 
 import numpy as np
+import pytest
 from scipy import ndimage, sparse
-from skimage.measure import regionprops
 
 GRAVITY = 9.80665
+
+
+def regionprops(*args, **options):
+    """CI runs tests/kernels on the newest Python too, for which scikit-image has no build."""
+    return pytest.importorskip("skimage.measure").regionprops(*args, **options)
 
 
 def filter_by_levels(field, anchors, step):
