@@ -9,6 +9,7 @@ from ardask.catalogue.folder import Catalogue
 from ardask.core.errors import ArdaskError
 from ardask.core.files import PathLike, replacing
 from ardask.engine.cluster import Cluster
+from ardask.models.model import Model
 from ardask.models.model_file import load_model
 from ardask.models.summary import summarise_model
 from ardask.train.tags import make_labels
@@ -35,18 +36,15 @@ def run_demo(
     training, unseen = sample / "training", sample / "unseen"
 
     say("1. One command: ARs and their tracks in three days of simulated vapour transport, on the whole globe")
-    # A first run spends most of these two steps compiling, which this process and a worker can do side by side.
+    # A first run spends most of these three steps compiling, which they can do side by side.
     with ThreadPoolExecutor(1) as beside:
         extracting = beside.submit(write_features, training, features, cluster=cluster)
+        learning = beside.submit(_trained, features, training, model_path)
         say(str(detect_rivers(sample / "globe", output=globe)))
         say("\n2. For data with no winds: features of five months of simulated water vapour")
         say(str(extracting.result()))
-    say("\n3. A detector, trained on their simulated, model-labelled tags")
-    if model_path.exists():
-        model = load_model(model_path)
-    else:
-        model = train_model(features, training, model_path, rule="landfall", effort=_EFFORT, progress=bool(cluster))
-    say(summarise_model(model))
+        say("\n3. A detector, trained on their simulated, model-labelled tags")
+        say(summarise_model(model := learning.result()))
     say("\n4. A catalogue of one month of another simulated run")
     catalogue = detect_rivers(unseen, model, folder / "catalogue")
     assert isinstance(catalogue, Catalogue)
@@ -60,6 +58,12 @@ def run_demo(
     plot_rivers(unseen, folder / "strongest.png", catalogue=catalogue, event=strongest)
     say(f"\nOpen {globe / 'report.html'}, {folder / 'catalogue/report.html'} and {folder / 'strongest.png'}")
     return catalogue
+
+
+def _trained(features: Path, tags: Path, path: Path) -> Model:
+    if path.exists():
+        return load_model(path)
+    return train_model(features, tags, path, rule="landfall", effort=_EFFORT)
 
 
 def _copy_sample(folder: Path) -> Path:

@@ -52,7 +52,7 @@ class Checks:
         """Make marks missing in (time, lat, lon). Raise ``ImplausibleError`` for a map that cannot be weather."""
         for field in maps:
             values, is_strong = suspects(field, self._limits)
-            if is_strong and (not len(values) or are_mere_ties(field, values, *self._usual)):
+            if is_strong and (not len(values) or are_mere_ties(field, np.sort(values), *self._usual)):
                 continue
             if (np.abs(values) >= ANY_FILL).any():
                 field[np.abs(field) >= ANY_FILL] = np.nan

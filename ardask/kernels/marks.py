@@ -69,12 +69,12 @@ def suspects(field: Maps, limits: Maps) -> tuple[Maps, bool]:
 
 
 @compiled
-def are_mere_ties(field: Maps, values: Maps, low: float, high: float) -> bool:
-    """Whether all these suspect values are within the limits and scattered, as those of packed data are.
+def are_mere_ties(field: Maps, ordered: Maps, low: float, high: float) -> bool:
+    """Whether all these sorted suspect values are within the limits and scattered, as those of packed data are.
 
     Most cells of a plateau are suspects, and few of a value that only ties with its neighbours by chance.
     """
-    ordered, cells, first = np.sort(values), field.ravel(), 0
+    cells, first = field.ravel(), 0
     for end in range(1, len(ordered) + 1):
         if end == len(ordered) or ordered[end] != ordered[first]:
             value, count = ordered[first], np.int32(0)

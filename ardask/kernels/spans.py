@@ -56,7 +56,8 @@ def tagged_runs(spans: Spans, rows: int, columns: int) -> Runs:
         first[row + 1] += 1
         runs.starts[run], runs.ends[run] = tagged[run, 0] - row * columns, tagged[run, 1] - row * columns
         runs.owners[run] = tagged[run, 2] - 1
-    first[:] = first.cumsum()
+    for row in range(rows):
+        first[row + 1] += first[row]
     return runs
 
 
