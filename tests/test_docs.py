@@ -57,7 +57,9 @@ def stand_ins(demo, tmp_path_factory):
     ivt = np.hypot(fluxes.uIVT, fluxes.vIVT)
     reanalysis = fluxes.assign(TQV=(10 + ivt / 30).assign_attrs(units="mm"))
     save(reanalysis, folder / "reanalysis/1996.nc4")
-    save(seasons(freq="D"), folder / "decades/1999.nc")
+    decades = seasons(freq="D")
+    decades.vIVT[::100, 1:6, 5] = -900  # a plume to Antarctica
+    save(decades, folder / "decades/1999.nc")
     save((ivt / 500).drop_attrs().rename("tp"), folder / "rain.nc")
     save(reanalysis.TQV[:24].rename("prw"), folder / "cmip/prw.nc")
     year = fluxes.isel(time=np.arange(366) % 240, lat=slice(None, None, 2), lon=slice(None, None, 2))

@@ -121,8 +121,7 @@ class Logistic(GridClassifier):
         regression = LogisticRegression(warm_start=True, max_iter=1000)
         weights, intercept = np.empty((rows.shape[1], len(settings))), np.empty(len(settings))
         for column, cost in enumerate(settings):
-            # The same as C, which scikit-learn 1.10 deprecates for an alpha that earlier versions lack.
-            regression.fit(rows, y, sample_weight=np.full(len(y), cost))
+            regression.set_params(alpha=1 / cost).fit(rows, y)
             weights[:, column], intercept[column] = regression.coef_[0], regression.intercept_[0]
         return Scorer("linear", arrays | {"weights": weights, "intercept": intercept})
 

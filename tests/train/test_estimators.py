@@ -51,7 +51,7 @@ def test_muszynski_is_a_radial_svm_on_standardised_curves():
 
 
 def test_logistic_is_a_ridge_on_the_unscaled_columns():
-    oracle = LogisticRegression(C=10 / X.var(axis=0).sum(), tol=1e-9, max_iter=1000).fit(X, Y)
+    oracle = LogisticRegression(alpha=X.var(axis=0).sum() / 10, tol=1e-9, max_iter=1000).fit(X, Y)
     scores = Logistic().fit_grid(X, Y, [0.1, 10])(NEW)
     assert scores[:, 1] == pytest.approx(oracle.decision_function(NEW), abs=0.02)
 
