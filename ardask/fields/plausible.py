@@ -16,6 +16,7 @@ from ardask.kernels.marks import Bounds, are_mere_ties, distinct, possible_marks
 _LEAST_SEEN = 0.1  # of the map
 _FEW_VALUES = 20
 _SAMPLE = 100_000  # cells
+_BELOW_MARKS = 998.0  # A larger value may be a mark such as 999, whatever the quantity.
 _MOST_MARKS = 6  # in one map
 _MOST_EXTREME_KM2 = 1e6  # a tropical cyclone's core is far smaller
 
@@ -46,7 +47,7 @@ class Checks:
     @cached_property
     def _usual(self) -> tuple[float, float]:
         """The range of values that need no second look."""
-        return max(float(self._bounds.low), -998.0), float(min(self.quantity.extreme, 998))
+        return max(float(self._bounds.low), -_BELOW_MARKS), float(min(self.quantity.extreme, _BELOW_MARKS))
 
     def clean(self, maps: Maps) -> None:
         """Make marks missing in (time, lat, lon). Raise ``ImplausibleError`` for a map that cannot be weather."""
@@ -54,9 +55,7 @@ class Checks:
             values, is_strong = suspects(field, self._limits)
             if is_strong and (not len(values) or are_mere_ties(field, np.sort(values), *self._usual)):
                 continue
-            if (np.abs(values) >= ANY_FILL).any():
-                field[np.abs(field) >= ANY_FILL] = np.nan
-            for value, count in distinct(values[np.abs(values) < ANY_FILL], _MOST_MARKS):
+            for value, count in distinct(_clear_fills(field, values), _MOST_MARKS):
                 if not self._is_scattered(field, value, count) and self._is_mark(field, value):
                     field[field == value] = np.nan
             self._require_size(field)
@@ -68,9 +67,7 @@ class Checks:
         low, high = self.quantity.limits
         for field in maps:
             values = possible_marks(field.ravel(), np.float32(low), np.float32(high), np.float32(self.blank))
-            if (is_fill := np.abs(values) >= ANY_FILL).any():
-                field[np.abs(field) >= ANY_FILL] = np.nan
-                values = values[~is_fill]
+            values = _clear_fills(field, values)
             for value, count in distinct(values, _MOST_MARKS):
                 if self._is_spike(field, value, count):
                     field[field == value] = np.nan
@@ -87,7 +84,7 @@ class Checks:
         if count <= stride * np.count_nonzero(np.abs(others - value) <= self.quantity.cliff / 4):
             return False
         # A drawn shape stands on a plateau too, but is small or has few values.
-        is_possible = self.quantity.limits[0] <= value <= min(self.quantity.limits[1], 998)
+        is_possible = self.quantity.limits[0] <= value <= min(self.quantity.limits[1], _BELOW_MARKS)
         return not is_possible or (len(others) > _LEAST_SEEN * len(sample) and _is_varied(others))
 
     def require_size(self, maps: Maps) -> None:
@@ -97,7 +94,7 @@ class Checks:
 
     def _is_scattered(self, field: Maps, value: np.float32, suspect: int) -> bool:
         """A quick test for the ties of rounded values: most cells of a plateau are suspects."""
-        is_usual = max(self.quantity.limits[0], -998) <= value <= min(self.quantity.extreme, 998)
+        is_usual = max(self.quantity.limits[0], -_BELOW_MARKS) <= value <= min(self.quantity.extreme, _BELOW_MARKS)
         return bool(is_usual and 2 * suspect < np.count_nonzero(field == value))
 
     def _is_mark(self, field: Maps, value: np.float32) -> bool:
@@ -108,7 +105,7 @@ class Checks:
             return True
         typical = np.median(jumps)
         is_possible = quantity.limits[0] <= value <= quantity.limits[1]
-        if not is_possible or abs(value) > min(quantity.extreme, 998):
+        if not is_possible or abs(value) > min(quantity.extreme, _BELOW_MARKS):
             # One impossible cell could be anything, and is refused. One possible cell is a mark if it is all nines.
             return bool(typical > abs(value) / 2 and (cells > 1 or (is_possible and f"{abs(value):.1f}"[:3] == "999")))
         # Coarsely rounded values also tie, but scattered. A lone one, as in a cyclone's eye, may have steep sides.
@@ -165,6 +162,13 @@ class ImplausibleError(ArdaskError):
             f"values of {low / factor:.4g} to {high / factor:.4g} in one step are implausible for {quantity.title} "
             f"{how}; {remedy}"
         )
+
+
+def _clear_fills(field: Maps, values: Maps) -> Maps:
+    """Make the map's fills missing, if there is one among these values of it. Returns the other values."""
+    if (np.abs(values) >= ANY_FILL).any():
+        field[np.abs(field) >= ANY_FILL] = np.nan
+    return values[np.abs(values) < ANY_FILL]
 
 
 def _is_varied(values: Maps) -> bool:
