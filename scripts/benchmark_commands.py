@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
-from measuring import measure, publish
+from measuring import measure, publish, write_sites
 
 from ardask.gaps.hiding import swaths
 
@@ -103,8 +103,7 @@ def write_transport(simulated: Path, folder: Path, steps: int) -> None:
     packing = {"dtype": "int16", "scale_factor": 0.2, "_FillValue": -32767, "chunksizes": (1, 90, 144)}
     rng, length = np.random.default_rng(0), globe.sizes["time"]
     (folder / "ivt").mkdir()
-    sites = {"name": range(100), "lat": np.linspace(-55, 55, 100), "lon": np.linspace(-175, 175, 100)}
-    pd.DataFrame(sites).to_csv(folder / "sites.csv", index=False)
+    write_sites(folder, 100)
     for start in range(0, steps, YEAR):
         # To and fro, so that no step jumps.
         rows = np.abs((np.arange(start, min(start + YEAR, steps)) + length - 1) % (2 * length - 2) - length + 1)

@@ -4,14 +4,13 @@ GLOBE is the simulated one. Run it idle.
 """
 
 import argparse
-import tempfile
 from pathlib import Path
 
 import libraries
 import numpy as np
 import pandas as pd
 import xarray as xr
-from measuring import header, measure, row
+from measuring import header, measure, row, work_folder, write_sites
 
 MEMBERS, LEADS = 50, 60
 
@@ -29,8 +28,7 @@ def write_inputs(globe: Path, work: Path) -> None:
         for name, form in forms.items():
             (work / name).mkdir(exist_ok=True)
             form.to_netcdf(work / name / f"{member:02}.nc", encoding=storage)
-    sites = {"name": range(300), "lat": np.linspace(-55, 55, 300), "lon": np.linspace(-175, 175, 300)}
-    pd.DataFrame(sites).to_csv(work / "sites.csv", index=False)
+    write_sites(work, 300)
 
 
 def main() -> None:
@@ -38,8 +36,7 @@ def main() -> None:
     parser.add_argument("globe", type=Path)
     parser.add_argument("--work", type=Path, help="keep the inputs and results here")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        (work := args.work or Path(folder)).mkdir(exist_ok=True)
+    with work_folder(args.work) as work:
         write_inputs(args.globe, work)
         jobs = {
             "detect": "detect {0} --scheme persistence --region western-europe -o {0}-out",

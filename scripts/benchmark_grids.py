@@ -5,7 +5,6 @@ It writes its table into docs/grids.md. Run it idle.
 
 import argparse
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,7 +16,7 @@ import pyproj
 import xarray as xr
 import zarr
 from healpix_geo import nested
-from measuring import measure, publish
+from measuring import measure, publish, work_folder
 from scipy.ndimage import map_coordinates
 
 import ardask
@@ -139,8 +138,7 @@ def main() -> None:
     parser.add_argument("globe", type=Path)
     parser.add_argument("--work", type=Path, help="keep the inputs and results in this new folder")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        (work := args.work or Path(folder)).mkdir(exist_ok=True)
+    with work_folder(args.work) as work:
         os.environ["ARDASK_CACHE"] = str(work / "weights")
         columns = ("grid", "cells", "steps", "IoU", "landfalls", "remap over read", "`detect`, s", "GB")
         publish("docs/grids.md", "grids", columns, rows(args.globe, work))

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import libraries
-import numpy as np
-import pandas as pd
 from benchmark_features import ANCHORS
-from measuring import measure, publish
+from measuring import measure, publish, write_sites
 
 import ardask
 from ardask.core.choices import ALL, RELATIVE_SCHEMES
@@ -57,8 +55,7 @@ def timings(files: str, archive: Path) -> Iterator[Timing]:
     timeline = open_source(archive, WHOLE_INPUT, ardask.Cluster.ambient().map, FLUX).timeline
     ruler = libraries.timed_apart(archive, ANCHORS if files == "ARTMIP" else None, 2928)
     with tempfile.TemporaryDirectory() as folder:
-        sites = {"name": range(300), "lat": np.linspace(-55, 55, 300), "lon": np.linspace(-175, 175, 300)}
-        pd.DataFrame(sites).to_csv(Path(folder, "sites.csv"), index=False)
+        write_sites(Path(folder), 300)
         for job, years in JOBS[files].items():
             last = timeline.field("year")[0] + years - 1
             words = [*command(job, archive.absolute()), "--end", last, "--workers", libraries.WORKERS]

@@ -4,11 +4,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 
 
@@ -43,23 +45,35 @@ def measure(*arguments: object, cwd: Path | None = None) -> Cost:
     return Cost(seconds, peaks.pop(process.pid) / 1e9, max(peaks.values(), default=0) / 1e9)
 
 
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+@contextmanager
+def work_folder(kept: Path | None) -> Iterator[Path]:
+    """The given folder, or else a temporary one."""
+    with tempfile.TemporaryDirectory() as folder:
+        (work := kept or Path(folder)).mkdir(exist_ok=True)
+        yield work
 
 
-def header(*cells: str) -> None:
+def write_sites(folder: Path, count: int) -> None:
+    """Write sites.csv, with points all over the world."""
+    sites = {"name": range(count), "lat": np.linspace(-55, 55, count), "lon": np.linspace(-175, 175, count)}
+    pd.DataFrame(sites).to_csv(folder / "sites.csv", index=False)
+
+
+def row(*cells: object) -> str:
+    print(line := "| " + " | ".join(map(str, cells)) + " |", flush=True)
+    return line
+
+
+def header(*cells: str) -> list[str]:
     print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
+    lines = [row(*cells), "|---" * len(cells) + "|"]
+    print(lines[-1])
+    return lines
 
 
 def publish(page: str | None, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table as its rows come, and then write it between its marks in any page."""
-    lines = ["| " + " | ".join(columns) + " |", "|---" * len(columns) + "|"]
-    print("", *lines, sep="\n")
-    for cells in rows:
-        lines.append("| " + " | ".join(map(str, cells)) + " |")
-        print(lines[-1], flush=True)
+    lines = header(*columns) + [row(*cells) for cells in rows]
     if page is None:
         return
     path, start, end = Path(__file__).parents[1] / page, f"<!-- {name} -->\n", "<!-- end -->"
